@@ -1,0 +1,34 @@
+"""What every benchmark shares: the data folder, CPU timing, running an R peer, and the result's row."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+SHARED = Path(os.environ.get("SDCPORTAL_BENCHMARK_DATA", Path(__file__).resolve().parents[2] / "shared"))
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Result:
+    work: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+def cpu_seconds(work: Callable[[], T]) -> tuple[float, T]:
+    start = time.process_time()
+    value = work()
+    return time.process_time() - start, value
+
+
+def run_peer(script: str, *arguments: object) -> Any:
+    """Run `peers/<script>`, which prints JSON as its last line."""
+    command = ["Rscript", str(Path(__file__).parent / "peers" / script), *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])

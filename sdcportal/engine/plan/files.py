@@ -1,0 +1,97 @@
+"""A plan as TOML, and validation messages that a steward can act on."""
+
+import tomllib
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+import tomli_w
+from pydantic import BaseModel, ValidationError
+
+from sdcportal.engine.errors import InputError, nearest
+from sdcportal.engine.plan.plan import Plan
+
+MAX_PLAN_BYTES = 5_000_000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def plan_from_toml(content: bytes) -> Plan:
+    if len(content) > MAX_PLAN_BYTES:
+        raise InputError(f"A plan file can have at most {MAX_PLAN_BYTES // 1_000_000} MB.")
+    try:
+        return validated(Plan, tomllib.loads(content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise InputError("The plan file is not UTF-8 text. Save it as UTF-8 and try again.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"The plan file is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError("The plan file is nested too deeply.") from None
+
+
+def plan_to_toml(plan: Plan) -> str:
+    content = plan.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    blocks = [_lines({"version": plan.version} | ({"rules": content.pop("rules")} if plan.rules else {}))]
+    for key, table in content.items():
+        if key == "variables":
+            blocks.append("[variables]\n" + _lines(table))
+        elif key == "analyses":
+            blocks += ["[[analyses]]\n" + _lines(analysis) for analysis in table]
+        else:
+            blocks.append(tomli_w.dumps({key: table}))
+    return "\n".join(blocks)
+
+
+def _lines(table: dict[str, Any]) -> str:
+    return "".join(f"{_inline_key(key)} = {_inline(value)}\n" for key, value in table.items())
+
+
+def _inline(value: Any) -> str:
+    """One variable to a line, so that a plan of 500 stays readable. tomli-w has no switch for this."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_inline_key(key)} = {_inline(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return tomli_w.dumps({"_": value}).removeprefix("_ = ").rstrip("\n")
+
+
+def _inline_key(key: str) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
+
+
+def validated(model: type[Model], content: Any) -> Model:
+    """The value that `content` describes, or an error that names the first fault and its place."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    path = fault["loc"]
+    if fault["type"] == "extra_forbidden":
+        hint = nearest(str(path[-1]), _keys_beside(model, path))
+        raise InputError(f'Unknown key "{path[-1]}" in {_place(path[:-1]) or "the plan"}.{hint}')
+    if fault["type"] == "missing":
+        raise InputError(f'The key "{path[-1]}" is missing from {_place(path[:-1]) or "the plan"}.')
+    message = fault["msg"].removeprefix("Value error, ").replace("Input", "The value").replace("valid tuple", "list")
+    message += "" if message.endswith((".", "?")) else "."
+    raise InputError(f"In {_place(path)}: {message}" if path else message)
+
+
+def _place(path: tuple[int | str, ...]) -> str:
+    return "".join(f" (number {step + 1})" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def _keys_beside(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+    steps = iter(path[:-1])
+    for step in steps:
+        if isinstance(step, str) and step in model.model_fields:
+            annotation = model.model_fields[step].annotation
+            model = next(_models_in(annotation), model)
+            if getattr(annotation, "__origin__", None) is dict:
+                next(steps, None)
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

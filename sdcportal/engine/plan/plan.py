@@ -1,0 +1,78 @@
+"""The plan: codebook, recipe, analyses and policy as one frozen value."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from sdcportal.engine.errors import InputError, nearest
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.conditions import Condition, parse
+from sdcportal.engine.plan.design import Design
+from sdcportal.engine.plan.geography import Geography
+from sdcportal.engine.plan.imputation import Imputation
+from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.variables import VariablePlan
+
+COPIES_WITHOUT_IMPUTATION = 5
+
+
+class Plan(Frozen):
+    version: Literal[1] = 1
+    rules: tuple[Condition, ...] = ()
+    read: Reading = Reading()
+    variables: dict[str, VariablePlan] = {}
+    design: Design = Design()
+    geography: Geography | None = None
+    impute: Imputation | None = None
+    synthesize: Synthesis | None = None
+    analyses: tuple[Analysis, ...] = ()
+    policy: Policy = Policy()
+
+    @model_validator(mode="after")
+    def _analyses_have_distinct_names(self) -> Self:
+        for name, count in Counter(analysis.name for analysis in self.analyses).items():
+            if count > 1:
+                raise ValueError(f'Two analyses are called "{name}". Give each its own name.')
+        return self
+
+    @property
+    def imputations(self) -> int:
+        """How many completed tables a run works on; the table as it stands counts as one."""
+        return self.impute.m if self.impute else 1
+
+    @property
+    def copies(self) -> int:
+        """How many files a run makes from each completed table."""
+        if self.synthesize is None:
+            return 1
+        # Comparing copies would show which high-risk cells were replaced.
+        return self.synthesize.copies or (1 if self.impute or self.synthesize.high_risk else COPIES_WITHOUT_IMPUTATION)
+
+    def codebook_mentions(self) -> Iterator[tuple[str, str]]:
+        """Each variable that the codebook's conditions and design name, with the place."""
+        for name, variable in self.variables.items():
+            for key, text in (("asked_when", variable.asked_when), ("derived", variable.derived)):
+                yield from ((f'{key} of "{name}"', other) for other in (parse(text).names if text else ()))
+        for rule in self.rules:
+            yield from ((f'the rule "{rule}"', name) for name in parse(rule).names)
+        yield from (("the design", name) for name in self.design.mentions())
+        yield from (("the tract link", name) for name in (self.geography.mentions() if self.geography else ()))
+
+    def release_mentions(self) -> Iterator[tuple[str, str]]:
+        """Each variable that the recipe, analyses and policy name, with the place. These must be released."""
+        parts = {"the imputation": self.impute, "the synthesis": self.synthesize, "the intruders' keys": self.policy}
+        for place, part in parts.items():
+            yield from ((place, name) for name in (part.mentions() if part else ()))
+        for analysis in self.analyses:
+            yield from ((f'the analysis "{analysis.name}"', name) for name in analysis.mentions())
+
+
+def require_known(mentions: Iterator[tuple[str, str]], known: Collection[str]) -> None:
+    for place, name in mentions:
+        if name not in known:
+            raise InputError(f'There is no variable "{name}", named in {place}.{nearest(name, known)}')

@@ -1,0 +1,89 @@
+"""The codebook as the stages see it: the plan's word on each variable, completed from the data."""
+
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.design import Design
+from sdcportal.engine.plan.variables import Role, VariableType
+
+
+class Variable(Frozen):
+    name: str
+    type: VariableType
+    role: Role | None = None
+    """None for a design column without a role."""
+    released: bool = True
+    """A withheld variable is carried only because a condition needs it. It is never modelled or written."""
+    label: str = ""
+    section: str = ""
+    levels: tuple[str, ...] = ()
+    """The first is the reference. A level need not occur in the data."""
+    value_labels: dict[str, str] = {}
+    decimals: int | None = None
+    """How finely the numbers are recorded; draws are rounded to it. None is full precision."""
+    min: float | None = None
+    max: float | None = None
+    asked_when: str | None = None
+    not_on: tuple[str, ...] = ()
+    derived: str | None = None
+
+    @property
+    def categorical(self) -> bool:
+        return self.type in ("category", "ordinal", "text")
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        """The variables that decide whether this one is asked."""
+        return parse(self.asked_when).names if self.asked_when else ()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The variables that this one is derived from."""
+        return parse(self.derived).names if self.derived else ()
+
+    def answer(self, index: int) -> str:
+        """A level as a reader should see it."""
+        return self.value_labels.get(self.levels[index], self.levels[index])
+
+
+class Codebook(Frozen):
+    variables: dict[str, Variable]
+    rules: tuple[str, ...] = ()
+    design: Design = Design()
+
+    def __getitem__(self, name: str) -> Variable:
+        return self.variables[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.variables
+
+    @property
+    def released(self) -> tuple[str, ...]:
+        return tuple(name for name, variable in self.variables.items() if variable.released)
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The released variables that models may use: neither free text, nor a weight, stratum or PSU."""
+        frame = (self.design.weight, self.design.strata, self.design.psu)
+        return tuple(name for name in self.released if self[name].type != "text" and name not in frame)
+
+    @property
+    def quasi(self) -> tuple[str, ...]:
+        return tuple(name for name in self.released if self[name].role == "quasi")
+
+    @cached_property
+    def in_dependency_order(self) -> tuple[str, ...]:
+        """Every variable, after its gates and sources. The order does not depend on the file's column order."""
+        needs = {name: sorted({*self[name].gates, *self[name].sources}) for name in sorted(self.variables)}
+        try:
+            return tuple(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            circle = listed(dict.fromkeys(error.args[1]))
+            raise InputError(f"The skip rules or formulas of {circle} go round in a circle.") from None
+
+    def with_variables(self, *variables: Variable) -> "Codebook":
+        changed = {variable.name: variable for variable in variables}
+        return Codebook(variables=self.variables | changed, rules=self.rules, design=self.design)

@@ -1,0 +1,53 @@
+"""Keeping skips and derived columns in step with the values that they depend on."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.records import Records
+
+
+def rounded(values: FloatArray, variable: Variable) -> FloatArray:
+    """Numbers as finely as the variable records them."""
+    return values if variable.decimals is None else np.round(values, variable.decimals) + 0.0
+
+
+def derive(records: Records, name: str) -> FloatArray:
+    """A derived column, computed from its formula."""
+    variable = records.variable(name)
+    assert variable.derived is not None
+    result = records.evaluate(variable.derived)
+    values = result.numbers
+    if result.levels is not None:
+        position = np.array([*map(variable.levels.index, result.levels), np.nan])
+        values = position[np.where(np.isnan(values), -1, values).astype(int)]
+    return np.where(records.not_asked(name), np.nan, rounded(values, variable))
+
+
+def rederived(records: Records, changed: Collection[str]) -> Records:
+    """The records with each derived column that depends on a changed variable computed again."""
+    stale = set(changed)
+    for name in records.codebook.in_dependency_order:
+        variable = records.variable(name)
+        if stale.intersection(variable.sources + variable.gates):
+            stale.add(name)
+            if variable.derived:
+                records = records.with_columns({name: derive(records, name)})
+    return records
+
+
+def violations(records: Records) -> dict[str, BoolArray]:
+    """The rows that break each skip rule, bound and rule, under a sentence that names it. Empty when all hold."""
+    found = {f"The rule {rule} is broken": records.breaks_rule(rule) for rule in records.codebook.rules}
+    for name, variable in records.codebook.variables.items():
+        values = records[name]
+        if variable.asked_when:
+            sentence = f'"{name}" is answered although it is asked only when {variable.asked_when}'
+            found[sentence] = records.not_asked(name) & ~np.isnan(values)
+        if variable.min is not None and not variable.categorical:
+            found[f'"{name}" is below its minimum of {variable.min:g}'] = values < variable.min
+        if variable.max is not None and not variable.categorical:
+            found[f'"{name}" is above its maximum of {variable.max:g}'] = values > variable.max
+    return {sentence: rows for sentence, rows in found.items() if rows.any()}

@@ -1,0 +1,233 @@
+"""Conditions and formulas over whole columns.
+
+Logic has three values, because a missing answer leaves a comparison open. A skipped answer does not: a
+comparison with it is false, so the follow-ups of a question that was not asked are not asked either.
+"""
+
+import ast
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.errors import InputError, nearest
+from sdcportal.engine.plan.conditions import Expression
+from sdcportal.engine.records.bands import band_labels, band_of, level_numbers
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.tables.table import spell_number
+
+
+class Source(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, name: str) -> FloatArray: ...
+    def variable(self, name: str) -> Variable: ...
+    def skipped(self, name: str) -> BoolArray: ...
+
+
+@dataclass(frozen=True)
+class Values:
+    numbers: FloatArray
+    levels: tuple[str, ...] | None = None
+    """Set when `numbers` are indexes into these answers."""
+    skipped: BoolArray | np.bool_ = np.False_
+    variable: Variable | None = None
+    literal: str | float | None = None
+    logical: bool = False
+
+
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+_COMPARISONS: dict[type, Callable[..., Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "min": lambda *values: reduce(np.minimum, values),
+    "max": lambda *values: reduce(np.maximum, values),
+    # Halves go up, as in the spreadsheets and packages that such columns come from.
+    "round": lambda x, digits=0: np.sign(x) * np.floor(np.abs(x) * 10.0**digits + 0.5) / 10.0**digits,
+    "year": lambda days: np.where(
+        np.isnan(days), np.nan, np.floor(np.nan_to_num(days)).astype("M8[D]").astype("M8[Y]").astype(float) + 1970
+    ),
+}
+
+
+def evaluate(expression: Expression, source: Source) -> Values:
+    try:
+        with np.errstate(all="ignore"):
+            result = _evaluate(expression.tree, source)
+    except InputError as error:
+        raise InputError(f'In "{expression.text}": {error}') from None
+    numbers = np.broadcast_to(result.numbers, len(source))
+    return Values(numbers, result.levels, result.skipped, logical=result.logical)
+
+
+def truth(condition: Expression, source: Source) -> FloatArray:
+    result = evaluate(condition, source)
+    if not result.logical:
+        raise InputError(f'"{condition.text}" is not a condition. Compare it with something, as in Age >= 18.')
+    return result.numbers
+
+
+def _evaluate(node: ast.expr, source: Source) -> Values:
+    match node:
+        case ast.Constant(value=str(text)):
+            return Values(np.zeros(1), (text,), literal=text)
+        case ast.Constant(value=int(number) | float(number)):
+            return Values(np.full(1, float(number)), literal=float(number))
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number) | float(number))):
+            return _evaluate(ast.Constant(-number), source)
+        case ast.Name(id=name):
+            variable = source.variable(name)
+            return Values(
+                source[name], variable.levels if variable.categorical else None, source.skipped(name), variable
+            )
+        case ast.UnaryOp(op=ast.USub()):
+            return _computed(np.negative, [_evaluate(node.operand, source)])
+        case ast.UnaryOp():
+            return Values(1 - _logical(node.operand, source), logical=True)
+        case ast.BinOp():
+            return _computed(_ARITHMETIC[type(node.op)], [_evaluate(node.left, source), _evaluate(node.right, source)])
+        case ast.BoolOp():
+            return _joined([_logical(value, source) for value in node.values], decisive=isinstance(node.op, ast.Or))
+        case ast.Compare(
+            ops=[ast.In() | ast.NotIn() as op], comparators=[ast.List(elts=items) | ast.Tuple(elts=items)]
+        ):
+            left, inside = _evaluate(node.left, source), isinstance(op, ast.In)
+            tests = [_compared(left, ast.Eq() if inside else ast.NotEq(), _evaluate(item, source)) for item in items]
+            return _joined(tests, decisive=inside)
+        case ast.Compare():
+            sides = pairwise(_evaluate(side, source) for side in [node.left, *node.comparators])
+            return _joined([_compared(a, op, b) for op, (a, b) in zip(node.ops, sides, strict=True)], decisive=False)
+        case ast.IfExp():
+            return _chosen(_logical(node.test, source), _evaluate(node.body, source), _evaluate(node.orelse, source))
+        case ast.Call(func=ast.Name(id=function)):
+            return _called(function, [_evaluate(argument, source) for argument in node.args])
+    raise AssertionError("The parser allows no other node.")
+
+
+def _logical(node: ast.expr, source: Source) -> FloatArray:
+    result = _evaluate(node, source)
+    if not result.logical:
+        raise InputError('each part joined by "and", "or", "not" or "if" must be a comparison.')
+    return result.numbers
+
+
+def _joined(tests: list[FloatArray], decisive: bool) -> Values:
+    """Kleene's "or" when true is decisive, and his "and" when false is."""
+    result = np.full(1, float(not decisive))
+    for test in tests:
+        result = np.where((result == decisive) | (test == decisive), float(decisive), result + 0 * test)
+    return Values(result, logical=True)
+
+
+def _computed(function: Callable[..., Any], arguments: list[Values]) -> Values:
+    result = function(*map(_numbers, arguments))
+    skipped = reduce(operator.or_, (argument.skipped for argument in arguments))
+    return Values(np.where(np.isfinite(result), result, np.nan), skipped=skipped)
+
+
+def _called(function: str, arguments: list[Values]) -> Values:
+    first, *others = arguments
+    if function == "answered":
+        return Values((~np.isnan(first.numbers)).astype(float), logical=True)
+    if function == "bands":
+        edges = [edge.literal for edge in others if isinstance(edge.literal, float)]
+        if len(edges) < len(others) or edges != sorted(set(edges)):
+            raise InputError("bands() takes a variable and then rising numbers, as in bands(Age, 18, 45, 65).")
+        return Values(band_of(_numbers(first), edges), band_labels(edges), first.skipped)
+    return _computed(_FUNCTIONS[function], arguments)
+
+
+def _chosen(test: FloatArray, yes: Values, no: Values) -> Values:
+    levels = None
+    if yes.levels is None or no.levels is None:
+        first, second = _numbers(yes), _numbers(no)
+    else:
+        levels = tuple(dict.fromkeys(yes.levels + no.levels))
+        first, second = yes.numbers, _looked_up(no, [levels.index(level) for level in no.levels])
+    numbers = np.where(np.isnan(test), np.nan, np.where(test == 1, first, second))
+    return Values(numbers, levels, np.where(test == 1, yes.skipped, no.skipped) & ~np.isnan(test))
+
+
+def _compared(left: Values, op: ast.cmpop, right: Values) -> FloatArray:
+    ordering = not isinstance(op, ast.Eq | ast.NotEq)
+    if left.literal is not None:
+        b, a = _on_one_scale(right, left, ordering)
+    else:
+        a, b = _on_one_scale(left, right, ordering)
+    result = np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[type(op)](a, b))
+    return np.where(left.skipped | right.skipped, 0.0, result)
+
+
+def _on_one_scale(values: Values, other: Values, ordering: bool) -> tuple[FloatArray, FloatArray]:
+    variable = values.variable
+    if variable and variable.type == "date" and isinstance(other.literal, str):
+        try:
+            return values.numbers, np.full(1, np.datetime64(other.literal, "D").astype(float))
+        except ValueError:
+            raise InputError(f"write a date as '2024-01-31' to compare it with \"{variable.name}\".") from None
+    if values.levels is None or (other.levels is None and (ordering or other.literal is None)):
+        return _numbers(values), _numbers(other)
+    if ordering and variable and variable.type != "ordinal":
+        return _numbers(values), _numbers(other)
+    if other.literal is not None:
+        return values.numbers, np.full(1, float(_level_index(values, other.literal)))
+    assert other.levels is not None
+    position = {level: index for index, level in enumerate(values.levels)}
+    return values.numbers, _looked_up(other, [position.get(level, -1) for level in other.levels])
+
+
+def _level_index(values: Values, literal: str | float) -> int:
+    """A literal may be the answer, its label or, where that leaves no doubt, either in another letter case."""
+    assert values.levels is not None
+    text = literal if isinstance(literal, str) else spell_number(literal)
+    if text in values.levels:
+        return values.levels.index(text)
+    labels = values.variable.value_labels if values.variable else {}
+    numbers = level_numbers(values.levels)
+    found = [
+        index
+        for index, level in enumerate(values.levels)
+        if text.casefold() in (level.casefold(), labels.get(level, level).casefold()) or numbers[index] == literal
+    ]
+    if len(found) == 1:
+        return found[0]
+    name = f'"{values.variable.name}"' if values.variable else "that"
+    shown = values.levels if values.variable and values.variable.released and values.variable.type != "text" else ()
+    raise InputError(f"{name} has {'more than one' if found else 'no'} answer '{text}'.{nearest(text, shown)}")
+
+
+def _numbers(values: Values) -> FloatArray:
+    if values.levels is None:
+        return values.numbers
+    numbers = level_numbers(values.levels)
+    if np.isnan(numbers).any():
+        subject = f'"{values.variable.name}"' if values.variable else f"'{values.levels[0]}'"
+        raise InputError(f"{subject} is not a number, so it cannot be used as one.")
+    return _looked_up(values, numbers)
+
+
+def _looked_up(values: Values, by_level: Any) -> FloatArray:
+    indexes = np.where(np.isnan(values.numbers), -1, values.numbers).astype(int)
+    return np.append(np.asarray(by_level, dtype=float), np.nan)[indexes]

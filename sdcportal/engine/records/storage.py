@@ -1,0 +1,69 @@
+"""Records as bytes, for passing between jobs. NumPy's own format, without pickle."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.records.records import Records
+
+
+class _Layout(Frozen):
+    """Where one table's arrays lie in the archive."""
+
+    codebook: Codebook
+    columns: dict[str, str]
+    coded_skips: dict[str, str]
+
+
+def records_to_bytes(tables: Sequence[Records]) -> bytes:
+    """An array that several tables share is stored once."""
+    arrays: dict[str, np.ndarray] = {}
+    keys: dict[int, str] = {}
+
+    def key_of(array: np.ndarray) -> str:
+        key = keys.setdefault(id(array), f"array_{len(keys)}")
+        arrays[key] = array
+        return key
+
+    for index, records in enumerate(tables):
+        layout = _Layout(
+            codebook=records.codebook,
+            columns={name: key_of(values) for name, values in records.columns.items()},
+            coded_skips={name: key_of(rows) for name, rows in records.coded_skips.items()},
+        )
+        arrays[f"layout_{index}"] = np.frombuffer(layout.model_dump_json().encode(), dtype=np.uint8)
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **{key: _narrowed(array) for key, array in arrays.items()})
+    return buffer.getvalue()
+
+
+def records_from_bytes(content: bytes) -> list[Records]:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        arrays = {key: _widened(archive[key]) for key in archive}
+    layouts = [
+        _Layout.model_validate_json(array.tobytes()) for key, array in arrays.items() if key.startswith("layout")
+    ]
+    return [
+        Records(
+            layout.codebook,
+            {name: arrays[key] for name, key in layout.columns.items()},
+            {name: arrays[key] for name, key in layout.coded_skips.items()},
+        )
+        for layout in layouts
+    ]
+
+
+def _narrowed(array: np.ndarray) -> np.ndarray:
+    """Most columns hold small codes, which fit a quarter of the space without loss."""
+    if array.dtype != np.float64:
+        return array
+    with np.errstate(over="ignore"):
+        narrow = array.astype(np.float16)
+    return narrow if np.array_equal(narrow, array, equal_nan=True) else array
+
+
+def _widened(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float64) if array.dtype == np.float16 else array

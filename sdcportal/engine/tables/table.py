@@ -1,0 +1,36 @@
+"""A data file in memory, whatever its format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+
+ColumnType = Literal["integer", "number", "category", "date", "text"]
+
+
+@dataclass(frozen=True)
+class Column:
+    type: ColumnType
+    values: FloatArray
+    """Numbers as they are, dates as days since 1970, categories and text as indexes into `levels`. NaN is no value."""
+    levels: tuple[str, ...] = ()
+    """Each answer as the file spells it."""
+    label: str = ""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    missing_codes: tuple[str, ...] = ()
+    """The codes that the file itself declares to be missing, such as "-8" or ".a"."""
+    missing_code_at: IntArray | None = None
+    """For each row an index into `missing_codes`, or -1."""
+
+
+Table = Mapping[str, Column]
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())).values)
+
+
+def spell_number(value: float) -> str:
+    """The shortest spelling that reads back as the same number."""
+    return str(int(value)) if float(value).is_integer() and abs(value) < 2**53 else repr(float(value))
