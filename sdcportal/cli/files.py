@@ -1,0 +1,18 @@
+"""Reading the files that a command is given."""
+
+from pathlib import Path
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.files import plan_from_toml
+from sdcportal.engine.plan.plan import Plan
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
+
+
+def read_plan(path: Path) -> Plan:
+    return plan_from_toml(read_file(path))
