@@ -1,5 +1,6 @@
 """`[policy]`: the intruders to assume and the limits to meet."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -8,6 +9,8 @@ from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.names import Names
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+DEFAULT_INTRUDER = "every quasi-identifier"
 
 
 class Policy(Frozen):
@@ -18,9 +21,15 @@ class Policy(Frozen):
     max_high_risk_share: Share = 0.20
     min_ci_overlap: Share = 0.80
     min_undeclared_overlap: Share = 0.70
+    min_cluster_records: int = Field(25, ge=1)
+    """The fewest of the dataset's records that may share one cluster of tracts."""
     approvals: int = Field(2, ge=2, le=10)
     intruders: dict[str, Names] = {}
     """Each intruder's key variables. With none, one intruder knows every released quasi-identifier."""
+
+    def intruder_keys(self, released_quasi: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """The intruders to assume. One with no keys measures nothing, so its check fails."""
+        return dict(self.intruders) or {DEFAULT_INTRUDER: tuple(released_quasi)}
 
     def mentions(self) -> tuple[str, ...]:
         return tuple(key for keys in self.intruders.values() for key in keys)
