@@ -1,0 +1,58 @@
+"""Linear regression under a weak ridge prior, and the pieces that the logit models share with it.
+
+Every fit takes `x` as (columns, records) in float32, with the intercept first. Given `posterior_weights`, a fit is
+a draw from the posterior by the weighted Bayesian bootstrap (Newton and Raftery 1994; Newton, Polson and Xu 2021).
+Unlike a normal approximation, such a draw stays sensible under separation and for rare levels.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from sdcportal.engine.arrays import FloatArray
+
+SLOPE_PRECISION = 1 / 2.5**2
+INTERCEPT_PRECISION = 1e-3
+# Of the diagonal: enough to outweigh float32 rounding when columns are collinear.
+_ROUNDING_GUARD = 1e-5
+_CHUNK = 4096
+
+
+def posterior_weights(records: int, rng: np.random.Generator) -> FloatArray:
+    """Dirichlet weights with a mean of 1."""
+    weights = rng.standard_exponential(records, dtype=np.float32) + np.float32(1e-6)
+    return weights / weights.mean()
+
+
+def prior_precision(columns: int) -> FloatArray:
+    return np.concatenate([[INTERCEPT_PRECISION], np.full(columns - 1, SLOPE_PRECISION)])
+
+
+def chunks(records: int) -> Iterator[slice]:
+    """Runs of records short enough to stay in the processor's cache, and to be summed well in float32."""
+    return (slice(start, start + _CHUNK) for start in range(0, records, _CHUNK))
+
+
+def gram(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """X'WX."""
+    total = np.zeros((len(x), len(x)))
+    roots = np.sqrt(weights, dtype=np.float32)
+    for rows in chunks(x.shape[1]):
+        scaled = x[:, rows] * roots[rows]
+        total += scaled @ scaled.T
+    return total
+
+
+def solve_with_ridge(information: FloatArray, precision: FloatArray, right: FloatArray) -> FloatArray:
+    guarded = information + np.diag(precision + _ROUNDING_GUARD * information.diagonal())
+    return cho_solve(cho_factor(guarded, check_finite=False), right, check_finite=False)
+
+
+def fit_linear(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
+    """The coefficients; `coefficients @ x` predicts."""
+    centre, scale = y.mean(), y.std() or 1.0
+    moments = x @ ((y - centre) / scale * weights).astype(np.float32)
+    coefficients = solve_with_ridge(gram(x, weights), prior_precision(len(x)), moments) * scale
+    coefficients[0] += centre
+    return coefficients
