@@ -1,12 +1,14 @@
 """`[[analyses]]`: the inferences that a release must keep."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.conditions import Condition, parse
 from sdcportal.engine.plan.variables import Answer
+
+Estimator = Literal["semiparametric", "weighted", "conditional", "probands", "naive"]
 
 
 class Analysis(Frozen):
@@ -18,6 +20,28 @@ class Analysis(Frozen):
     """A nested list is an interaction; a name listed twice in it is a square."""
     subset: Condition | None = None
     by: str | None = None
+    estimator: Estimator | None = None
+    """Unset means the best that the design allows."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.predictors and not self.is_regression:
+            raise ValueError(f'A {self.model} has no predictors. Use "by" for groups, or choose a regression.')
+        if () in self.terms():
+            raise ValueError("An interaction lists no variable.")
+        if any(self.outcome in term for term in self.terms()) or self.outcome == self.by:
+            raise ValueError(f'"{self.outcome}" is the outcome, so it cannot also be a predictor or the grouping.')
+        if any(self.by in term for term in self.terms()):
+            raise ValueError(f'"{self.by}" is the same throughout each group, so it cannot also be a predictor.')
+        if self.estimator in ("conditional", "probands") and self.model != "logistic":
+            raise ValueError(f"The {self.estimator} estimator is for logistic models.")
+        if self.estimator == "semiparametric" and not self.is_regression:
+            raise ValueError(f'The semiparametric estimator is for regressions. For a {self.model}, use "weighted".')
+        return self
+
+    @property
+    def is_regression(self) -> bool:
+        return self.model in ("logistic", "linear")
 
     def terms(self) -> tuple[tuple[str, ...], ...]:
         return tuple((term,) if isinstance(term, str) else term for term in self.predictors)

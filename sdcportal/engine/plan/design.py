@@ -1,23 +1,72 @@
 """`[design]`: how the sample was drawn."""
 
-from pydantic import PositiveInt
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.names import Names
+
+LonelyPsu = Literal["adjust", "certainty", "average"]
+FamilyStrata = Literal["proband", "gamma", "total"]
 
 
 class Sampling(Frozen):
+    """Strata that depend on the response, as in case-control and two-phase studies."""
+
     stratum: str
     sizes: dict[str, PositiveInt] = {}
+    """The population's count of people, or of families, in each stratum. Empty where they are unknown."""
+    defined_by: Names = ()
+    """The response, then any categories crossed with it. If empty, they are found from the data."""
+    cuts: tuple[FiniteFloat, ...] = ()
+    """Where the strata divide a numeric response."""
+    families: FamilyStrata | None = None
+    """What puts a family in its stratum: the proband's outcome, any one of its cases, or its number of cases."""
+    proband: str | None = None
+    gamma: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The chance that a case brings its family into the case stratum. Unset means fitted."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.family_strata == "proband" and not self.proband:
+            raise ValueError("The proband design needs proband, the column that marks each family's proband.")
+        if self.gamma is not None and self.families != "gamma":
+            raise ValueError('gamma belongs to families = "gamma".')
+        if self.families == "gamma" and self.gamma is None and not self.sizes:
+            raise ValueError("Without stratum sizes, gamma is not identified. Give the sizes, or fix gamma.")
+        return self
+
+    @property
+    def family_strata(self) -> FamilyStrata | None:
+        return self.families or ("proband" if self.proband else None)
 
 
 class Design(Frozen):
     weight: str | None = None
     strata: str | None = None
     psu: str | None = None
+    lonely_psu: LonelyPsu = "adjust"
+    """What a stratum with a single PSU adds to a variance."""
     instrument: str | None = None
+    family: str | None = None
+    """The id shared by the records of one family or other cluster."""
     sampling: Sampling | None = None
+
+    @model_validator(mode="after")
+    def _families_are_described(self) -> Self:
+        if self.sampling and self.sampling.family_strata and not self.family:
+            raise ValueError("A family study needs family, the column that holds each family's id.")
+        if self.sampling and self.family and not self.sampling.family_strata:
+            raise ValueError('Say how families were sampled: set sampling.families to "proband", "gamma" or "total".')
+        return self
+
+    @property
+    def frame(self) -> tuple[str, ...]:
+        """The columns that are released only masked. They are labels and weights, not answers."""
+        return tuple(dict.fromkeys(name for name in (self.weight, self.strata, self.psu, self.family) if name))
 
     def mentions(self) -> tuple[str, ...]:
         """The columns that describe the design. They need no role."""
-        names = (self.weight, self.strata, self.psu, self.instrument, self.sampling and self.sampling.stratum)
-        return tuple(dict.fromkeys(name for name in names if name))
+        sampling = (self.sampling.stratum, self.sampling.proband) if self.sampling else ()
+        return tuple(dict.fromkeys(name for name in (*self.frame, self.instrument, *sampling) if name))

@@ -1,0 +1,74 @@
+"""What an estimator is given, what it returns, and an analysis's fit to one file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.plan.analyses import Analysis, Estimator
+from sdcportal.engine.records.records import Records
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One group of an analysis in one file."""
+
+    analysis: Analysis
+    records: Records
+    domain: BoolArray
+    """The records that the analysis is about, with or without complete answers."""
+    rows: IntArray
+    """Those that it can use."""
+    x: FloatArray
+    """The design matrix in an orthonormal basis, the intercept first."""
+    y: FloatArray
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The parameters are the coefficients of `Sample.x`, and then the `extras`."""
+
+    estimate: FloatArray
+    covariance: FloatArray
+    df: float
+    influence: Callable[[Sample], FloatArray]
+    """Each row's score at the estimate, times the inverse information."""
+    student: bool = False
+    """Whether intervals use t however many degrees of freedom there are."""
+    extras: tuple[str, ...] = ()
+    flat: tuple[FloatArray, ...] = ()
+    """Directions about which the likelihood says nothing."""
+    unstable: tuple[FloatArray, ...] = ()
+    """Directions in which the estimate is infinite or on a boundary."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Arrays have an entry for each term. A term that this file cannot estimate is NaN."""
+
+    analysis: Analysis
+    estimator: Estimator
+    terms: tuple[str, ...]
+    predictors: tuple[str, ...]
+    """The predictor that each term helps to code."""
+    estimate: FloatArray
+    covariance: FloatArray
+    """The groups of `by` are fitted apart, and the entries between them are left at zero."""
+    df: FloatArray
+    student: bool
+    unstable: BoolArray
+    rows: int
+    zero_weights: int
+    notes: tuple[str, ...]
+    influence: Callable[[Records], FloatArray]
+    """Each record's score at this estimate, times the inverse information: records × terms.
+
+    It is zero outside the analysis and sums to zero over the fitted file. Over another file with the same
+    variables, it sums to that file's estimate minus this one, to first order.
+    """
+
+    @property
+    def se(self) -> FloatArray:
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0))

@@ -1,0 +1,45 @@
+"""An analysis's outcome as numbers."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.conditions import quote_name
+from sdcportal.engine.records.bands import level_numbers
+from sdcportal.engine.records.records import Records
+
+_YES, _NO = {"1", "y", "yes", "t", "true"}, {"0", "n", "no", "f", "false"}
+
+
+def outcome_values(records: Records, analysis: Analysis) -> FloatArray:
+    """1 for the event and 0 for any other answer, or the number itself. NaN is no value."""
+    variable, values = records.variable(analysis.outcome), records[analysis.outcome]
+    event = event_of(records, analysis)
+    if event is None:
+        if not variable.categorical:
+            return values
+        numbers = level_numbers(variable.levels)
+        if np.isnan(numbers).any():
+            raise InputError(f'The outcome "{variable.name}" is not a number. Use a logistic model or a prevalence.')
+        return np.append(numbers, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
+    if variable.categorical:
+        return records.truth(f"{quote_name(variable.name)} == {event!r}") + 0 * values
+    codes = {label.casefold(): code for code, label in variable.value_labels.items()}
+    number = level_numbers([codes.get(event.casefold(), event)])[0]
+    if np.isnan(number):
+        raise InputError(f'The outcome "{variable.name}" holds numbers, so the event must be a number.')
+    return (values == number) + 0 * values
+
+
+def event_of(records: Records, analysis: Analysis) -> str | None:
+    """The declared event or, for a binary model, the obvious one: a yes, else the second of two levels."""
+    if analysis.event is not None or analysis.model in ("linear", "mean"):
+        return analysis.event
+    variable, values = records.variable(analysis.outcome), records[analysis.outcome]
+    if len(variable.levels) == 2:
+        first, second = variable.levels
+        return first if first.casefold() in _YES and second.casefold() in _NO else second
+    if not variable.categorical and ((values == 0) | (values == 1) | np.isnan(values)).all():
+        return "1"
+    raise InputError(f'Say which answer of "{variable.name}" is the event, as in event = "Yes".')

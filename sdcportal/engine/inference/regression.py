@@ -1,0 +1,56 @@
+"""Linear and logistic regression for a simple random sample or a survey design. A mean is an intercept alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.fitting.exact import fit_linear, fit_logistic, logistic
+from sdcportal.engine.inference.fit import Sample, Solution
+from sdcportal.engine.inference.survey import survey_of, weights_of
+
+
+def regress(sample: Sample, weigh: Callable[[Sample], FloatArray]) -> Solution:
+    """Solve the weighted score equations. The covariance is left as the inverse information."""
+    binary = sample.analysis.model == "logistic"
+    fit = (fit_logistic if binary else fit_linear)(sample.x, sample.y, weigh(sample))
+
+    def influence(other: Sample) -> FloatArray:
+        eta = other.x @ fit.coefficients
+        residuals = other.y - (logistic(eta) if binary else eta)
+        return (other.x * (weigh(other) * residuals)[:, None]) @ fit.inverse_information
+
+    solution = Solution(fit.coefficients, fit.inverse_information, len(sample.y) - sample.x.shape[1], influence)
+    if fit.runaway is None:
+        return solution
+    warning = (
+        "Warning: separation. The predictors tell the outcome exactly for some records, so the unstable terms have "
+        "no finite estimate and their standard errors mean nothing. Merge rare levels or remove a predictor."
+    )
+    return replace(solution, unstable=(fit.runaway,), notes=(warning,))
+
+
+def ordinary(sample: Sample) -> Solution:
+    """Maximum likelihood for independent records."""
+    solution = regress(sample, lambda other: np.ones(len(other.y)))
+    if sample.analysis.model == "logistic":
+        return solution
+    residuals = sample.y - sample.x @ solution.estimate
+    dispersion = residuals @ residuals / solution.df
+    return replace(solution, covariance=solution.covariance * dispersion, student=sample.analysis.model != "prevalence")
+
+
+def design_based(sample: Sample) -> Solution:
+    """Weighted estimates with the design's sandwich variance, and the sample as a domain of it (Binder 1983)."""
+    survey = survey_of(sample.records)
+    solution = regress(sample, lambda other: weights_of(other.records)[other.rows])
+    design_df = max(survey.df(sample.rows), 1)
+    residual_df = design_df + 1 - sample.x.shape[1]
+    return replace(
+        solution,
+        covariance=survey.covariance(sample.rows, solution.influence(sample)),
+        df=residual_df if residual_df > 0 else design_df,
+        student=sample.analysis.is_regression,
+        notes=solution.notes + survey.notes,
+    )
