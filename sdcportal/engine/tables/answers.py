@@ -1,0 +1,62 @@
+"""Columns of words: one level for each answer, however it was typed, and whether they are free text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from unicodedata import normalize
+
+import numpy as np
+
+from sdcportal.engine.arrays import IntArray
+
+# Other short answers that differ in case may well be different codes, as the genotypes AA, Aa and aa are.
+_SHORT_WORDS = {"no", "y", "n", "m", "f", "ja", "si"}
+
+
+def folded(answer: str) -> str:
+    return " ".join(answer.casefold().split())
+
+
+def as_declared(answers: Sequence[str], declared: Sequence[str]) -> list[str]:
+    """Each answer in the plan's spelling: "yes" as the level "Yes", and "1.0" as the code "1"."""
+    exact = set(declared)
+    known = {folded(answer): answer for answer in declared}
+
+    def respelled(answer: str) -> str:
+        whole, point, fraction = answer.replace(",", ".").partition(".")
+        trimmed = (whole + point + fraction.rstrip("0")).rstrip(".")
+        return known.get(folded(answer)) or known.get(trimmed, answer)
+
+    return [answer if answer in exact else respelled(answer) for answer in answers] if declared else list(answers)
+
+
+def composed(answers: Sequence[str]) -> list[str]:
+    """An accent is the same whether it was saved as one character or two, and so is a line break."""
+    return [normalize("NFC", answer).replace("\r\n", "\n") for answer in answers]
+
+
+def commonest_spellings(answers: Sequence[str], counts: IntArray) -> dict[str, str]:
+    """For each answer that is also written in another way, the way that is used most."""
+    groups: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for answer, count in zip(answers, counts.tolist(), strict=True):
+        groups[folded(answer)][answer] += count
+    return {
+        answer: max(sorted(group), key=group.__getitem__)
+        for group in groups.values()
+        if len(group) > 1
+        for answer in group
+    }
+
+
+def are_slips(spellings: Sequence[str]) -> bool:
+    """Whether answers that differ only in case were meant to be the same."""
+    return any(len(answer) > 2 or folded(answer) in _SHORT_WORDS for answer in spellings)
+
+
+def is_free_text(levels: Sequence[str], counts: IntArray) -> bool:
+    """Whether nearly every record has its own answer, or most answers are sentences that occur once."""
+    if counts.sum() >= 20 and len(levels) >= 0.9 * counts.sum():
+        return True
+    once = np.flatnonzero(counts == 1)
+    if len(once) < max(3, len(levels) / 2):
+        return False
+    return float(np.mean([len(levels[index].split()) for index in once[:1000]])) >= 4

@@ -1,0 +1,242 @@
+"""From a column of text to numbers, dates or categories. Each distinct spelling is looked at once."""
+
+from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.reading import CellReading
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.tables import answers
+from sdcportal.engine.tables.dates import DateParts, iso_days
+from sdcportal.engine.tables.numerals import are_codes, are_long_ids, matches, read_numerals
+from sdcportal.engine.tables.profile import Question
+from sdcportal.engine.tables.questions import question
+from sdcportal.engine.tables.source import Written, number_column
+from sdcportal.engine.tables.table import Column
+
+# These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
+_NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "<NA>", "NULL", "null", "Null", "NaN", "nan", ".", "\\N")
+_ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
+_OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN", *(f".{tag}" for tag in ascii_lowercase))
+_PROBE = 2000
+# A column is taken for numbers or dates with stray words when it has this many of them, in this share of its cells.
+_MANY_VALUES = 12
+_MOST_CELLS = 0.8
+
+
+@dataclass
+class Understood:
+    column: Column
+    questions: list[Question] = field(default_factory=list)
+    habits: set[str] = field(default_factory=set)
+    """What the column proves about the file's writer, such as "decimal ,". It settles other columns' questions."""
+
+
+def understand(
+    name: str, written: Written, entry: VariablePlan, reading: CellReading, habits: frozenset[str]
+) -> Understood:
+    reader = _ColumnReader(name, written, entry, reading, habits)
+    column = reader.column()
+    return Understood(
+        replace(column, label=written.label, value_labels=written.value_labels), reader.asked, reader.shown
+    )
+
+
+class _ColumnReader:
+    def __init__(
+        self, name: str, written: Written, entry: VariablePlan, reading: CellReading, habits: frozenset[str]
+    ) -> None:
+        self.name, self.written, self.entry, self.reading, self.habits = name, written, entry, reading, habits
+        self.asked: list[Question] = []
+        self.shown: set[str] = set()
+        self.has_long_ids = False
+        cells = written.cells.combine_chunks().fill_null("")
+        if len(cells) > 10 * _PROBE and len(cells[:_PROBE].unique()) > 0.98 * _PROBE:
+            # Measurements and ids hardly repeat, so looking for repeats would cost more than it saves.
+            self.spelling_at = np.arange(len(cells))
+        else:
+            encoded = cells.dictionary_encode()
+            cells, self.spelling_at = encoded.dictionary, encoded.indices.to_numpy()
+        self.spellings = pc.utf8_trim_whitespace(cells)
+        self.counts = np.bincount(self.spelling_at, minlength=len(cells))
+        self.empty = pc.binary_length(self.spellings).to_numpy() == 0
+        self.declared_codes = (*written.missing_codes, *entry.missing_codes, *entry.skip_codes)
+        self.coded = self._among(self.declared_codes)
+        if words := [code.lower() for code in self.declared_codes if code.lower() != code.upper()]:
+            self.coded |= self._among(tuple(words), pc.utf8_lower(self.spellings)) & ~self._among(entry.levels)
+        if self.empty.any():
+            self.shown.add("empty cells")
+
+    def column(self) -> Column:
+        kind = self.entry.type or ("category" if self.entry.levels or self.written.value_labels else None)
+        if kind in ("category", "ordinal", "text") or self.reading.words == "answer":
+            return self._words()
+        marks = _ERROR_MARKS if self.reading.na == "answer" else (*_NA_MARKS, *_ERROR_MARKS, *_OTHER_MARKS)
+        marked = self._among(marks) | self.coded
+        present = ~(self.empty | marked)
+        if not present.any():
+            return self._finished(Column("date" if kind == "date" else "number", np.full(len(present), np.nan)), marked)
+        spellings = pc.if_else(present, self.spellings, None)
+        column = None
+        if kind != "date" and (kind or not self.written.typed):
+            column = self._numbers(spellings, present)
+        if column is None and kind in (None, "date"):
+            column = self._dates(spellings, present)
+        if column is None:
+            return self._words()
+        if (marked & ~self.coded).any() and self._among(("NA",)).any():
+            self.shown.add("NA among numbers")
+        return self._finished(column, marked)
+
+    def _among(self, words: tuple[str, ...], spellings: pa.Array | None = None) -> BoolArray:
+        spellings = self.spellings if spellings is None else spellings
+        if not words:
+            return np.zeros(len(spellings), dtype=bool)
+        return pc.is_in(spellings, pa.array(words, spellings.type)).to_numpy(zero_copy_only=False)
+
+    def _ask(self, key: str, assumed: str | None = None, place: str = "") -> None:
+        self.asked.append(question(self.name, key, assumed, place))
+
+    def _habit(self, key: str, options: tuple[str, ...]) -> str | None:
+        """The one option that the other columns use."""
+        used = [option for option in options if f"{key} {option}" in self.habits]
+        return used[0] if len(used) == 1 else None
+
+    def _numbers(self, spellings: pa.Array, present: BoolArray) -> Column | None:
+        if not self._could_be(spellings, r"^[^\pL]*\d[^\pL]*([eE][-+]?\d+)?$"):
+            return None
+        numerals = read_numerals(spellings)
+        point, comma = numerals.by_point, numerals.by_comma
+        lead = int(self.counts @ np.isnan(comma) - self.counts @ np.isnan(point))
+        mark = self.reading.decimal or ("." if lead > 0 else "," if lead < 0 else None)
+        if not self.entry.type and are_codes(spellings, point):
+            self.has_long_ids = are_long_ids(spellings, point)
+            return None
+        in_doubt = mark is None and not np.array_equal(point, comma, equal_nan=True)
+        if in_doubt:
+            mark = self._habit("decimal", (".", ","))
+            has_commas = pc.any(pc.match_substring(spellings, ",")).as_py()
+            in_doubt = mark is None and (has_commas or "separator ;" in self.habits)
+        # Among decimal points, "1,3" is more likely a list of ticked boxes.
+        elif lead < 0 and not self.reading.decimal:
+            in_doubt = "decimal ." in self.habits
+        values = comma if mark == "," else point
+        if not self._accepts(values, present, "numbers"):
+            return None
+        if in_doubt:
+            self._ask("decimal")
+        if lead and mark:
+            self.shown.add(f"decimal {mark}")
+        return number_column(values)
+
+    def _dates(self, spellings: pa.Array, present: BoolArray) -> Column | None:
+        if not self._could_be(spellings, r"\d[-/.] ?\d+[-/.] ?\d|\d.*\pL{3}.*\d\d|\pL{3}.*\d.+\d\d"):
+            return None
+        if (days := iso_days(spellings)) is not None:
+            return Column("date", days)
+        parts = DateParts(spellings)
+        earliest_year = int((self.reading.two_digit_years or "1930")[:4])
+        orders = (self.reading.date_order,) if self.reading.date_order else ("dmy", "mdy", "ymd")
+        readings: dict[str, FloatArray] = {order: parts.days(order, earliest_year) for order in orders}
+        faults = {order: int(self.counts @ np.isnan(days)) for order, days in readings.items()}
+        fitting = tuple(order for order in readings if faults[order] == min(faults.values()))
+        if len(fitting) > 1 and not parts.has_short_years:
+            fitting = tuple(order for order in fitting if order != "ymd")
+        days = readings[fitting[0]]
+        if not self._accepts(days, present, "dates"):
+            return None
+        if len(fitting) == 1:
+            self.shown.add(f"date_order {fitting[0]}")
+        elif not all(np.array_equal(days, readings[order], equal_nan=True) for order in fitting):
+            # No country puts the month first between dots.
+            order = self._habit("date_order", fitting) or ("dmy" if parts.dotted and "dmy" in fitting else None)
+            days = readings[order or fitting[0]]
+            if order is None:
+                self._ask("date_order")
+        if parts.has_short_years and not self.reading.two_digit_years:
+            self._ask("two_digit_years")
+        return Column("date", days)
+
+    def _could_be(self, spellings: pa.Array, pattern: str) -> bool:
+        """A quick look, which spares columns of words the full treatment."""
+        return bool(self.entry.type) or bool(matches(spellings.drop_null()[:200], pattern).any())
+
+    def _accepts(self, values: FloatArray, present: BoolArray, kind: str) -> bool:
+        """Whether the column is of this kind, given the spellings that are not."""
+        stray = present & np.isnan(values)
+        if not stray.any():
+            return True
+        parsed = present & ~stray
+        if self.reading.words == "missing" and (parsed.any() or self.entry.type):
+            return True
+        first, count = int(stray[self.spelling_at].argmax()) + 1, int(self.counts @ stray)
+        place = f", first in record {first:,} ({count:,} in all)"
+        if self.entry.type and self.entry.role != "direct" and self.entry.release is not False:
+            raise InputError(
+                f'"{self.name}" is declared to hold {kind} but holds something else{place}. '
+                "Correct those cells, or list what they hold under missing_codes."
+            )
+        many = parsed.sum() >= (_MANY_VALUES if kind == "numbers" else 2)
+        if many and self.counts @ parsed >= _MOST_CELLS * (self.counts @ present):
+            self._ask("words", place=place)
+            return True
+        return False
+
+    def _words(self) -> Column:
+        marked = self.coded | self._among(_ERROR_MARKS) | self._missing_marks()
+        present = np.flatnonzero(~(self.empty | marked))
+        counts = self.counts[present]
+        spelled = answers.composed(self.spellings.take(present).to_pylist())
+        spelled = answers.as_declared(spelled, (*self.entry.levels, *self.declared_codes))
+        is_text = self.entry.type == "text" or self.has_long_ids or answers.is_free_text(spelled, counts)
+        if not (is_text or self.entry.levels or self.written.value_labels):
+            spelled = self._with_case_merged(spelled, counts)
+        encoded = pa.array(spelled, pa.large_string()).dictionary_encode()
+        values = np.full(len(self.spellings), np.nan)
+        values[present] = encoded.indices.to_numpy()
+        kind = "text" if is_text and not self.written.value_labels else "category"
+        return self._finished(Column(kind, values, tuple(encoded.dictionary.to_pylist())), marked)
+
+    def _with_case_merged(self, spelled: list[str], counts: np.ndarray) -> list[str]:
+        commonest = answers.commonest_spellings(spelled, counts)
+        choice = self.reading.letter_case
+        if choice is None and len(set(commonest.values())) < len(commonest):
+            choice = "merge" if answers.are_slips(list(commonest)) else "keep"
+            self._ask("letter_case", choice)
+        return [commonest.get(answer, answer) for answer in spelled] if choice == "merge" else spelled
+
+    def _missing_marks(self) -> BoolArray:
+        """The spellings such as NA that stand for a missing value among words. By default they are answers."""
+        marks = self._among(_NA_MARKS) & ~self.coded & ~self._among((*self.entry.levels, *self.written.value_labels))
+        choice = self.reading.na or ("missing" if self.entry.levels else None)
+        if choice is None and marks.any():
+            choice = "missing" if self._marks_are_missing(marks) else "answer"
+            self._ask("na", choice)
+        return marks & (choice == "missing")
+
+    def _marks_are_missing(self, marks: BoolArray) -> bool:
+        others = self.spellings.filter(~(marks | self.empty | self.coded))
+        if self.written.typed:
+            return False
+        if "bare NA" in self.habits or matches(others, r"^[-+]?[\d.,]+$").all():
+            return True
+        if self.empty.any() or matches(others, "^[A-Z]{2,4}$").all():
+            return False
+        return "NA among numbers" in self.habits and "empty cells" not in self.habits
+
+    def _finished(self, by_spelling: Column, marked: BoolArray) -> Column:
+        """From one value for each spelling to one for each row."""
+        column = replace(by_spelling, values=by_spelling.values[self.spelling_at])
+        if not marked.any():
+            return column
+        encoded = self.spellings.filter(marked).dictionary_encode()
+        spelled = answers.as_declared(encoded.dictionary.to_pylist(), self.declared_codes)
+        codes = tuple(dict.fromkeys(spelled))
+        code_of = np.full(len(marked), -1, dtype=np.int16)
+        code_of[marked] = np.array([codes.index(code) for code in spelled])[encoded.indices.to_numpy()]
+        return replace(column, missing_codes=codes, missing_code_at=code_of[self.spelling_at])

@@ -1,0 +1,158 @@
+"""CSV and TSV files, as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.tables import grid
+from sdcportal.engine.tables.limits import check_shape
+from sdcportal.engine.tables.profile import Layout
+from sdcportal.engine.tables.source import Source
+
+SEPARATORS = ("\t", ";", "|", ",")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BLOCK_BYTES = 16_000_000
+_END = "\0"
+
+csv.field_size_limit(_BLOCK_BYTES)
+
+
+def read_delimited(content: bytes, reading: Reading) -> Source:
+    content, encoding = _as_utf8(content, reading.encoding)
+    separator = reading.separator or _separator(content)
+    head = list(islice(_rows(content, separator), grid.HEAD_ROWS + (reading.header_line or 0)))
+    rows = [row for _, row in head]
+    check_shape(0, max(map(len, rows), default=0))
+    index = grid.find_header(rows)
+    if reading.header_line:
+        index = next((index for index, (line, _) in enumerate(head) if line >= reading.header_line), -1)
+        if index < 0 or not grid.used_width(rows[index]):
+            raise InputError(f"Line {reading.header_line} has no column names. Correct header_line under [read].")
+    line, header = head[index]
+    if not reading.header_line:
+        grid.require_names(header, line)
+    first_record_line = head[index + 1][0] if index + 1 < len(head) else None
+    if first_record_line is None:
+        raise InputError(f"The file has column names on line {line} but no records.")
+    body = content[_offset_of_line(content, first_record_line) :]
+    del content
+    length = max(grid.usual_length(rows[index + 1 :]), grid.used_width(header))
+    cells = _parsed(body, separator, length) if _is_regular(body, separator, header, rows[index + 1 :]) else None
+    if cells is None:
+        cells = _parsed(_regularized(body, separator, header, first_record_line), ",", len(header))
+    if cells is None:
+        raise InputError(f"A record is longer than {_BLOCK_BYTES // 1_000_000} MB. Look for an unclosed quote.")
+    columns, notes = grid.named_columns(header, line, cells)
+    layout = Layout(format="text", encoding=encoding, separator=separator, header_line=line, notes=notes)
+    # R quotes every piece of text, so a bare NA from it is no answer.
+    quotes_text = body.count(b'"', 0, 100_000) >= len(rows) - index and b'"NA"' not in body
+    return Source(layout, columns, frozenset({f"separator {separator}", *(["bare NA"] if quotes_text else [])}))
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    encodings = [encoding] if encoding else _ENCODINGS
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            "The file is not text in a known encoding, nor an Excel, Parquet, SPSS, Stata or SAS file. "
+            "Save it as UTF-8 CSV, or set encoding under [read] in the plan."
+        )
+    return str(match).encode(), match.encoding.replace("_", "-")
+
+
+def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts."""
+    lines = chain(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), [_END])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    line = first_line
+    try:
+        for row in reader:
+            if row == [_END]:
+                return
+            if row and row[-1].endswith(_END):
+                break
+            yield line, row
+            line = first_line + reader.line_num
+    except csv.Error:
+        pass
+    raise InputError(f'A quote (") on line {line:,} is never closed. Close it or remove it.')
+
+
+def _separator(content: bytes) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+    if declared := re.match(rb'"?sep=([\t;|,])', content):
+        return declared[1].decode()
+
+    def fit(separator: str) -> tuple[bool, float, int]:
+        try:
+            rows = [row for _, row in islice(_rows(content, separator), grid.HEAD_ROWS) if grid.used_width(row)]
+        except InputError:
+            return False, 0, 0
+        length = grid.usual_length(rows)
+        return length > 1, sum(len(row) == length for row in rows) / max(len(rows), 1), length
+
+    fits = {separator: fit(separator) for separator in SEPARATORS if separator.encode() in content[:_BLOCK_BYTES]}
+    best = max(fits, key=fits.__getitem__, default=",")
+    return best if best in fits and fits[best][0] else ","
+
+
+def _offset_of_line(content: bytes, line: int) -> int:
+    return next(islice(re.finditer(rb"\r\n?|\n", content), line - 2, None)).end()
+
+
+def _is_regular(body: bytes, separator: str, header: grid.Row, head: list[list[str]]) -> bool:
+    """Whether the fast parser, which knows neither line numbers nor spaces before a quote, can be trusted."""
+    if any(grid.used_width(row) > len(header) for row in head):
+        return False
+    return body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body
+
+
+def _parsed(body: bytes, separator: str, length: int) -> list[pa.ChunkedArray] | None:
+    """Every cell as text, or nothing if a row has another length."""
+    names = [str(position) for position in range(length)]
+    batches, rows = [], 0
+    try:
+        for batch in pyarrow.csv.open_csv(
+            pa.BufferReader(body or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ):
+            batches.append(batch)
+            rows += len(batch)
+            check_shape(rows, length)
+    except pa.ArrowInvalid:
+        return None
+    return pa.Table.from_batches(batches, pa.schema(dict.fromkeys(names, pa.string()))).columns
+
+
+def _regularized(body: bytes, separator: str, header: grid.Row, first_line: int) -> bytes:
+    """The rows as plain CSV of the header's length, or an error that names the first ragged line."""
+    output = io.StringIO()
+    writer = csv.writer(output)
+    needed = grid.used_width(header)
+    after_blank, note = False, None
+    for count, (line, row) in enumerate(_rows(body, separator, first_line)):
+        check_shape(count, len(header))
+        used = grid.used_width(row)
+        if len(row) < needed and grid.is_note(row) and (after_blank or note):
+            note = note or (line, row)
+        elif used and (note or len(row) < needed or used > len(header)):
+            line, row = note or (line, row)
+            raise InputError(
+                f"Line {line:,} has {len(row)} {'cell' if len(row) == 1 else 'cells'}, but the header names "
+                f"{needed} columns. Look there for a missing or extra separator, or for text that needs quotes."
+            )
+        after_blank = not used
+        writer.writerow(row if len(row) == len(header) else [*row, *[""] * len(header)][: len(header)])
+    return output.getvalue().encode()

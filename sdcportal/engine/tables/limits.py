@@ -1,0 +1,33 @@
+"""How large a data file may be."""
+
+from sdcportal.engine.errors import InputError
+
+MAX_BYTES = 2_000_000_000
+MAX_UNPACKED_BYTES = 2_000_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 150_000_000
+MAX_NAME_LENGTH = 500
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"The file is larger than the limit of {MAX_BYTES / 1e9:g} GB. Leave out unneeded columns.")
+
+
+def check_unpacked_bytes(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"Unpacked, the file is larger than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB. "
+            "Leave out unneeded columns."
+        )
+
+
+def check_shape(rows: int, columns: int) -> None:
+    for size, limit, what in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells (rows times columns)"),
+    ):
+        if size > limit:
+            raise InputError(f"The file has more than the limit of {limit:,} {what}. Use a part of it.")

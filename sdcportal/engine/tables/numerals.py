@@ -1,0 +1,81 @@
+"""Numbers as people write them: with either decimal mark, grouped digits, a currency or a per cent sign."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+
+# Above this, floating point no longer tells every whole number from the next.
+LARGEST_EXACT = 2**53
+_PROBE = 50
+_SPACERS = " '’\u00a0\u202f\u2009"
+_UNITS = "$€£¥%"
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """The value of each spelling under each decimal mark. NaN where it is no number."""
+
+    by_point: FloatArray
+    by_comma: FloatArray
+
+
+def matches(spellings: pa.Array, pattern: str) -> BoolArray:
+    return pc.match_substring_regex(spellings, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def read_numerals(spellings: pa.Array) -> Numerals:
+    plain = _plain(spellings)
+    if plain is not None and not matches(spellings[:_PROBE].drop_null(), _pattern(",", ".")).all():
+        return Numerals(plain, np.where(plain == np.rint(plain), plain, np.nan))
+    if plain is not None and not pc.any(pc.match_substring(spellings, ".")).as_py():
+        return Numerals(plain, plain)
+    bare = _without_ornament(spellings)
+    return Numerals(_by_mark(bare, ".", ","), _by_mark(bare, ",", "."))
+
+
+def are_codes(spellings: pa.Array, values: FloatArray) -> bool:
+    """Whether reading these as numbers would lose something: a leading zero, or the last digits of a long id."""
+    from_zero = spellings.filter(pc.starts_with(spellings, "0"))
+    return bool(matches(from_zero, r"^0\d+(\.\d+)?$").any()) or are_long_ids(spellings, values)
+
+
+def are_long_ids(spellings: pa.Array, values: FloatArray) -> bool:
+    return bool(matches(spellings.filter(np.abs(values) >= LARGEST_EXACT), r"^[-+]?\d+$").any())
+
+
+def _plain(spellings: pa.Array) -> FloatArray | None:
+    """The quick way, for a column that a program wrote."""
+    try:
+        # A failing cast is slow, so a few cells go first.
+        spellings[:_PROBE].cast(pa.float64())
+        values = spellings.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _without_ornament(spellings: pa.Array) -> pa.Array:
+    if not matches(spellings, f"[{_UNITS}(−–]|-$").any():
+        return spellings
+    # Two units in one column cannot be put on one scale.
+    units = [unit for unit in _UNITS if pc.any(pc.match_substring(spellings, unit)).as_py()]
+    if len(units) == 1:
+        spellings = pc.replace_substring_regex(spellings, f"[{_SPACERS}]?[{units[0]}][{_SPACERS}]?", "")
+    return pc.replace_substring_regex(spellings, r"^(?:[−–](.+)|\((.+)\)|(.*\d)-)$", r"-\1\2\3")
+
+
+def _pattern(mark: str, grouper: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{grouper}{_SPACERS}]\d{{3}})+"
+    return rf"^[-+]?(({grouped}|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?$"
+
+
+def _by_mark(spellings: pa.Array, mark: str, grouper: str) -> FloatArray:
+    valid = matches(spellings, _pattern(mark, grouper))
+    digits = pc.replace_substring_regex(spellings.filter(valid), f"[{grouper}{_SPACERS}]", "")
+    values = np.full(len(spellings), np.nan)
+    values[valid] = pc.replace_substring(digits, mark, ".").cast(pa.float64()).to_numpy()
+    return np.where(np.isinf(values), np.nan, values)

@@ -1,0 +1,85 @@
+"""Parquet files. Labels travel in each field's metadata, under "label" and "value_labels"."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.tables.dates import days_of_timestamps
+from sdcportal.engine.tables.limits import check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.numerals import LARGEST_EXACT
+from sdcportal.engine.tables.profile import Layout
+from sdcportal.engine.tables.source import Source, Written, column_names, number_column
+from sdcportal.engine.tables.table import Column
+
+
+def read_parquet(content: bytes) -> Source:
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    check_shape(metadata.num_rows, metadata.num_columns)
+    check_unpacked_bytes(sum(metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)))
+    schema = metadata.schema.to_arrow_schema()
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise InputError(f'"{field.name}" holds lists or nested records. Flatten it or leave it out.')
+    # Text stays a dictionary until it is known how long it is when written out.
+    table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=schema.names).read(use_threads=False)
+    check_unpacked_bytes(sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks))
+    columns = {
+        name: _labelled(_column(cells), field.metadata or {})
+        for name, field, cells in zip(column_names(schema.names), schema, table.columns, strict=True)
+        if not name.startswith("__index_level_")  # pandas' row numbers
+    }
+    return Source(Layout(format="parquet"), columns)
+
+
+def _text_bytes(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return 0
+    return pc.sum(pc.binary_length(chunk.dictionary.cast(pa.large_string())).take(chunk.indices)).as_py() or 0
+
+
+def _column(cells: pa.ChunkedArray) -> Column | Written:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    kind = cells.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return Column("date", days_of_timestamps(pc.local_timestamp(cells) if getattr(kind, "tz", None) else cells))
+    if pa.types.is_boolean(kind):
+        return Written(pc.if_else(cells, "TRUE", "FALSE"), typed=True)
+    if pa.types.is_decimal(kind):
+        return Written(cells.cast(pa.string()))
+    if pa.types.is_duration(kind):
+        return number_column(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()).to_numpy() / 1000)
+    if pa.types.is_float32(kind):
+        # Through its shortest spelling, so that 22.9 does not become 22.899999618.
+        cells = cells.cast(pa.string())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
+        values = cells.cast(pa.float64(), safe=False).to_numpy()
+        if pa.types.is_integer(kind) and (np.abs(values) >= LARGEST_EXACT).any():
+            return Written(cells.cast(pa.string()))
+        return number_column(np.where(np.isinf(values), np.nan, values))
+    return Written(cells.cast(pa.string()), typed=True)
+
+
+def _labelled(column: Column | Written, metadata: dict[bytes, bytes]) -> Column | Written:
+    value_labels = (
+        TypeAdapter(dict[str, str]).validate_json(metadata[b"value_labels"]) if b"value_labels" in metadata else {}
+    )
+    return replace(column, label=metadata.get(b"label", b"").decode(), value_labels=value_labels)
+
+
+def parquet_bytes(columns: dict[str, pa.Array], labels: dict[str, tuple[str, dict[str, str]]]) -> bytes:
+    """`labels` has, for some of the columns, the variable's label and its value labels."""
+    fields = []
+    for name, cells in columns.items():
+        label, value_labels = labels.get(name, ("", {}))
+        metadata = {"label": label, "value_labels": json.dumps(value_labels) if value_labels else ""}
+        fields.append(pa.field(name, cells.type, metadata={key: text for key, text in metadata.items() if text}))
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(list(columns.values()), schema=pa.schema(fields)), sink)
+    return sink.getvalue().to_pybytes()

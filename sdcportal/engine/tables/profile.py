@@ -1,0 +1,70 @@
+"""What a steward sees of an uploaded file. It holds cell values, so it is for stewards only."""
+
+from typing import Literal
+
+from sdcportal.engine.frozen import Frozen
+
+Format = Literal["text", "excel", "parquet", "sav", "por", "dta", "xpt", "sas7bdat"]
+
+
+class Layout(Frozen):
+    """How the file was read. A field that does not apply to the format is unset."""
+
+    format: Format
+    sheets: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+    notes: tuple[str, ...] = ()
+    """What was left out or named on the way, each as a sentence."""
+
+
+class Choice(Frozen):
+    value: str
+    label: str
+
+
+class Question(Frozen):
+    """An ambiguous reading. `Reading.answered(column, key, choice.value)` settles it."""
+
+    column: str
+    key: str
+    text: str
+    choices: tuple[Choice, ...]
+    assumed: str | None = None
+    """The choice that holds until another is made. Without one, a run that uses the column stops."""
+
+
+class Tally(Frozen):
+    value: str
+    label: str = ""
+    count: int
+
+
+class Histogram(Frozen):
+    edges: tuple[float, ...]
+    """One more than the counts. Dates are in days since 1970."""
+    counts: tuple[int, ...]
+
+
+class ColumnProfile(Frozen):
+    name: str
+    type: Literal["integer", "number", "category", "date", "text"]
+    label: str = ""
+    missing: int
+    missing_kinds: tuple[Tally, ...] = ()
+    """The missing cells by their code. An empty cell has the code ""."""
+    distinct: int
+    mean: float | None = None
+    levels: tuple[Tally, ...] = ()
+    """The commonest answers of a category, or every value of a number that has few."""
+    histogram: Histogram | None = None
+
+
+class Profile(Frozen):
+    rows: int
+    variables: tuple[ColumnProfile, ...]
+    layout: Layout
+    questions: tuple[Question, ...] = ()

@@ -1,0 +1,70 @@
+"""The questions that reading a column can raise, and which of them stop a run."""
+
+import json
+from collections.abc import Iterable
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.tables.profile import Choice, Question
+
+# For each key of `CellReading`: what is unclear, and what each choice means.
+_WORDING = {
+    "na": (
+        "holds a mark such as NA, which can be an answer or a missing value",
+        {"answer": "It is an answer", "missing": "It is a missing value"},
+    ),
+    "words": (
+        "holds mostly numbers or dates, but also something else",
+        {"missing": "Those cells are missing values", "answer": "Every cell is a category, kept as written"},
+    ),
+    "decimal": (
+        "has numbers that depend on whether the point or the comma is the decimal mark",
+        {".": "The point is the decimal mark", ",": "The comma is the decimal mark"},
+    ),
+    "date_order": (
+        "has dates that can be read with the day first or the month first",
+        {"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"},
+    ),
+    "two_digit_years": (
+        "has dates without a century",
+        {years: f"The years lie in {years}" for years in ("1900-1999", "1930-2029", "2000-2099")},
+    ),
+    "letter_case": (
+        "has answers that differ only in capitals or spacing",
+        {"merge": "They are the same answer", "keep": "They are different answers"},
+    ),
+}
+
+
+def question(column: str, key: str, assumed: str | None = None, place: str = "") -> Question:
+    doubt, meanings = _WORDING[key]
+    choices = tuple(Choice(value=value, label=label) for value, label in meanings.items())
+    return Question(column=column, key=key, text=f'"{column}" {doubt}{place}.', choices=choices, assumed=assumed)
+
+
+def remedy(asked: Question) -> str:
+    """What to write in the plan."""
+    options = " or ".join(f'{asked.key} = "{choice.value}" ({choice.label.lower()})' for choice in asked.choices)
+    return f"In the plan, under [read.columns.{json.dumps(asked.column, ensure_ascii=False)}], set {options}."
+
+
+def blocking_questions(questions: Iterable[Question], plan: Plan) -> list[Question]:
+    """The questions without a default, about columns that the plan releases or computes with."""
+    used = {name for _, name in (*plan.codebook_mentions(), *plan.release_mentions())}
+
+    def matters(asked: Question) -> bool:
+        entry = plan.variables.get(asked.column)
+        if asked.column in used:
+            return True
+        if entry is None or entry.role == "direct":
+            return False
+        if entry.release is not None:
+            return entry.release
+        return asked.key not in ("date_order", "two_digit_years")
+
+    return [asked for asked in questions if asked.assumed is None and matters(asked)]
+
+
+def refuse_open_questions(questions: Iterable[Question], plan: Plan) -> None:
+    for asked in blocking_questions(questions, plan):
+        raise InputError(f"{asked.text} {remedy(asked)}")

@@ -1,0 +1,139 @@
+"""Reading a data file, whatever its format."""
+
+import gzip
+import io
+import zlib
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from sdcportal.engine.errors import InputError, nearest
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.tables.cells import Understood, understand
+from sdcportal.engine.tables.delimited import read_delimited
+from sdcportal.engine.tables.limits import check_bytes, check_unpacked_bytes
+from sdcportal.engine.tables.profile import Format, Layout, Question
+from sdcportal.engine.tables.questions import refuse_open_questions
+from sdcportal.engine.tables.source import Source, Written
+from sdcportal.engine.tables.table import Table, row_count
+
+# Each format's name, the endings of its files, and the bytes that they start with.
+_FORMATS: dict[Format, tuple[str, tuple[str, ...], tuple[bytes, ...]]] = {
+    "excel": ("Excel", (".xlsx", ".xlsm", ".ods"), (b"PK\3\4", b"\xd0\xcf\x11\xe0")),
+    "parquet": ("Parquet", (".parquet",), (b"PAR1\x15",)),
+    "sav": ("SPSS", (".sav", ".zsav"), (b"$FL2", b"$FL3")),
+    "por": ("SPSS portable", (".por",), ()),
+    "dta": ("Stata", (".dta",), (b"<stata_dta>",)),
+    "xpt": ("SAS transport", (".xpt", ".xport"), (b"HEADER RECORD*******LIB",)),
+    "sas7bdat": ("SAS", (".sas7bdat",), (bytes(12) + b"\xc2\xea\x81\x60",)),
+}
+ENDINGS = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".gz",
+    ".xls",
+    *(ending for _, endings, _ in _FORMATS.values() for ending in endings),
+)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    table: Table
+    layout: Layout
+    questions: tuple[Question, ...]
+
+
+def read_table(content: bytes, filename: str, plan: Plan, catalog: bytes | None = None) -> Table:
+    """The table for a run. It is refused while the reading of a column that the plan uses is in doubt."""
+    data = read_data_file(content, filename, plan, catalog)
+    refuse_open_questions(data.questions, plan)
+    return data.table
+
+
+def read_data_file(content: bytes, filename: str, plan: Plan, catalog: bytes | None = None) -> DataFile:
+    """The table with how it was read and what is in doubt. `catalog` holds the value labels of a SAS file."""
+    check_bytes(len(content))
+    source = _source(_unpacked(content), filename, plan.read, catalog and _unpacked(catalog))
+    for name in plan.read.columns:
+        if name not in source.columns:
+            raise InputError(f'There is no column "{name}", named in [read].{nearest(name, source.columns)}')
+
+    def understood(name: str, habits: frozenset[str]) -> Understood:
+        column = source.columns[name]
+        if not isinstance(column, Written):
+            return Understood(column)
+        if not len(column.cells):
+            raise InputError("The file has column names but no records.")
+        return understand(name, column, plan.variables.get(name, VariablePlan()), plan.read.of_column(name), habits)
+
+    columns = {name: understood(name, source.habits) for name in source.columns}
+    habits = source.habits.union(*(column.habits for column in columns.values()))
+    both_marks = {"decimal .", "decimal ,"} <= habits
+    for name, column in columns.items():
+        # What the other columns show of the writer's habits may settle a doubt, or raise one.
+        if column.questions or (both_marks and "decimal ," in column.habits):
+            columns[name] = understood(name, habits)
+    table = {name: column.column for name, column in columns.items()}
+    if not table or not row_count(table):
+        raise InputError("The file has no records.")
+    layout = source.layout
+    if layout.format == "text":
+        decimal = plan.read.decimal or ("," if "decimal ," in habits and not both_marks else ".")
+        layout = layout.model_copy(update={"decimal": decimal})
+    return DataFile(table, layout, tuple(asked for column in columns.values() for asked in column.questions))
+
+
+def _unpacked(content: bytes) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(content)) as packed:
+            while block := packed.read(1 << 24):
+                check_unpacked_bytes(unpacked.tell() + len(block))
+                unpacked.write(block)
+    except (OSError, EOFError, zlib.error):
+        raise InputError("The gzip file is damaged or cut short. Pack it again.") from None
+    return unpacked.getvalue()
+
+
+def _format(content: bytes, filename: str) -> Format:
+    ending = PurePath(filename.lower().removesuffix(".gz")).suffix
+    by_start = (kind for kind, (_, _, starts) in _FORMATS.items() if content.startswith(starts))
+    by_ending = (kind for kind, (_, endings, _) in _FORMATS.items() if ending in endings)
+    return next(by_start, None) or next(by_ending, "text")
+
+
+def _source(content: bytes, filename: str, reading: Reading, catalog: bytes | None) -> Source:
+    if not content:
+        raise InputError("The file is empty. It needs a line of column names and at least one record.")
+    kind = _format(content, filename)
+    if kind == "text":
+        return read_delimited(content, reading)
+    try:
+        return _binary_source(content, kind, reading, catalog)
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        # Each library fails in its own ways on a damaged file, and its message may quote a cell.
+        raise InputError(
+            f"The file cannot be read in the {_FORMATS[kind][0]} format. It is damaged, cut short or of another kind. "
+            "Save it again from the program that made it."
+        ) from None
+
+
+def _binary_source(content: bytes, kind: Format, reading: Reading, catalog: bytes | None) -> Source:
+    # Each of these libraries is slow to load, so only the one that is needed is.
+    if kind == "excel":
+        from sdcportal.engine.tables.workbook import read_workbook
+
+        return read_workbook(content, reading)
+    if kind == "parquet":
+        from sdcportal.engine.tables.parquet import read_parquet
+
+        return read_parquet(content)
+    from sdcportal.engine.tables.labelled import read_labelled
+
+    return read_labelled(content, kind, reading, catalog)

@@ -1,0 +1,78 @@
+"""The profile of a file that has been read."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.tables.profile import ColumnProfile, Histogram, Profile, Tally
+from sdcportal.engine.tables.read import DataFile
+from sdcportal.engine.tables.table import Column, row_count, spell_number
+
+MOST_LEVELS = 30
+BINS = 16
+
+
+def profile_of(data: DataFile) -> Profile:
+    variables = tuple(profile_column(name, column) for name, column in data.table.items())
+    return Profile(rows=row_count(data.table), variables=variables, layout=data.layout, questions=data.questions)
+
+
+def profile_column(name: str, column: Column) -> ColumnProfile:
+    present = column.values[~np.isnan(column.values)]
+    levels: tuple[Tally, ...] = ()
+    histogram = mean = None
+    if column.type in ("category", "text"):
+        counts = np.bincount(present.astype(np.intp), minlength=len(column.levels))
+        if column.type == "category":
+            commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+            levels = tuple(_tally(column, column.levels[index], counts[index]) for index in commonest)
+            mean = _mean_code(column, counts)
+    else:
+        distinct, counts = np.unique(present, return_counts=True)
+        if column.type != "date" and len(present):
+            mean = float(distinct @ (counts / len(present)))
+        if column.type != "date" and len(distinct) <= BINS:
+            levels = tuple(_tally(column, spell_number(value), n) for value, n in zip(distinct, counts, strict=True))
+        elif len(distinct):
+            histogram = _histogram(distinct, counts)
+    missing = len(column.values) - len(present)
+    return ColumnProfile(
+        name=name,
+        type=column.type,
+        label=column.label,
+        missing=missing,
+        missing_kinds=_missing_kinds(column, missing),
+        distinct=int(np.count_nonzero(counts)),
+        mean=mean,
+        levels=levels,
+        histogram=histogram,
+    )
+
+
+def _tally(column: Column, value: str, count: int) -> Tally:
+    return Tally(value=value, label=column.value_labels.get(value, ""), count=int(count))
+
+
+def _mean_code(column: Column, counts: IntArray) -> float | None:
+    """Labelled numbers have a mean, as in the package that they came from."""
+    if not column.value_labels or not counts.any():
+        return None
+    try:
+        return float(np.average(np.array(column.levels, dtype=float), weights=counts))
+    except ValueError:
+        return None
+
+
+def _histogram(distinct: FloatArray, counts: IntArray) -> Histogram:
+    shares = np.linspace(0, 1, BINS + 1)
+    edges = distinct[0] * (1 - shares) + distinct[-1] * shares
+    below = np.append(0, np.cumsum(counts))[np.searchsorted(distinct, edges[:-1])]
+    return Histogram(edges=edges.tolist(), counts=np.diff(below, append=counts.sum()).tolist())
+
+
+def _missing_kinds(column: Column, missing: int) -> tuple[Tally, ...]:
+    coded = []
+    if column.missing_code_at is not None:
+        counts = np.bincount(column.missing_code_at + 1, minlength=len(column.missing_codes) + 1)[1:]
+        coded = [_tally(column, code, count) for code, count in zip(column.missing_codes, counts, strict=True)]
+    empty = Tally(value="", count=missing - sum(kind.count for kind in coded))
+    return tuple(kind for kind in (empty, *coded[:MOST_LEVELS]) if kind.count)

@@ -1,0 +1,88 @@
+"""Excel workbooks. A sheet's cells are spelled out and then understood as those of a text file are."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import pyarrow as pa
+from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.tables import grid
+from sdcportal.engine.tables.limits import check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.profile import Layout
+from sdcportal.engine.tables.source import Source
+from sdcportal.engine.tables.table import spell_number
+
+_BATCH_CELLS = 1_000_000
+
+
+def read_workbook(content: bytes, reading: Reading) -> Source:
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        _check_size(zipfile.ZipFile(io.BytesIO(content)))
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = tuple(sheet.name for sheet in worksheets)
+    if reading.sheet is None:
+        # A cover page or a list of variables has fewer cells than the records.
+        visible = (
+            book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible
+        )
+        sheet = max(visible, key=lambda sheet: sheet.height * sheet.width)
+    elif reading.sheet in names:
+        sheet = book.get_sheet_by_name(reading.sheet)
+    else:
+        raise InputError(f'The workbook has no sheet "{reading.sheet}". It has {listed(names)}.')
+    check_shape(sheet.height, sheet.width)
+
+    rows = _rows(sheet)
+    head = list(islice(rows, grid.HEAD_ROWS + (reading.header_line or 0)))
+    index = reading.header_line - 1 if reading.header_line else grid.find_header(head)
+    if index >= len(head) or not grid.used_width(head[index]):
+        raise InputError(f"Row {index + 1} has no column names. Correct header_line under [read].")
+    if not reading.header_line:
+        grid.require_names(head[index], index + 1)
+    cells = _columns(chain(head[index + 1 :], rows), len(head[index]))
+    columns, notes = grid.named_columns(head[index], index + 1, cells)
+    if reading.sheet is None and len(names) > 1:
+        notes += (f'Of {len(names)} sheets, the largest was read: "{sheet.name}".',)
+    return Source(Layout(format="excel", sheets=names, sheet=sheet.name, header_line=index + 1, notes=notes), columns)
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell could take all the memory."""
+    check_unpacked_bytes(sum(member.file_size for member in archive.infolist()))
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+                check_shape(int(corner[2]), width)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """Every row from the sheet's first, so that an index is a row number."""
+    if sheet.height:
+        yield from ([_spelled(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, float):
+        # Excel shows, and means, 15 digits.
+        return spell_number(cell if cell.is_integer() else float(f"{cell:.15g}"))
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+
+def _columns(rows: Iterator[list[str]], width: int) -> list[pa.ChunkedArray]:
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    while batch := list(islice(rows, _BATCH_CELLS // width)):
+        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]
