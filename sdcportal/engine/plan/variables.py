@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, FiniteFloat, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.conditions import Condition
@@ -25,7 +25,7 @@ class VariablePlan(Frozen):
     role: Role | None = None
     type: VariableType | None = None
     release: bool | None = None
-    """Unset means released, except for free text and exact dates."""
+    """Unset means released, except for free text and exact dates. A date cut to its year is not exact."""
     label: str = ""
     section: str = ""
     levels: tuple[Answer, ...] = ()
@@ -37,6 +37,21 @@ class VariablePlan(Frozen):
     derived: Condition | None = None
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
+    bands: tuple[FiniteFloat, ...] = Field((), max_length=99)
+    """The lower edge of each band but the first."""
+    bottom_code: FiniteFloat | None = None
+    top_code: FiniteFloat | None = None
+    merge_below: int | None = Field(None, ge=2)
+    """Levels with fewer records than this are merged."""
+    year_only: bool = False
+
+    @property
+    def protected(self) -> bool:
+        return bool(self.bands or self.merge_below or self.year_only) or self.end_coded
+
+    @property
+    def end_coded(self) -> bool:
+        return self.bottom_code is not None or self.top_code is not None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -46,4 +61,12 @@ class VariablePlan(Frozen):
             raise ValueError("The minimum is above the maximum.")
         if len(set(self.levels)) < len(self.levels):
             raise ValueError("A level is listed twice.")
+        if set(self.missing_codes) & set(self.skip_codes):
+            raise ValueError("A code is listed both as missing and as a skip.")
+        if list(self.bands) != sorted(set(self.bands)):
+            raise ValueError("The edges of the bands must rise, as in 18, 45, 65.")
+        if self.bands and self.end_coded:
+            raise ValueError("The first and last bands are open already. Remove the top and bottom codes.")
+        if self.bottom_code is not None and self.top_code is not None and self.bottom_code >= self.top_code:
+            raise ValueError("The bottom code must be below the top code.")
         return self

@@ -1,154 +1,179 @@
 """From a table and a plan to records: types, levels, missing codes, derived columns and the allow-list."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.arrays import BoolArray, FloatArray
-from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.errors import InputError, nearest
 from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.mentions import check_names, entries_of, holds_dates, released_names
 from sdcportal.engine.plan.plan import Plan, require_known
-from sdcportal.engine.plan.variables import VariablePlan, VariableType
-from sdcportal.engine.records.bands import level_numbers
-from sdcportal.engine.records.codebook import Codebook, Variable
-from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.bands import band_labels
+from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
+from sdcportal.engine.records.convert import convert, decimals_of
+from sdcportal.engine.records.derived import with_derived
+from sdcportal.engine.records.protect import coarsening_of
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.tables.table import Column, Table, row_count, spell_number
-
-MAX_DECIMALS = 8
+from sdcportal.engine.records.spelling import Answers
+from sdcportal.engine.tables.table import Column, Table, row_count
 
 
 def classify(table: Table, plan: Plan) -> Records:
     """The variables that a run works on. Every column needs a role, and only released ones go on."""
-    known = {*table, *(name for name, entry in plan.variables.items() if entry.derived)}
-    require_known((("[variables]", name) for name in plan.variables), known)
-    require_known(plan.codebook_mentions(), known)
-    entries = {name: plan.variables.get(name, VariablePlan()) for name in [*table, *plan.variables]}
-    unclassified = [name for name, entry in entries.items() if not entry.role and name not in plan.design.mentions()]
-    if unclassified:
-        raise InputError(
-            f"No role is set for {listed(unclassified)}. Classify each column as direct, quasi, clinical or sensitive."
-        )
-    released = {name for name, entry in entries.items() if is_released(entry, table.get(name))}
-    released |= {name for name in plan.design.mentions() if not entries[name].role and entries[name].release is None}
-    if not released:
-        raise InputError("Every variable is withheld, so there is nothing to release.")
+    types = column_types(table)
+    check_names(plan, types)
+    released = set(released_names(plan, types))
     needed = released | {name for _, name in plan.codebook_mentions()}
-    return _resolved(table, plan, [name for name in entries if name in needed], released)
+    return checked(resolved(table, plan, [name for name in entries_of(plan, types) if name in needed], released))
 
 
 def as_analysed(table: Table, plan: Plan) -> Records:
-    """Every column, for an analysis of a file as it stands. No role is needed."""
-    derived = [name for name, entry in plan.variables.items() if entry.derived and name not in table]
-    names = [*table, *derived]
-    require_known(plan.codebook_mentions(), names)
-    return _resolved(table, plan, names, names)
+    """Every column, for an analysis of a file as it stands. No role is needed, and the file may be a released one."""
+    require_known((("the design", name) for name in plan.design.mentions()), table)
+    entries = {name: _as_it_stands(name, entry, table) for name, entry in entries_of(plan, column_types(table)).items()}
+    while lacking := [
+        name for name, entry in entries.items() if entry.derived and set(parse(entry.derived).names) - set(entries)
+    ]:
+        entries = {name: entry for name, entry in entries.items() if name not in lacking}
+    ungated = {name: entry.model_copy(update={"asked_when": None, "not_on": ()}) for name, entry in entries.items()}
+    coarsenings = {name: _coarsening_in(table.get(name), entry) for name, entry in plan.variables.items()}
+    records = resolved(
+        table, plan.model_copy(update={"variables": ungated, "rules": ()}), entries, entries, coarsenings
+    )
+    gated = [
+        records.variable(name).model_copy(update={"asked_when": entry.asked_when})
+        for name, entry in entries.items()
+        if entry.asked_when and _evaluates(entry.asked_when, records)
+    ]
+    rules = tuple(rule for rule in plan.rules if _evaluates(rule, records))
+    variables = records.codebook.with_variables(*gated).variables
+    return checked(replace(records, codebook=Codebook(variables=variables, rules=rules, design=plan.design)))
 
 
-def is_released(entry: VariablePlan, column: Column | None) -> bool:
-    if entry.role == "direct":
-        return False
-    if entry.release is not None:
-        return entry.release
-    return (entry.type or (column.type if column else None)) not in ("text", "date")
+def column_types(table: Table) -> dict[str, str]:
+    return {name: column.type for name, column in table.items()}
 
 
-def _resolved(table: Table, plan: Plan, names: list[str], released: Collection[str]) -> Records:
+def resolved(
+    table: Table,
+    plan: Plan,
+    names: Iterable[str],
+    released: Collection[str],
+    coarsenings: dict[str, Coarsening | None] | None = None,
+) -> Records:
+    """The named variables, which must include every one that their conditions mention."""
     variables, columns, coded_skips = {}, {}, {}
-    labels_only = (plan.design.strata, plan.design.psu, plan.design.instrument)
+    labels_only = set(plan.design.mentions()) - {plan.design.weight}
     for name in names:
-        entry = plan.variables.get(name, VariablePlan())
+        entry = plan.variables.get(name) or VariablePlan()
+        an_answer_too = entry.role and name not in (*plan.design.frame, plan.design.instrument)
+        if name in labels_only and entry.type != "ordinal" and not an_answer_too:
+            entry = entry.model_copy(update={"type": "category"})
         column = table.get(name) or Column("number", np.full(row_count(table), np.nan))
-        kind = entry.type or ("category" if entry.levels or name in labels_only else column.type)
-        values, levels = _converted(name, column, entry, kind)
-        if entry.skip_codes:
-            coded_skips[name] = _coded(column, entry.skip_codes)
-        columns[name] = values
+        converted = convert(name, column, entry)
+        if converted.skips is not None:
+            coded_skips[name] = converted.skips
+        columns[name] = converted.values
         variables[name] = Variable(
             name=name,
-            type=kind,
+            type=converted.type,
             released=name in released,
             label=entry.label or column.label,
-            levels=levels,
-            value_labels={**column.value_labels, **entry.value_labels},
-            decimals=None if levels else _decimals(values),
+            levels=converted.levels,
+            value_labels=converted.value_labels,
+            decimals=None if converted.levels else decimals_of(converted.values),
+            coarsening=(coarsenings or {}).get(name),
             **entry.model_dump(include={"role", "section", "min", "max", "asked_when", "not_on", "derived"}),
         )
+    if plan.design.instrument:
+        instrument = variables[plan.design.instrument]
+        variables |= {name: _with_instruments(item, instrument) for name, item in variables.items() if item.not_on}
     records = Records(Codebook(variables=variables, rules=plan.rules, design=plan.design), columns, coded_skips)
+    types = column_types(table)
     for name in records.codebook.in_dependency_order:
         if records.variable(name).derived:
-            records = _with_derived(records, name, in_file=name in table)
-    for condition in (*plan.rules, *(variable.asked_when for variable in variables.values())):
-        records.where(condition)
+            records = with_derived(records, name, holds_dates(name, plan, types))
+    return _with_fixed_columns(records)
+
+
+def checked(records: Records) -> Records:
+    """Evaluate every condition once, so that a senseless one is refused before any work."""
+    for rule in records.codebook.rules:
+        records.truth(rule)
+    for name in records.codebook.in_dependency_order:
+        try:
+            records.skipped(name)
+        except InputError as error:
+            raise InputError(f'The skip rule of "{name}" cannot be used. {error}') from None
     return records
 
 
-def _coded(column: Column, codes: tuple[str, ...]) -> BoolArray:
-    if column.type in ("category", "text"):
-        rows = np.isin(column.values, [index for index, level in enumerate(column.levels) if level in codes])
-    else:
-        rows = np.isin(column.values, level_numbers(codes))
-    if column.missing_code_at is not None:
-        rows |= np.isin(column.missing_code_at, [i for i, code in enumerate(column.missing_codes) if code in codes])
-    return rows
+def _with_instruments(variable: Variable, instrument: Variable) -> Variable:
+    known = Answers(instrument.levels, instrument.value_labels)
+    forms = []
+    for form in variable.not_on:
+        if not known.called(form):
+            raise InputError(
+                f'"{variable.name}" is left off the instrument "{form}", but "{instrument.name}" has no such value.'
+                + nearest(form, instrument.levels)
+            )
+        forms += [form] if form in instrument.levels else known.called(form)
+    return variable.model_copy(update={"not_on": tuple(forms)})
 
 
-def _converted(
-    name: str, column: Column, entry: VariablePlan, kind: VariableType
-) -> tuple[FloatArray, tuple[str, ...]]:
-    values = np.where(_coded(column, entry.missing_codes + entry.skip_codes), np.nan, column.values)
-    present = ~np.isnan(values)
-    distinct, position = np.unique(values[present], return_inverse=True)
-    has_levels = column.type in ("category", "text")
-    if kind in ("category", "ordinal", "text"):
-        answers = [column.levels[int(value)] if has_levels else spell_number(value) for value in distinct]
-        levels = entry.levels or _in_natural_order(answers)
-        index = {level: float(number) for number, level in enumerate(levels)}
-        values[present] = np.array([index.get(answer, np.nan) for answer in answers])[position]
-        _refuse_rows(present & np.isnan(values), f'"{name}" has an answer that is not among its levels')
-        return values, levels
-    if has_levels:
-        values[present] = level_numbers([column.levels[int(value)] for value in distinct])[position]
-        _refuse_rows(present & ~np.isfinite(values), f'"{name}" is declared as a {kind} but holds something else')
-    if kind == "integer":
-        _refuse_rows(
-            present & (values != np.round(values)), f'"{name}" is declared as whole numbers but has a fraction'
-        )
-    return values, ()
-
-
-def _in_natural_order(answers: list[str]) -> tuple[str, ...]:
-    numbers = level_numbers(answers)
-    if np.isnan(numbers).any():
-        return tuple(sorted(answers, key=lambda answer: (answer.casefold(), answer)))
-    return tuple(answer for _, answer in sorted(zip(numbers, answers, strict=True)))
-
-
-def _refuse_rows(rows: BoolArray, fault: str) -> None:
-    if rows.any():
-        raise InputError(f"{fault}, first in record {int(rows.argmax()) + 1:,} ({int(rows.sum()):,} in all).")
-
-
-def _decimals(values: FloatArray) -> int | None:
-    distinct = np.unique(values[~np.isnan(values)])
-    return next((places for places in range(MAX_DECIMALS + 1) if (np.round(distinct, places) == distinct).all()), None)
-
-
-def _with_derived(records: Records, name: str, in_file: bool) -> Records:
-    variable = records.variable(name)
-    assert variable.derived is not None
-    result = records.evaluate(variable.derived)
-    update: dict[str, object]
-    if result.levels is not None:
-        update = {"type": "ordinal" if variable.derived.startswith("bands") else "category", "levels": result.levels}
-    else:
-        decimals = variable.decimals if in_file and not variable.categorical else _decimals(result.numbers)
-        update = {"type": "integer" if decimals == 0 else "number", "levels": (), "decimals": decimals}
-    variable = variable.model_copy(update=update)
-    records = Records(records.codebook.with_variables(variable), records.columns, records.coded_skips)
-    records = records.with_columns({name: derive(records, name)})
-    if any(records.variable(source).released for source in parse(str(variable.derived)).names):
+def _with_fixed_columns(records: Records) -> Records:
+    """With every source withheld, a column is computed once and is then an answer like any other."""
+    codebook = records.codebook
+    fixed = [
+        name
+        for name, variable in codebook.variables.items()
+        if variable.derived and not any(codebook[source].released for source in codebook.ancestors(name))
+    ]
+    if not fixed:
         return records
-    # With every source withheld, the column is computed once and is then an answer like any other.
-    codebook = records.codebook.with_variables(variable.model_copy(update={"derived": None}))
-    return Records(codebook, records.columns, {**records.coded_skips, name: records.skipped(name)})
+    plain = (codebook[name].model_copy(update={"derived": None, "derived_spelling": {}}) for name in fixed)
+    skips = {name: records.skipped(name) for name in fixed}
+    return Records(codebook.with_variables(*plain), records.columns, {**records.coded_skips, **skips})
+
+
+def _coarsening_in(column: Column | None, entry: VariablePlan) -> Coarsening | None:
+    """The entry's bands or year, if the file shows that they have been applied."""
+    if column is not None and entry.bands and column.levels:
+        for whole in (True, False):
+            if set(column.levels) <= set(band_labels(entry.bands, whole)):
+                return coarsening_of(entry, whole)
+    if column is not None and entry.year_only and column.type == "integer":
+        return coarsening_of(entry, whole=True)
+    return None
+
+
+def _as_it_stands(name: str, entry: VariablePlan, table: Table) -> VariablePlan:
+    if name not in table:
+        return entry
+    if coarsening := _coarsening_in(table[name], entry):
+        levels = band_labels(entry.bands, coarsening.whole) if entry.bands else ()
+        return VariablePlan(role=entry.role, type="ordinal" if levels else "integer", levels=levels)
+    update: dict[str, object] = {"derived": None}
+    if entry.merge_below and entry.levels and set(table[name].levels) - set(entry.levels):
+        # A run of ordered levels is named after its first; other merged levels come last.
+        labels = {**table[name].value_labels, **entry.value_labels}
+        starts = {word: index for index, level in enumerate(entry.levels) for word in (labels.get(level, level), level)}
+
+        def place(level: str) -> int:
+            return starts.get(level, starts.get(level.split(" to ")[0], len(entry.levels)))
+
+        update["levels"] = tuple(sorted(table[name].levels, key=place))
+    return entry.model_copy(update=update)
+
+
+def _evaluates(condition: str, records: Records) -> bool:
+    """A released file lacks withheld variables, and its protected ones may be too coarse."""
+    if not all(name in records.codebook for name in parse(condition).names):
+        return False
+    try:
+        records.truth(condition)
+    except InputError:
+        return False
+    return True

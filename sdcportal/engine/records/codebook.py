@@ -10,6 +10,19 @@ from sdcportal.engine.plan.design import Design
 from sdcportal.engine.plan.variables import Role, VariableType
 
 
+class Coarsening(Frozen):
+    """What the protections did to a variable, so that conditions on it keep their meaning."""
+
+    edges: tuple[float, ...] = ()
+    bottom: float | None = None
+    top: float | None = None
+    years: bool = False
+    whole: bool = False
+    """The true values are whole numbers, so "above 19" is the same as "20 and over"."""
+    sentence: str
+    """For the readers of the codebook."""
+
+
 class Variable(Frozen):
     name: str
     type: VariableType
@@ -29,6 +42,9 @@ class Variable(Frozen):
     asked_when: str | None = None
     not_on: tuple[str, ...] = ()
     derived: str | None = None
+    derived_spelling: dict[str, str] = {}
+    """The level that stands for each result of the formula, where the file has its own words for them."""
+    coarsening: Coarsening | None = None
 
     @property
     def categorical(self) -> bool:
@@ -66,8 +82,8 @@ class Codebook(Frozen):
 
     @property
     def answers(self) -> tuple[str, ...]:
-        """The released variables that models may use: neither free text, nor a weight, stratum or PSU."""
-        frame = (self.design.weight, self.design.strata, self.design.psu)
+        """The released variables that models may use: neither free text, nor part of the sampling frame."""
+        frame = self.design.frame
         return tuple(name for name in self.released if self[name].type != "text" and name not in frame)
 
     @property
@@ -83,6 +99,17 @@ class Codebook(Frozen):
         except CycleError as error:
             circle = listed(dict.fromkeys(error.args[1]))
             raise InputError(f"The skip rules or formulas of {circle} go round in a circle.") from None
+
+    def ancestors(self, name: str) -> set[str]:
+        """The variables that this one is derived from, directly or through others."""
+        found: set[str] = set()
+        waiting = list(self[name].sources)
+        while waiting:
+            source = waiting.pop()
+            if source not in found:
+                found.add(source)
+                waiting += self[source].sources
+        return found
 
     def with_variables(self, *variables: Variable) -> "Codebook":
         changed = {variable.name: variable for variable in variables}

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.records.bands import as_levels, recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 
@@ -20,9 +21,10 @@ def derive(records: Records, name: str) -> FloatArray:
     assert variable.derived is not None
     result = records.evaluate(variable.derived)
     values = result.numbers
-    if result.levels is not None:
-        position = np.array([*map(variable.levels.index, result.levels), np.nan])
-        values = position[np.where(np.isnan(values), -1, values).astype(int)]
+    if variable.categorical:
+        values, outcomes = as_levels(values, result.levels)
+        position = {level: float(index) for index, level in enumerate(variable.levels)}
+        values = recoded(values, [position.get(variable.derived_spelling.get(word, word), np.nan) for word in outcomes])
     return np.where(records.not_asked(name), np.nan, rounded(values, variable))
 
 

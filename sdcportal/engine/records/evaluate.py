@@ -17,7 +17,8 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError, nearest
 from sdcportal.engine.plan.conditions import Expression
-from sdcportal.engine.records.bands import band_labels, band_of, level_numbers
+from sdcportal.engine.records.bands import band_labels, band_of, day_of, level_numbers, recoded, year_of
+from sdcportal.engine.records.coarse import at_least, coarse_comparison
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.tables.table import spell_number
 
@@ -39,6 +40,14 @@ class Values:
     literal: str | float | None = None
     logical: bool = False
 
+    @property
+    def coarse(self) -> Variable | None:
+        """The variable, if each of its values stands for a range of true values."""
+        coarsening = self.variable and self.variable.coarsening
+        if coarsening and (coarsening.edges or self.levels is None):
+            return self.variable
+        return None
+
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -57,6 +66,7 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "floor": np.floor,
@@ -66,9 +76,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": lambda *values: reduce(np.maximum, values),
     # Halves go up, as in the spreadsheets and packages that such columns come from.
     "round": lambda x, digits=0: np.sign(x) * np.floor(np.abs(x) * 10.0**digits + 0.5) / 10.0**digits,
-    "year": lambda days: np.where(
-        np.isnan(days), np.nan, np.floor(np.nan_to_num(days)).astype("M8[D]").astype("M8[Y]").astype(float) + 1970
-    ),
+    "year": year_of,
 }
 
 
@@ -155,7 +163,14 @@ def _called(function: str, arguments: list[Values]) -> Values:
         edges = [edge.literal for edge in others if isinstance(edge.literal, float)]
         if len(edges) < len(others) or edges != sorted(set(edges)):
             raise InputError("bands() takes a variable and then rising numbers, as in bands(Age, 18, 45, 65).")
+        if first.coarse:
+            band = np.sum([at_least(first.coarse, first.numbers, edge) for edge in edges], axis=0)
+            return Values(np.where(np.isnan(first.numbers), np.nan, band), band_labels(edges), first.skipped)
         return Values(band_of(_numbers(first), edges), band_labels(edges), first.skipped)
+    if function == "year" and first.variable and first.variable.coarsening and first.variable.coarsening.years:
+        if first.variable.coarsening.edges:
+            raise InputError(f'"{first.variable.name}" is released in bands, so it has no single year.')
+        return Values(first.numbers, skipped=first.skipped)
     return _computed(_FUNCTIONS[function], arguments)
 
 
@@ -165,28 +180,32 @@ def _chosen(test: FloatArray, yes: Values, no: Values) -> Values:
         first, second = _numbers(yes), _numbers(no)
     else:
         levels = tuple(dict.fromkeys(yes.levels + no.levels))
-        first, second = yes.numbers, _looked_up(no, [levels.index(level) for level in no.levels])
+        first, second = yes.numbers, recoded(no.numbers, [levels.index(level) for level in no.levels])
     numbers = np.where(np.isnan(test), np.nan, np.where(test == 1, first, second))
     return Values(numbers, levels, np.where(test == 1, yes.skipped, no.skipped) & ~np.isnan(test))
 
 
 def _compared(left: Values, op: ast.cmpop, right: Values) -> FloatArray:
-    ordering = not isinstance(op, ast.Eq | ast.NotEq)
-    if left.literal is not None:
-        b, a = _on_one_scale(right, left, ordering)
+    if left.literal is not None and right.literal is None:
+        return _compared(right, _MIRRORED.get(type(op), type(op))(), left)
+    if left.coarse and right.literal is not None and right.literal not in (left.levels or ()):
+        a, b = left.numbers, right.numbers
+        holds = coarse_comparison(left.coarse, a, op, right.literal)
     else:
-        a, b = _on_one_scale(left, right, ordering)
-    result = np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[type(op)](a, b))
+        a, b = _on_one_scale(left, right, ordering=not isinstance(op, ast.Eq | ast.NotEq))
+        holds = _COMPARISONS[type(op)](a, b)
+    result = np.where(np.isnan(a) | np.isnan(b), np.nan, holds)
     return np.where(left.skipped | right.skipped, 0.0, result)
 
 
 def _on_one_scale(values: Values, other: Values, ordering: bool) -> tuple[FloatArray, FloatArray]:
     variable = values.variable
     if variable and variable.type == "date" and isinstance(other.literal, str):
-        try:
-            return values.numbers, np.full(1, np.datetime64(other.literal, "D").astype(float))
-        except ValueError:
-            raise InputError(f"write a date as '2024-01-31' to compare it with \"{variable.name}\".") from None
+        return np.floor(values.numbers), np.full(1, day_of(other.literal))
+    if variable and variable.type == "date" and other.literal is not None:
+        raise InputError(f"\"{variable.name}\" is a date. Compare it with one like '2024-01-31', or use year().")
+    if values.levels is None and variable and isinstance(other.literal, str):
+        return values.numbers, np.full(1, _labelled_number(variable, other.literal))
     if values.levels is None or (other.levels is None and (ordering or other.literal is None)):
         return _numbers(values), _numbers(other)
     if ordering and variable and variable.type != "ordinal":
@@ -194,8 +213,19 @@ def _on_one_scale(values: Values, other: Values, ordering: bool) -> tuple[FloatA
     if other.literal is not None:
         return values.numbers, np.full(1, float(_level_index(values, other.literal)))
     assert other.levels is not None
+    if any(side.coarse for side in (values, other)) or (ordering and values.levels != other.levels):
+        return _numbers(values), _numbers(other)
     position = {level: index for index, level in enumerate(values.levels)}
-    return values.numbers, _looked_up(other, [position.get(level, -1) for level in other.levels])
+    return values.numbers, recoded(other.numbers, [position.get(level, -1) for level in other.levels])
+
+
+def _labelled_number(variable: Variable, text: str) -> float:
+    """A number in quotes, or the one number that has this label."""
+    codes = [code for code, label in variable.value_labels.items() if label.casefold() == text.casefold()] or [text]
+    number = float(level_numbers(codes)[0])
+    if len(codes) > 1 or np.isnan(number):
+        raise InputError(f"\"{variable.name}\" holds numbers, so it cannot be compared with '{text}'.")
+    return number
 
 
 def _level_index(values: Values, literal: str | float) -> int:
@@ -215,19 +245,22 @@ def _level_index(values: Values, literal: str | float) -> int:
         return found[0]
     name = f'"{values.variable.name}"' if values.variable else "that"
     shown = values.levels if values.variable and values.variable.released and values.variable.type != "text" else ()
-    raise InputError(f"{name} has {'more than one' if found else 'no'} answer '{text}'.{nearest(text, shown)}")
+    coarsening = values.variable and values.variable.coarsening
+    hint = f" {coarsening.sentence}" if coarsening else nearest(text, shown)
+    raise InputError(f"{name} has {'more than one' if found else 'no'} answer '{text}'.{hint}")
 
 
 def _numbers(values: Values) -> FloatArray:
+    if (
+        (variable := values.variable)
+        and variable.coarsening
+        and (variable.coarsening.edges or variable.coarsening.years)
+    ):
+        raise InputError(f'"{variable.name}" cannot be used in a calculation. {variable.coarsening.sentence}')
     if values.levels is None:
         return values.numbers
     numbers = level_numbers(values.levels)
     if np.isnan(numbers).any():
         subject = f'"{values.variable.name}"' if values.variable else f"'{values.levels[0]}'"
         raise InputError(f"{subject} is not a number, so it cannot be used as one.")
-    return _looked_up(values, numbers)
-
-
-def _looked_up(values: Values, by_level: Any) -> FloatArray:
-    indexes = np.where(np.isnan(values.numbers), -1, values.numbers).astype(int)
-    return np.append(np.asarray(by_level, dtype=float), np.nan)[indexes]
+    return recoded(values.numbers, numbers)

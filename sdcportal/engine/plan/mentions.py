@@ -1,0 +1,114 @@
+"""What a plan releases, and whether every name in it is usable. Needs the columns' types, but no data."""
+
+import ast
+from collections.abc import Mapping
+
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.plan import Plan, require_known
+from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.plan.variables import VariablePlan
+
+ColumnTypes = Mapping[str, str]
+"""Each column of the file, with the type that it was read as."""
+
+
+def entries_of(plan: Plan, types: ColumnTypes) -> dict[str, VariablePlan]:
+    """The file's columns in order, then the derived ones that it lacks."""
+    derived = (name for name, entry in plan.variables.items() if entry.derived)
+    blank = VariablePlan()
+    return {name: plan.variables.get(name, blank) for name in (*types, *derived)}
+
+
+def unclassified(plan: Plan, types: ColumnTypes) -> list[str]:
+    exempt = needing_no_role(plan)
+    return [name for name, entry in entries_of(plan, types).items() if not entry.role and name not in exempt]
+
+
+def needing_no_role(plan: Plan) -> set[str]:
+    return {*plan.design.mentions(), *([plan.geography.tract] if plan.geography else [])}
+
+
+def why_withheld(name: str, plan: Plan, types: ColumnTypes) -> str | None:
+    """A phrase that completes "It is withheld because ...", or None for a released variable."""
+    entry = plan.variables.get(name) or VariablePlan()
+    if entry.role == "direct":
+        return "it is a direct identifier"
+    if plan.geography and name == plan.geography.tract:
+        return "neighbourhood features are released in its place"
+    if entry.release is not None:
+        return None if entry.release else "the codebook says so"
+    if name in plan.design.mentions():
+        return None
+    if holds_dates(name, plan, types) and not entry.year_only:
+        return "it holds exact dates"
+    return "it is free text" if (entry.type or types.get(name)) == "text" else None
+
+
+def released_names(plan: Plan, types: ColumnTypes) -> list[str]:
+    return [name for name in entries_of(plan, types) if not why_withheld(name, plan, types)]
+
+
+def check_codebook_names(plan: Plan, types: ColumnTypes) -> None:
+    """Refuse a codebook that names a variable which does not exist, or withholds a part of the design."""
+    known = entries_of(plan, types)
+    require_known((("[variables]", name) for name in plan.variables), known)
+    require_known(plan.codebook_mentions(), known)
+    for name in plan.design.mentions():
+        if reason := why_withheld(name, plan, types):
+            raise InputError(
+                f'"{name}" is part of the survey design, but is withheld because {reason}. Analysts need it, and '
+                "it is released only under fresh random labels, or coarsened. Clear its role and its release setting, "
+                "or take it out of the design."
+            )
+    for name, entry in plan.variables.items():
+        if entry.not_on and not plan.design.instrument:
+            raise InputError(f'"{name}" is left off some instruments, but the design names no instrument column.')
+        used = {other for text in (entry.asked_when, entry.derived) if text for other in parse(text).names}
+        if plan.geography and plan.geography.tract in used:
+            raise InputError(f'"{name}" depends on the census tract, which it would give away. Remove its condition.')
+
+
+def check_release_names(plan: Plan, types: ColumnTypes) -> None:
+    """Refuse an unknown name anywhere, and a withheld variable in the recipe or an analysis."""
+    known = entries_of(plan, types)
+    require_known(plan.release_mentions(), {*known, *(plan.geography.attached if plan.geography else ())})
+    # Withholding an intruder's key is a remedy, not a fault.
+    for place, name in plan.model_copy(update={"policy": Policy()}).release_mentions():
+        if name in known and (reason := why_withheld(name, plan, types)):
+            raise InputError(
+                f'"{name}" is named in {place}, but is withheld because {reason}. Release it, or take it out there.'
+            )
+
+
+def check_names(plan: Plan, types: ColumnTypes) -> None:
+    """Everything that must hold of a plan's names before a run."""
+    check_codebook_names(plan, types)
+    if left := unclassified(plan, types):
+        raise InputError(
+            f"No role is set for {listed(left)}. Classify each column as direct, quasi, clinical or sensitive."
+        )
+    if not released_names(plan, types):
+        raise InputError("Every variable is withheld, so there is nothing to release.")
+    check_release_names(plan, types)
+
+
+def holds_dates(name: str, plan: Plan, types: ColumnTypes, seen: frozenset[str] = frozenset()) -> bool:
+    """Calling a date a category, or adding 30 days to it, does not make it less exact."""
+    entry = plan.variables.get(name)
+    if types.get(name) == "date" or (entry and entry.type == "date"):
+        return True
+
+    def is_date(node: ast.expr) -> bool:
+        match node:
+            case ast.Name(id=source):
+                return source not in seen and holds_dates(source, plan, types, seen | {name})
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                return is_date(node.left) != is_date(node.right)
+            case ast.IfExp():
+                return is_date(node.body) or is_date(node.orelse)
+            case ast.Call(func=ast.Name(id="min" | "max" | "floor" | "round" | "abs")):
+                return any(map(is_date, node.args))
+        return False
+
+    return bool(entry and entry.derived and is_date(parse(entry.derived).tree))

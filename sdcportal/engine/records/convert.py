@@ -1,0 +1,178 @@
+"""One column of a file as the codebook describes it: its type, levels, labels and missing codes."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.variables import VariablePlan, VariableType
+from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
+from sdcportal.engine.records.spelling import Answers, folded, is_plain_numeral
+from sdcportal.engine.tables.table import Column
+
+MAX_DECIMALS = 8
+_EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Converted:
+    type: VariableType
+    values: FloatArray
+    levels: tuple[str, ...]
+    value_labels: dict[str, str]
+    skips: BoolArray | None
+
+
+def convert(name: str, column: Column, entry: VariablePlan) -> Converted:
+    labels = {**column.value_labels, **entry.value_labels}
+    skips = coded(column, entry.skip_codes, labels) if entry.skip_codes else None
+    codes = entry.missing_codes + entry.skip_codes
+    values = np.where(coded(column, codes, labels), np.nan, column.values) if codes else column.values
+    kind = entry.type or _implied_type(column, entry, values, labels)
+    if kind not in ("category", "ordinal", "text"):
+        labels = {folded(code) if is_plain_numeral(code) else code: label for code, label in labels.items()}
+        return Converted(kind, _as_numbers(name, column, values, kind), (), labels, skips)
+    indexes, answers = answers_of(column, values)
+    if entry.levels:
+        levels, position = _as_listed(name, answers, entry, labels)
+    else:
+        levels = in_natural_order(answers, by_digits=kind == "ordinal")
+        position = {level: index for index, level in enumerate(levels)}
+    converted = recoded(indexes, [position.get(answer, np.nan) for answer in answers])
+    _refuse_rows(
+        np.isnan(converted) & ~np.isnan(indexes),
+        f'"{name}" has an answer that is not among its levels',
+        "Add it to the levels or to the missing codes.",
+    )
+    if labels:
+        known = Answers(levels, {})
+        labels = {
+            level: label
+            for code, label in labels.items()
+            for level in ([code] if code in position else known.called(code) or [code])
+        }
+    return Converted(kind, converted, levels, labels, skips)
+
+
+def coded(column: Column, codes: tuple[str, ...], labels: dict[str, str]) -> BoolArray:
+    """The rows that hold one of these codes, whether as an answer or as a missing value that the file declares."""
+    if column.type in ("category", "text"):
+        known = Answers(column.levels, labels)
+        wanted = {answer for code in codes for answer in known.called(code)}
+        rows = np.isin(column.values, [index for index, level in enumerate(column.levels) if level in wanted])
+    elif column.type == "date":
+        rows = np.isin(np.floor(column.values), [_day(code) for code in codes])
+    else:
+        labelled = Answers(labels, labels)
+        numbers = level_numbers([folded(answer) for code in codes for answer in labelled.called(code) or [code]])
+        # Stata's and SAS's short floats hold 99.9 as 99.90000153.
+        fractions = numbers[np.abs(numbers - np.round(numbers)) > 0]
+        rows = np.isin(column.values, np.append(numbers, fractions.astype(np.float32)))
+    if column.missing_code_at is not None:
+        declared = Answers(column.missing_codes, labels)
+        wanted = {answer for code in codes for answer in declared.called(code)}
+        rows |= np.isin(column.missing_code_at, [i for i, code in enumerate(column.missing_codes) if code in wanted])
+    return rows
+
+
+def answers_of(column: Column, values: FloatArray) -> tuple[FloatArray, tuple[str, ...]]:
+    """The answers that occur among these values of a column, spelled out, with each row's index into them."""
+    distinct = np.unique(values[~np.isnan(values)]) if column.type not in ("integer", "number") else None
+    if distinct is None:
+        return as_levels(values, None)
+    indexes = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
+    if column.type == "date":
+        moments = np.round(distinct * 86400).astype("M8[s]")
+        return indexes, tuple(str(moment).removesuffix("T00:00:00").replace("T", " ") for moment in moments)
+    return indexes, tuple(column.levels[index] for index in distinct.astype(int).tolist())
+
+
+def in_natural_order(answers: tuple[str, ...], by_digits: bool = False) -> tuple[str, ...]:
+    """Numerals by size, and words as R orders them. `by_digits` puts "5-9" before "10-14"."""
+    numbers = level_numbers(answers)
+    if np.isfinite(numbers).all():
+        return tuple(answer for _, answer in sorted(zip(numbers.tolist(), answers, strict=True)))
+    if by_digits:
+        return tuple(sorted(answers, key=lambda text: re.sub(r"\d+", lambda run: run[0].zfill(20), text.casefold())))
+    return tuple(sorted(answers, key=lambda answer: (answer.casefold(), answer)))
+
+
+def decimals_of(values: FloatArray) -> int | None:
+    present = values[~np.isnan(values)]
+    for places in range(MAX_DECIMALS + 1):
+        if all((np.round(part, places) == part).all() for part in (present[:100], present)):
+            return places
+    return None
+
+
+def _implied_type(column: Column, entry: VariablePlan, values: FloatArray, labels: dict[str, str]) -> VariableType:
+    if entry.levels:
+        return "category"
+    if column.type in ("integer", "number") and labels and not (entry.bands or entry.end_coded):
+        present = values[~np.isnan(values)]
+        if len(present) and np.isin(present, level_numbers(list(labels))).all():
+            return "category"
+    if column.type == "category" and not labels and values is not column.values:
+        # A word such as "Refused" made the column look like categories.
+        _, answers = answers_of(column, values)
+        if answers and all(map(is_plain_numeral, answers)) and not all(map(is_plain_numeral, column.levels)):
+            return "number" if (level_numbers(answers) % 1).any() else "integer"
+    if column.type == "category" and (entry.bands or entry.end_coded):
+        return "number"
+    return column.type
+
+
+def _as_listed(
+    name: str, answers: tuple[str, ...], entry: VariablePlan, labels: dict[str, str]
+) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The plan's levels in the file's spelling, and the level of each answer."""
+    known, present = Answers((*answers, *labels), labels), set(answers)
+    listed = set(entry.levels)
+    absent = {folded(code) for code in entry.missing_codes + entry.skip_codes}
+    levels: list[str] = []
+    position: dict[str, int] = {}
+    for level in entry.levels:
+        found = [answer for answer in known.called(level) if answer == level or answer not in listed]
+        if absent.intersection(map(folded, (level, *found))):
+            continue
+        if len(set(map(folded, found))) > 1:
+            raise InputError(f'"{name}" has more than one code for the level "{level}". List its levels by code.')
+        if any(answer in position for answer in found):
+            if level not in present:
+                raise InputError(f'"{name}" lists the level "{level}" twice, in two spellings. Remove one.')
+            found = [level]
+        position |= dict.fromkeys(found, len(levels))
+        levels.append(level if level in present or not found else found[0])
+    return tuple(levels), position
+
+
+def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableType) -> FloatArray:
+    present = ~np.isnan(values)
+    if kind == "date" and column.type != "date":
+        indexes, answers = answers_of(column, values)
+        values = recoded(indexes, [_day(answer) for answer in answers])
+        remedy = "Write dates as 2024-01-31, or list the other entries as missing codes."
+        _refuse_rows(present & np.isnan(values), f'"{name}" is declared as a date but holds something else', remedy)
+    elif column.type in ("category", "text"):
+        values = recoded(values, level_numbers(column.levels))
+        remedy = "List such entries as missing codes, or make it a category."
+        _refuse_rows(present & ~np.isfinite(values), f'"{name}" must hold numbers but holds something else', remedy)
+    if kind == "integer":
+        fault = f'"{name}" is declared as whole numbers but has a fraction'
+        _refuse_rows(present & (values != np.round(values)), fault, 'Make its type "number".')
+    return values
+
+
+def _day(text: str) -> float:
+    try:
+        return float((date.fromisoformat(text.strip()) - _EPOCH).days)
+    except ValueError:
+        return np.nan
+
+
+def _refuse_rows(rows: BoolArray, fault: str, remedy: str) -> None:
+    if rows.any():
+        raise InputError(f"{fault}, first in record {int(rows.argmax()) + 1:,} ({int(rows.sum()):,} in all). {remedy}")

@@ -1,0 +1,97 @@
+"""Fitting a derived column's formula to the column that the file already holds, if it holds one."""
+
+import ast
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.convert import decimals_of
+from sdcportal.engine.records.evaluate import Values
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import spell_number
+
+MAX_DIFFERING_SHARE = 0.05
+"""A formula that misses more of the file's own values than this is the wrong formula."""
+
+
+def with_derived(records: Records, name: str, is_date: bool) -> Records:
+    """The formula's results. The file's own value stays where the formula gives none."""
+    variable, recorded = records.variable(name), records[name]
+    assert variable.derived is not None
+    result = records.evaluate(variable.derived)
+    in_file = not np.isnan(recorded).all()
+    outcomes = result.levels or (_outcomes(parse(variable.derived).tree, result) if variable.categorical else None)
+    update: dict[str, object]
+    if outcomes:
+        if not variable.categorical:
+            recorded, levels = as_levels(recorded, None)
+            variable = variable.model_copy(update={"levels": levels})
+        banded = result.levels is not None and variable.derived.strip().lower().startswith("bands")
+        spelling = _spelling(variable, recorded, result)
+        spelled = [spelling.get(outcome, outcome) for outcome in outcomes]
+        levels = tuple(dict.fromkeys((*spelled, *variable.levels) if banded else (*variable.levels, *spelled)))
+        recorded = recoded(recorded, [levels.index(level) for level in variable.levels])
+        kind = "ordinal" if banded or variable.type == "ordinal" else "category"
+        update = {"type": kind, "levels": levels, "derived_spelling": spelling, "decimals": None}
+    else:
+        if variable.categorical:
+            numbers = recoded(recorded, level_numbers(variable.levels))
+            _refuse_if_wrong(variable, np.isnan(numbers) & ~np.isnan(recorded), ~np.isnan(recorded))
+            recorded = numbers
+        decimals = decimals_of(recorded if in_file else result.numbers)
+        update = {"type": "date" if is_date else "integer" if decimals == 0 else "number"}
+        update |= {"levels": (), "decimals": decimals}
+    variable = variable.model_copy(update=update)
+    records = replace(records, codebook=records.codebook.with_variables(variable)).with_columns({name: recorded})
+    computed = derive(records, name)
+    _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
+    return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
+
+
+def differing(variable: Variable, recorded: FloatArray, computed: FloatArray) -> BoolArray:
+    """Numbers may differ by 1%, or in the last decimal: files round their sources after deriving from them."""
+    if variable.categorical or variable.decimals == 0:
+        return np.abs(recorded - computed) > (0.5 if variable.categorical else 0.01 * np.abs(recorded))
+    last_place = 0.0 if variable.decimals is None else 1.5 * 10.0**-variable.decimals
+    return np.abs(recorded - computed) > np.maximum(last_place, 0.01 * np.abs(recorded))
+
+
+def _outcomes(node: ast.expr, result: Values) -> tuple[str, ...] | None:
+    """Every number that a formula can give, if it only chooses among constants."""
+    if result.logical:
+        return ("0", "1")
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return (spell_number(number),)
+        case ast.IfExp():
+            yes, no = _outcomes(node.body, result), _outcomes(node.orelse, result)
+            return yes + no if yes and no else None
+    return None
+
+
+def _spelling(variable: Variable, recorded: FloatArray, result: Values) -> dict[str, str]:
+    """The file's word for each result: the one that most of those rows have."""
+    indexes, outcomes = as_levels(result.numbers, result.levels)
+    both = ~np.isnan(indexes + recorded)
+    pairs, counts = np.unique((indexes * len(variable.levels) + recorded)[both].astype(int), return_counts=True)
+    spelling: dict[str, str] = {}
+    for pair in pairs[np.argsort(-counts, kind="stable")].tolist():
+        outcome, level = outcomes[pair // len(variable.levels)], variable.levels[pair % len(variable.levels)]
+        if outcome not in spelling and level not in spelling.values():
+            spelling[outcome] = level
+    # A formula that uses the file's own words means them.
+    return {} if set(outcomes) <= set(variable.levels) else spelling
+
+
+def _refuse_if_wrong(variable: Variable, wrong: BoolArray, compared: BoolArray) -> None:
+    if wrong.sum() > MAX_DIFFERING_SHARE * compared.sum():
+        raise InputError(
+            f'The formula of "{variable.name}" does not give the values in the file: {int(wrong.sum()):,} of '
+            f"{int(compared.sum()):,} differ, first in record {int(wrong.argmax()) + 1:,}. Correct it or remove it."
+        )

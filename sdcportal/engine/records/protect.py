@@ -1,0 +1,262 @@
+"""The ordinary protections: bands, top and bottom codes, merged rare levels and dates cut to the year.
+
+They are applied last, so that imputation and synthesis work on true values.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.bands import band_labels, band_of, level_numbers, recoded, year_of
+from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
+from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import spell_number
+
+MERGED_LEVEL = "Other (rare answers)"
+
+
+@dataclass(frozen=True)
+class _Coding:
+    variable: Variable
+    recode: Callable[[FloatArray], FloatArray]
+
+
+def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Records]:
+    """The tables under the plan's protections. The coding depends on `original` alone, so it is the same for all."""
+    codings = _codings(original, plan)
+    if not codings:
+        return list(tables)
+    coarse = _coarsened(original, codings)
+    changed = _changed(original.codebook, set(codings))
+    codebook = coarse.codebook.with_variables(
+        *(
+            variable.model_copy(update={"asked_when": None})
+            for variable in coarse.codebook.variables.values()
+            if changed.intersection(variable.gates) and not _means_the_same(variable.asked_when, original, coarse)
+        )
+    )
+    rules = tuple(
+        rule
+        for rule in codebook.rules
+        if not changed.intersection(parse(rule).names) or _means_the_same(rule, original, coarse)
+    )
+    codebook = Codebook(variables=codebook.variables, rules=rules, design=codebook.design)
+    return [
+        Records(codebook, table.columns, table.coded_skips)
+        for table in (_coarsened(table, codings) for table in tables)
+    ]
+
+
+def check_protections(records: Records, plan: Plan) -> tuple[str, ...]:
+    """Refuse protections that cannot be applied, or that an analysis cannot live with. Say what weakens the rest."""
+    (coarse,) = protect([records], records, plan)
+    for analysis in plan.analyses:
+        try:
+            coarse.where(analysis.subset)
+        except InputError as error:
+            raise InputError(f'The analysis "{analysis.name}" cannot be run on the released values. {error}') from None
+    notes = []
+    for name in records.codebook.released:
+        variable = records.variable(name)
+        if variable.asked_when and not coarse.variable(name).asked_when:
+            gates = listed(gate for gate in variable.gates if coarse.variable(gate).coarsening)
+            notes.append(
+                f'"{name}" is asked only when {variable.asked_when}, so its skips tell more about '
+                f"{gates or 'that condition'} than the protected values do. Put an edge there, or withhold it."
+            )
+        sources = [coarse.variable(source) for source in variable.sources]
+        exposed = sources and all(source.released and not source.coarsening for source in sources)
+        if exposed and coarse.variable(name).coarsening:
+            notes.append(f'"{name}" is protected, but anyone can compute it again from {listed(variable.sources)}.')
+    return tuple(notes)
+
+
+def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
+    codings = {}
+    for name in original.codebook.released:
+        entry = plan.variables.get(name)
+        if entry and entry.protected:
+            variable = original.variable(name)
+            if name in original.codebook.design.mentions():
+                raise InputError(
+                    f'"{name}" is part of the survey design, which is masked in its own way. Remove its protection.'
+                )
+            coding = _merging(variable, original[name], entry) if variable.categorical else _cutting(variable, entry)
+            if coding:
+                codings[name] = coding
+    return codings
+
+
+def _changed(codebook: Codebook, protected: set[str]) -> set[str]:
+    """The protected variables, and those that are derived from them."""
+    changed = set(protected)
+    for name in codebook.in_dependency_order:
+        if changed.intersection(codebook[name].sources):
+            changed.add(name)
+    return changed
+
+
+def _coarsened(table: Records, codings: dict[str, _Coding]) -> Records:
+    """Skips are fixed first, while the true values can still decide them."""
+    before = table.codebook
+    changed = _changed(before, set(codings))
+    skips = dict(table.coded_skips)
+    for name, variable in before.variables.items():
+        if changed.intersection((*variable.gates, *variable.sources)) or (name in changed and variable.derived):
+            skips[name] = table.not_asked(name) | table.skipped(name)
+    # Conditions on coarse values may not evaluate, and the fixed skips stand in for them meanwhile.
+    ungated = (
+        before[name].model_copy(update={"asked_when": None}) for name in skips if changed & {*before[name].gates}
+    )
+    coarse = Records(before.with_variables(*ungated), table.columns, skips)
+    for name in before.in_dependency_order:
+        if changed.intersection(before[name].sources):
+            coarse = coarse.with_columns({name: _derived_again(coarse, name)})
+        if name in codings:
+            variable = codings[name].variable.model_copy(update={"asked_when": coarse.variable(name).asked_when})
+            columns = {**coarse.columns, name: codings[name].recode(coarse[name])}
+            coarse = Records(coarse.codebook.with_variables(variable), columns, skips)
+    codebook = before.with_variables(*(coding.variable for coding in codings.values()))
+    return Records(codebook, coarse.columns, skips)
+
+
+def _derived_again(coarse: Records, name: str) -> FloatArray:
+    try:
+        return derive(coarse, name)
+    except InputError:
+        codebook = coarse.codebook
+        if not any(name in {other, *codebook.ancestors(other)} for other in codebook.released):
+            return coarse[name]
+        sources = listed(source for source in sorted(codebook.ancestors(name)) if codebook[source].coarsening)
+        raise InputError(
+            f'"{name}" is derived from {sources}, and its exact values would undo that protection. '
+            f'Withhold "{name}", or write its formula so that it needs only the protected values.'
+        ) from None
+
+
+def _means_the_same(condition: str | None, original: Records, coarse: Records) -> bool:
+    """Whether a condition can still be published. `coarse` may hold other conditions that no longer evaluate."""
+    assert condition is not None
+    names = parse(condition).names
+    plain = {"asked_when": None, "derived": None}
+    alone = Records(
+        Codebook(variables={name: coarse.variable(name).model_copy(update=plain) for name in names}),
+        {name: coarse[name] for name in names},
+        {name: original.skipped(name) for name in names},
+    )
+    try:
+        return np.array_equal(alone.truth(condition), original.truth(condition), equal_nan=True)
+    except InputError:
+        return False
+
+
+def _cutting(variable: Variable, entry: VariablePlan) -> _Coding:
+    name = variable.name
+    if entry.merge_below:
+        raise InputError(f'"{name}" has no levels to merge. Use bands or a top code, or make it a category.')
+    if entry.year_only != (variable.type == "date"):
+        raise InputError(
+            f'"{name}" is not a date, so it cannot be cut to the year.'
+            if entry.year_only
+            else f'"{name}" is a date. Cut it to the year first; its bands or codes are then years.'
+        )
+    whole = entry.year_only or variable.decimals == 0
+    ends = [end for end in (entry.bottom_code, entry.top_code) if end is not None]
+    if whole and any(number % 1 for number in (*entry.bands, *ends)):
+        raise InputError(f'"{name}" holds whole numbers, so its bands and codes must be whole numbers too.')
+    low = -np.inf if entry.bottom_code is None else entry.bottom_code
+    high = np.inf if entry.top_code is None else entry.top_code
+
+    def recode(values: FloatArray) -> FloatArray:
+        values = year_of(values) if entry.year_only else values
+        return band_of(values, entry.bands) if entry.bands else np.clip(values, low, high)
+
+    update: dict[str, object] = {"coarsening": coarsening_of(entry, whole), "derived": None}
+    if entry.bands:
+        update |= {"type": "ordinal", "levels": band_labels(entry.bands, whole), "value_labels": {}}
+        update |= {"decimals": None, "min": None, "max": None}
+    elif entry.year_only:
+        update |= {"type": "integer", "decimals": 0, "min": None, "max": None}
+    else:
+        kept = {code: label for code, label in variable.value_labels.items() if not _beyond(code, low, high)}
+        bounds = {key: getattr(variable, key) for key in ("min", "max") if getattr(variable, key) is not None}
+        update |= {"value_labels": kept} | {key: min(max(bound, low), high) for key, bound in bounds.items()}
+        if variable.decimals is not None and any(round(end, variable.decimals) != end for end in ends):
+            update["decimals"] = None
+    return _Coding(variable.model_copy(update=update), recode)
+
+
+def _beyond(code: str, low: float, high: float) -> bool:
+    number = level_numbers([code])[0]
+    return bool(number <= low or number >= high)
+
+
+def coarsening_of(entry: VariablePlan, whole: bool) -> Coarsening:
+    """What an entry's bands, end codes and year do to a number or date."""
+    sentences = ["Only the year is released."] if entry.year_only else []
+    if entry.bands:
+        sentences.append(f"Released in bands that start at {', '.join(map(spell_number, entry.bands))}.")
+    for end, direction in ((entry.bottom_code, "less"), (entry.top_code, "more")):
+        if end is not None:
+            sentences.append(f"{spell_number(end)} stands for {spell_number(end)} or {direction}.")
+    return Coarsening(
+        edges=entry.bands,
+        bottom=entry.bottom_code,
+        top=entry.top_code,
+        years=entry.year_only,
+        whole=whole,
+        sentence=" ".join(sentences),
+    )
+
+
+def _merging(variable: Variable, values: FloatArray, entry: VariablePlan) -> _Coding | None:
+    if entry.bands or entry.year_only or entry.end_coded:
+        raise InputError(f'"{variable.name}" holds categories. Only numbers and dates can be banded, coded or cut.')
+    assert entry.merge_below is not None
+    counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(variable.levels))
+    if not ((counts > 0) & (counts < entry.merge_below)).any():
+        return None
+    ordinal = variable.type == "ordinal"
+    groups = (_neighbours_merged if ordinal else _rarest_merged)(counts, entry.merge_below)
+    position = np.empty(len(counts))
+    levels = []
+    for number, group in enumerate(groups):
+        position[group] = number
+        span = f"{variable.answer(group[0])} to {variable.answer(group[-1])}" if ordinal else MERGED_LEVEL
+        levels.append(variable.levels[group[0]] if len(group) == 1 else span)
+    sentence = f"Answers given by fewer than {entry.merge_below} people are merged."
+    update = {
+        "levels": tuple(levels),
+        "value_labels": {level: label for level, label in variable.value_labels.items() if level in levels},
+        "coarsening": Coarsening(sentence=sentence),
+        "derived": None,
+        "derived_spelling": {},
+    }
+    return _Coding(variable.model_copy(update=update), lambda indexes: recoded(indexes, position))
+
+
+def _rarest_merged(counts: IntArray, least: int) -> list[list[int]]:
+    """The rare levels make one group. If that is still rare, the next rarest level joins it."""
+    rare = counts < least
+    if counts[rare].sum() < least and not rare.all():
+        rare[np.where(rare, np.inf, counts).argmin()] = True
+    return [*([int(level)] for level in np.flatnonzero(~rare)), np.flatnonzero(rare).tolist()]
+
+
+def _neighbours_merged(counts: IntArray, least: int) -> list[list[int]]:
+    """Ordered levels stay ordered: the rarest group joins its smaller neighbour until none is rare."""
+    groups, sizes = [[level] for level in range(len(counts))], counts.tolist()
+    while len(groups) > 1 and min(sizes) < least:
+        rarest = sizes.index(min(sizes))
+        neighbour = min((index for index in (rarest - 1, rarest + 1) if 0 <= index < len(sizes)), key=sizes.__getitem__)
+        first = min(rarest, neighbour)
+        groups[first : first + 2] = [groups[first] + groups[first + 1]]
+        sizes[first : first + 2] = [sizes[first] + sizes[first + 1]]
+    return groups
