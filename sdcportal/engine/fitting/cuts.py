@@ -1,0 +1,117 @@
+"""The best way to cut one binned predictor in two, for single trees and boosted ones alike.
+
+A histogram has a row for each bin. Its first column is the bin's weight, and the others are sums of the response.
+A cut is a set of 256 bits, one for each bin that goes right.
+"""
+
+import numpy as np
+from numba import njit
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+
+CUT_WORDS = 4
+
+
+@njit(cache=True, inline="always")
+def goes_right(word: int, code: int) -> int:
+    """`word` is word `code >> 6` of the cut."""
+    return (word >> (code & 63)) & 1
+
+
+@njit(cache=True)
+def improve_cut(
+    histogram: FloatArray,
+    nominal: bool,
+    min_weight: float,
+    ridge: float,
+    level_cost: float,
+    best: float,
+    cut: IntArray,
+    order: IntArray,
+    work: FloatArray,
+) -> float:
+    """The highest gain in Σ sum² / (weight + ridge). If it is above `best`, `cut` is set to the cut that gives it.
+
+    This gain is the fall in squared error, in Gini impurity or in Newton's approximation to a loss, as the sums go.
+    A nominal predictor pays `level_cost` for each level, as its many possible cuts fit noise. `order` (256 long) and
+    `work` (3 rows, as long as 256 and as the histogram is wide) are scratch space.
+    """
+    bins, width = histogram.shape
+    total, left = work[0], work[1]
+    used = 0
+    for k in range(width):
+        total[k] = 0.0
+    for code in range(bins):
+        if histogram[code, 0] > 0:
+            order[used] = code
+            used += 1
+            for k in range(width):
+                total[k] += histogram[code, k]
+    if used < 2:
+        return best
+    uncut = level_cost * (used - 2) if nominal else 0.0
+    for k in range(1, width):
+        uncut += total[k] ** 2 / (total[0] + ridge)
+    if nominal and used > 2:
+        _sort_levels(histogram, ridge, order, used, total, work[2])
+    # Records with no value are tried below the lowest bin and then above the highest.
+    for turn in range(2 if not nominal and order[0] == 0 else 1):
+        if turn:
+            for place in range(used - 1):
+                order[place] = order[place + 1]
+            order[used - 1] = 0
+        for k in range(width):
+            left[k] = 0.0
+        last, heavier_right = -1, False
+        for place in range(used - 1):
+            on_left, on_right = 0.0, 0.0
+            left[0] += histogram[order[place], 0]
+            for k in range(1, width):
+                left[k] += histogram[order[place], k]
+                on_left += left[k] ** 2
+                on_right += (total[k] - left[k]) ** 2
+            if left[0] >= min_weight and total[0] - left[0] >= min_weight:
+                gain = on_left / (left[0] + ridge) + on_right / (total[0] - left[0] + ridge) - uncut
+                if gain > best:
+                    best, last, heavier_right = gain, place, 2 * left[0] < total[0]
+        if last >= 0:
+            _write_cut(cut, order, used, last, nominal, heavier_right, bins)
+    return best
+
+
+@njit(cache=True)
+def _sort_levels(
+    histogram: FloatArray, ridge: float, order: IntArray, used: int, total: FloatArray, means: FloatArray
+) -> None:
+    """By the mean of the response that differs most between them; exact for one (Breiman et al. 1984)."""
+    response, widest = 1, -1.0
+    for k in range(1, histogram.shape[1]):
+        spread = -(total[k] ** 2) / total[0]
+        for place in range(used):
+            spread += histogram[order[place], k] ** 2 / histogram[order[place], 0]
+        if spread > widest:
+            response, widest = k, spread
+    for place in range(used):
+        code, slot = order[place], place
+        mean = histogram[code, response] / (histogram[code, 0] + ridge)
+        while slot > 0 and means[slot - 1] > mean:
+            means[slot], order[slot] = means[slot - 1], order[slot - 1]
+            slot -= 1
+        means[slot], order[slot] = mean, code
+
+
+@njit(cache=True)
+def _write_cut(
+    cut: IntArray, order: IntArray, used: int, last: int, nominal: bool, heavier_right: bool, bins: int
+) -> None:
+    """A bin that held no record follows its neighbours if it has any, and otherwise the heavier side."""
+    for word in range(CUT_WORDS):
+        cut[word] = -1 if heavier_right else 0
+    if not nominal:
+        below, above = order[last], order[last + 1]
+        middle = 0 if below == 0 else bins if above == 0 else (below + above) // 2
+        for code in range(1, bins):
+            cut[code >> 6] = cut[code >> 6] & ~(1 << (code & 63)) | (np.int64(code > middle) << (code & 63))
+    for place in range(used):
+        code = order[place]
+        cut[code >> 6] = cut[code >> 6] & ~(1 << (code & 63)) | (np.int64(place > last) << (code & 63))

@@ -1,0 +1,193 @@
+"""Which drawn values fit the rest of a row: its skips, the rules, the bounds and its sampling stratum."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.donors import is_coded, lendable
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.stratum import stratum_cells
+
+REDRAWS = 12
+MAX_CHOICES = 128
+SEARCH_CELLS = 500_000
+
+Propose = Callable[[IntArray], FloatArray]
+"""Draws a value for each of these positions in a draft."""
+
+
+@dataclass(frozen=True)
+class _Check:
+    names: tuple[str, ...]
+    fails: Callable[[Records, IntArray], BoolArray]
+    """Given some rows with their new values, and the numbers of those rows. A value that is not known never fails."""
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a change to one variable touches."""
+
+    checks: tuple[_Check, ...]
+    columns: tuple[str, ...]
+    followers: tuple[str, ...]
+    """The columns whose skips or formulas depend on the variable, each after its own gates and sources."""
+
+
+class Constraints:
+    """What the original table demands of new values.
+
+    A question that was asked, or not asked, stays so, unless it is `redrawn` and so follows its gates.
+    """
+
+    def __init__(self, original: Records, redrawn: Collection[str] = ()) -> None:
+        self._original = original
+        self._checks = [*_skip_checks(original, redrawn), *_value_checks(original)]
+        self._scopes: dict[str, _Scope] = {}
+        self._choices: dict[str, tuple[FloatArray, FloatArray]] = {}
+
+    def binds(self, name: str) -> bool:
+        return bool(self._scope(name).checks)
+
+    def broken(self, name: str, draft: Draft) -> IntArray:
+        """For each row, how many constraints its value of this variable breaks."""
+        scope, count = self._scope(name), np.zeros(len(draft), dtype=np.int64)
+        records = draft.only(scope.columns)
+        for follower in scope.followers:
+            if records.variable(follower).derived:
+                values = derive(records, follower)
+            else:
+                values = np.where(records.not_asked(follower), np.nan, records[follower])
+            records = records.with_columns({follower: values})
+        for check in scope.checks:
+            count += check.fails(records, draft.rows)
+        return count
+
+    def draw(self, name: str, draft: Draft, propose: Propose, rng: np.random.Generator) -> FloatArray:
+        """A value for each row, from the proposal cut down to the values that fit. Failing that, the best fit."""
+        unfit = np.arange(len(draft))
+        values = propose(unfit).astype(float)
+        if not self.binds(name):
+            return values
+        for redraw in range(REDRAWS + 1):
+            if redraw:
+                values[unfit] = propose(unfit)
+            unfit = unfit[self.broken(name, draft.take(unfit).with_drawn({name: values[unfit]})) > 0]
+            if not len(unfit):
+                return values
+        for positions in np.array_split(unfit, 1 + len(unfit) * len(self._usual_values(name)[0]) // SEARCH_CELLS):
+            values[positions] = self._best_fit(name, draft.take(positions), values[positions], rng)
+        return values
+
+    def leave_no_choice(self, name: str, draft: Draft) -> BoolArray:
+        """The rows in which every other value of the variable would break a constraint."""
+        own = draft[name]
+        stuck = np.flatnonzero(~np.isnan(own))
+        allowance = self.broken(name, draft)
+        choices, counts = self._usual_values(name)
+        for value in choices[np.argsort(-counts, kind="stable")]:
+            broken = self.broken(name, draft.take(stuck).with_drawn({name: np.full(len(stuck), value)}))
+            stuck = stuck[(broken > allowance[stuck]) | (own[stuck] == value)]
+            if not len(stuck):
+                break
+        return np.isin(np.arange(len(draft)), stuck)
+
+    def _best_fit(self, name: str, draft: Draft, proposed: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Try every usual value, and draw among those that fit, favouring common ones near the proposal."""
+        variable = self._original.variable(name)
+        usual, counts = self._usual_values(name)
+        spare = self._spare_values(name, draft)
+        choices = np.column_stack([np.tile(usual, (len(draft), 1)), *spare])
+        odds = np.append(np.log(counts), -1e3 * np.arange(1, len(spare) + 1)) + rng.gumbel(size=choices.shape)
+        if not variable.categorical and len(usual) > 1:
+            odds[:, : len(usual)] -= 3 * np.abs(usual - proposed[:, None]) / usual.std()
+        trials = draft.take(np.repeat(np.arange(len(draft)), choices.shape[1])).with_drawn({name: choices.ravel()})
+        broken = np.where(np.isnan(choices), np.inf, self.broken(name, trials).reshape(choices.shape))
+        odds[broken > broken.min(axis=1, keepdims=True)] = -np.inf
+        return choices[np.arange(len(draft)), odds.argmax(axis=1)]
+
+    def _spare_values(self, name: str, draft: Draft) -> list[FloatArray]:
+        """For rows that no usual value fits: unused levels or the limits that others set, and last the row's own."""
+        variable = self._original.variable(name)
+        if variable.categorical:
+            unused = np.setdiff1d(np.arange(len(variable.levels)), self._usual_values(name)[0])
+            spare = [np.full(len(draft), float(level)) for level in unused[:MAX_CHOICES]]
+        else:
+            rules = [parse(rule).names for rule in self._original.codebook.rules]
+            partners = sorted({other for names in rules if name in names for other in names} - {name})
+            limits = [draft[other] for other in partners if not self._original.variable(other).categorical]
+            limits += [np.full(len(draft), bound) for bound in (variable.min, variable.max) if bound is not None]
+            spare = [np.mean(limits, axis=0), *limits] if limits else []
+            spare = [values if variable.decimals is None else np.round(values, variable.decimals) for values in spare]
+        return [*spare, draft.records[name][draft.rows]]
+
+    def _usual_values(self, name: str) -> tuple[FloatArray, FloatArray]:
+        """Values from all over the variable's range, and how common each is."""
+        if name not in self._choices:
+            variable, values = self._original.variable(name), self._original[name]
+            values = np.sort(lendable(values[~np.isnan(values)], variable))
+            if not is_coded(values, variable) and len(np.unique(values)) > MAX_CHOICES:
+                values = values[np.linspace(0, len(values) - 1, MAX_CHOICES).astype(int)]
+            choices, counts = np.unique(values, return_counts=True)
+            self._choices[name] = choices, counts.astype(float)
+        return self._choices[name]
+
+    def _scope(self, name: str) -> _Scope:
+        if name not in self._scopes:
+            codebook = self._original.codebook
+            checks = tuple(check for check in self._checks if name in with_inputs(codebook, check.names))
+            columns = with_inputs(codebook, [name, *(other for check in checks for other in check.names)])
+            followers = [other for other in columns if other != name and name in with_inputs(codebook, [other])]
+            followers.sort(key=codebook.in_dependency_order.index)
+            self._scopes[name] = _Scope(checks, columns, tuple(followers))
+        return self._scopes[name]
+
+
+def with_inputs(codebook: Codebook, names: Iterable[str]) -> tuple[str, ...]:
+    """These variables with their gates and sources, and theirs in turn."""
+    found = list(dict.fromkeys(names))
+    for name in found:
+        found += [other for other in dict.fromkeys(codebook[name].gates + codebook[name].sources) if other not in found]
+    return tuple(found)
+
+
+def _skip_checks(original: Records, redrawn: Collection[str]) -> list[_Check]:
+    """One check for each skip rule, however many questions share it."""
+    wanted: dict[str, FloatArray] = {}
+    for name, variable in original.codebook.variables.items():
+        if variable.asked_when and name not in redrawn and not variable.derived:
+            condition = variable.asked_when
+            so_far = wanted[condition] if condition in wanted else original.truth(condition)
+            wanted[condition] = np.where(np.isnan(original[name]), so_far, 1).astype(np.float16)
+    return [_Check(parse(text).names, partial(_changes, text, truth)) for text, truth in wanted.items()]
+
+
+def _changes(condition: str, wanted: FloatArray, records: Records, rows: IntArray) -> BoolArray:
+    return records.truth(condition) + wanted[rows] == 1
+
+
+def _value_checks(original: Records) -> list[_Check]:
+    codebook = original.codebook
+    checks = [_Check(parse(rule).names, partial(_breaks, rule)) for rule in codebook.rules]
+    for name, variable in codebook.variables.items():
+        if not variable.categorical and (variable.min is not None or variable.max is not None):
+            checks.append(_Check((name,), partial(_out_of_bounds, variable)))
+    stratum = codebook.design.sampling.stratum if codebook.design.sampling else None
+    if stratum and codebook[stratum].derived:
+        return [*checks, _Check((stratum,), lambda records, rows: abs(records[stratum] - original[stratum][rows]) > 0)]
+    return checks + [_Check(tuple(cells.edges), cells.closed) for cells in stratum_cells(original)]
+
+
+def _breaks(rule: str, records: Records, rows: IntArray) -> BoolArray:
+    return records.breaks_rule(rule)
+
+
+def _out_of_bounds(variable: Variable, records: Records, rows: IntArray) -> BoolArray:
+    low, high = -np.inf if variable.min is None else variable.min, np.inf if variable.max is None else variable.max
+    return (records[variable.name] < low) | (records[variable.name] > high)

@@ -1,0 +1,36 @@
+"""The values that one record may lend to another."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.consistency import rounded
+
+MAX_CODES = 12
+
+
+def is_coded(values: FloatArray, variable: Variable) -> bool:
+    """A category, or numbers so few that they may well be one's codes, with no meaning in between."""
+    if variable.categorical:
+        return True
+    present = values[~np.isnan(values)]
+    return len(np.unique(present[:1000])) <= MAX_CODES and len(np.unique(present)) <= MAX_CODES
+
+
+def lendable(values: FloatArray, variable: Variable) -> FloatArray:
+    """Numbers with no gaps, blurred where they are rare, as seeing one in a file would show who took part.
+
+    A rare number moves halfway between its neighbours. The few at each end become their mean, which keeps the total.
+    """
+    if is_coded(values, variable):
+        return values
+    order = np.argsort(values, kind="stable")
+    ranked = values[order]
+    ranked[:MIN_CELL], ranked[-MIN_CELL:] = ranked[:MIN_CELL].mean(), ranked[-MIN_CELL:].mean()
+    counts = np.unique(ranked, return_counts=True)[1]
+    rare = np.flatnonzero(np.repeat(counts < MIN_CELL, counts))
+    ranked[rare] = (ranked[rare - 1] + ranked[rare + 1]) / 2
+    blurred = np.empty_like(values)
+    blurred[order] = rounded(ranked, variable)
+    return blurred

@@ -1,0 +1,38 @@
+"""Some rows of a table while new values are being drawn for them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.records.records import Records
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Columns are copied only when asked for, so a draft of a wide table is cheap."""
+
+    records: Records
+    rows: IntArray
+    """A row may be listed more than once."""
+    drawn: Mapping[str, FloatArray] = field(default_factory=dict)
+    """The columns that replace the table's, with a value for each of `rows`. NaN is no value, or none yet."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> FloatArray:
+        return self.drawn[name] if name in self.drawn else self.records[name][self.rows]
+
+    def take(self, positions: IntArray | BoolArray) -> "Draft":
+        return Draft(self.records, self.rows[positions], {name: new[positions] for name, new in self.drawn.items()})
+
+    def with_drawn(self, columns: Mapping[str, FloatArray]) -> "Draft":
+        return Draft(self.records, self.rows, {**self.drawn, **columns})
+
+    def only(self, names: tuple[str, ...]) -> Records:
+        """These columns as records. A condition also needs the gates and sources of the variables that it names."""
+        skips = self.records.coded_skips
+        columns = {name: self[name] for name in names}
+        return Records(
+            self.records.codebook, columns, {name: skips[name][self.rows] for name in names if name in skips}
+        )

@@ -1,0 +1,90 @@
+"""Which values go with which response-sampling stratum, as the data show it.
+
+A plan names the stratum's column but seldom says how it was made from the answers. A case among the controls would
+wreck every estimator for such a sample, so the definition is read off the empty cells of the table.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.records.donors import is_coded
+from sdcportal.engine.records.records import Records
+
+# A cell that is empty although independence would put this many records in it is not empty by chance.
+MIN_EXPECTED = 5
+MAX_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class OpenCells:
+    """The combinations of some variables that each stratum may hold."""
+
+    edges: dict[str, FloatArray]
+    """For the stratum and then each variable, the points between its classes."""
+    is_open: BoolArray
+
+    def closed(self, records: Records, rows: IntArray) -> BoolArray:
+        """A row that lacks one of the values is in no closed cell."""
+        cells, complete = _cells(records, self.edges)
+        return complete & ~self.is_open[cells]
+
+
+def stratum_cells(records: Records) -> list[OpenCells]:
+    """One table for each variable that helps to define the stratum, and one for them all if the data can fill it."""
+    sampling = records.codebook.design.sampling
+    if sampling is None:
+        return []
+    stratum = {sampling.stratum: _between_values(records[sampling.stratum])}
+    tables = []
+    for name in sorted(set(records.codebook.answers) - {sampling.stratum}):
+        edges = stratum | {name: _class_edges(records, name, sampling.stratum)}
+        if _size(edges) <= MAX_CELLS:
+            counts = _counts(records, edges)
+            expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+            if ((counts == 0) & (expected >= MIN_EXPECTED)).any():
+                tables.append(OpenCells(edges, counts > 0))
+    joint = {name: edges for table in tables for name, edges in table.edges.items()}
+    if len(tables) > 1 and _size(joint) <= MAX_CELLS:
+        counts = _counts(records, joint)
+        if counts.sum() >= 2 * MIN_CELL * np.count_nonzero(counts):
+            tables.append(OpenCells(joint, counts > 0))
+    return tables
+
+
+def _class_edges(records: Records, name: str, stratum: str) -> FloatArray:
+    """Numbers are cut where a stratum's range ends with many more records beyond it than chance would leave."""
+    if is_coded(records[name], records.variable(name)):
+        return _between_values(records[name])
+    present = records.take(~np.isnan(records[name]) & ~np.isnan(records[stratum]))
+    ranked, edges = np.sort(present[name]), []
+    for rows in present.groups((stratum,)) if len(ranked) else ():
+        values = present[name][rows]
+        below, within = np.searchsorted(ranked, values.min()), np.searchsorted(ranked, values.max(), side="right")
+        for place, beyond in ((below, below), (within, len(ranked) - within)):
+            if beyond * len(rows) / len(ranked) >= 2 * MIN_EXPECTED:
+                edges.append((ranked[place - 1] + ranked[place]) / 2)
+    return np.unique(np.array(edges, dtype=float))
+
+
+def _between_values(values: FloatArray) -> FloatArray:
+    distinct = np.unique(values[~np.isnan(values)])
+    return (distinct[:-1] + distinct[1:]) / 2
+
+
+def _size(edges: dict[str, FloatArray]) -> float:
+    return float(np.prod([len(points) + 1.0 for points in edges.values()]))
+
+
+def _cells(records: Records, edges: dict[str, FloatArray]) -> tuple[tuple[IntArray, ...], BoolArray]:
+    cells = tuple(np.searchsorted(points, records[name]) for name, points in edges.items())
+    return cells, ~np.any([np.isnan(records[name]) for name in edges], axis=0)
+
+
+def _counts(records: Records, edges: dict[str, FloatArray]) -> FloatArray:
+    cells, complete = _cells(records, edges)
+    counts = np.zeros([len(points) + 1 for points in edges.values()])
+    np.add.at(counts, cells, complete)
+    return counts
