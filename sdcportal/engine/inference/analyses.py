@@ -10,14 +10,15 @@ from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.fitting.exact import whitening
 from sdcportal.engine.fitting.terms import Term, design_matrix
 from sdcportal.engine.inference.combine import combine
-from sdcportal.engine.inference.estimators import Solver, choose_estimator
+from sdcportal.engine.inference.estimators import choose_estimator, solve
 from sdcportal.engine.inference.fit import Fit, Sample
 from sdcportal.engine.inference.groups import Group, groups_of, why_no_rows
 from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.inference.stratified.strata import strata_of
 from sdcportal.engine.inference.survey import survey_of
-from sdcportal.engine.plan.analyses import Analysis, Estimator
+from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.records.records import Records
 
@@ -35,12 +36,11 @@ def fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
     place = f'the analysis "{analysis.name}"'
     require_known(((place, name) for name in analysis.mentions()), files[0].codebook.variables)
     try:
-        estimator, solve = choose_estimator(files[0], analysis)
-        groups = groups_of(files, analysis, weighted=estimator == "weighted")
+        groups = groups_of(files, analysis, choose_estimator(files[0], analysis))
         fitted, faults = [], []
         for group in groups:
             try:
-                fitted.append(_fit_group(files, group, estimator, solve))
+                fitted.append(_fit_group(files, group))
             except InputError as error:
                 faults.append((group.label(files[0]), error))
         if not fitted:
@@ -58,6 +58,8 @@ def check_analyses(records: Records, plan: Plan) -> None:
     """Refuse, before any work, a design that is faulty or an analysis that cannot be fitted."""
     if records.codebook.design.frame:
         survey_of(records)
+    if records.codebook.design.sampling:
+        strata_of(records)
     for analysis in plan.analyses:
         try:
             fit_analysis(records, analysis)
@@ -80,7 +82,7 @@ def _roughly_filled(records: Records, analysis: Analysis) -> Records:
     return records.with_columns(columns)
 
 
-def _fit_group(files: Sequence[Records], group: Group, estimator: Estimator, solve: Solver) -> list[Fit]:
+def _fit_group(files: Sequence[Records], group: Group) -> list[Fit]:
     selections = [group.select(file) for file in files]
     if not any(len(rows) for _, rows, _ in selections):
         raise InputError(why_no_rows(files[0], group.analysis))
@@ -95,7 +97,7 @@ def _fit_group(files: Sequence[Records], group: Group, estimator: Estimator, sol
             kept, basis = whitening(x)
             coded |= {term.predictor for term, is_kept in zip(terms, kept, strict=True) if is_kept}
             sample = Sample(group.analysis, file, domain, rows, (basis.T @ x.T).T, y)
-            fits.append(replace(_solved(group, terms, basis, sample, estimator, solve), zero_weights=zero_weights))
+            fits.append(replace(_solved(group, terms, basis, sample), zero_weights=zero_weights))
         except InputError as error:
             faults.append(error)
             fits.append(None)
@@ -120,11 +122,9 @@ def _require_enough(analysis: Analysis, y: FloatArray, terms: int) -> None:
         )
 
 
-def _solved(
-    group: Group, terms: Sequence[Term], basis: FloatArray, sample: Sample, estimator: Estimator, solve: Solver
-) -> Fit:
+def _solved(group: Group, terms: Sequence[Term], basis: FloatArray, sample: Sample) -> Fit:
     """The estimator's solution, taken back from the orthonormal basis to the terms."""
-    solution = solve(sample)
+    solution = solve(sample, group.estimator)
     back = _block_diagonal([basis, np.eye(len(solution.extras))])
     lengths = np.linalg.norm(back, axis=1)
 
@@ -135,6 +135,8 @@ def _solved(
     names = _named(group, sample.records, [*(term.name for term in terms), *solution.extras])
     flat = moved_by(solution.flat)
     known = np.where(flat | (lengths == 0), np.nan, 1)
+    if np.isnan(known).all():
+        raise InputError("None of its terms is identified by this estimator and design.")
     notes = solution.notes
     if flat.any():
         notes += (f"Not identified by this estimator and design, so left out: {listed(np.array(names)[flat])}.",)
@@ -146,7 +148,7 @@ def _solved(
 
     return Fit(
         analysis=group.analysis,
-        estimator=estimator,
+        estimator=group.estimator,
         terms=names,
         predictors=_named(group, sample.records, [*(term.predictor for term in terms), *solution.extras]),
         estimate=back @ solution.estimate * known,
@@ -154,7 +156,8 @@ def _solved(
         df=np.full(len(back), float(solution.df)),
         student=solution.student,
         unstable=moved_by(solution.unstable),
-        rows=len(sample.rows),
+        positive=(np.arange(len(back)) >= len(terms)) | (group.analysis.model == "prevalence"),
+        rows=len(sample.rows) - solution.unused_rows,
         zero_weights=0,
         notes=notes,
         influence=influence,
@@ -188,6 +191,7 @@ def _joined(parts: Sequence[Fit], notes: list[str]) -> Fit:
         covariance=_block_diagonal([part.covariance for part in parts]),
         df=np.concatenate([part.df for part in parts]),
         unstable=np.concatenate([part.unstable for part in parts]),
+        positive=np.concatenate([part.positive for part in parts]),
         rows=sum(part.rows for part in parts),
         zero_weights=sum(part.zero_weights for part in parts),
         notes=tuple(dict.fromkeys([*notes, *(note for part in parts for note in part.notes)])),

@@ -140,14 +140,12 @@ def _reported(fit: Fit, at: int, pooled: Pooled, unstable: bool) -> TermResult:
     se = math.sqrt(pooled.variance)
     margin = se * float(stdtrit(pooled.df, 0.975))
     low, high = pooled.estimate - margin, pooled.estimate + margin
-    if fit.analysis.model == "prevalence":
-        low, high = max(low, 0), min(high, 1)
     return TermResult(
         term=fit.terms[at],
         estimate=pooled.estimate,
         se=se,
-        low=low,
-        high=high,
+        low=max(low, 0) if fit.positive[at] else low,
+        high=min(high, 1) if fit.analysis.model == "prevalence" else high,
         df=None if math.isinf(pooled.df) else pooled.df,
         p=float(2 * stdtr(pooled.df, -abs(pooled.estimate) / se)) if se else float(pooled.estimate == 0),
         fmi=pooled.fmi,

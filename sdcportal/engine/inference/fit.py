@@ -41,6 +41,7 @@ class Solution:
     """Directions about which the likelihood says nothing."""
     unstable: tuple[FloatArray, ...] = ()
     """Directions in which the estimate is infinite or on a boundary."""
+    unused_rows: int = 0
     notes: tuple[str, ...] = ()
 
 
@@ -59,6 +60,8 @@ class Fit:
     df: FloatArray
     student: bool
     unstable: BoolArray
+    positive: BoolArray
+    """The terms that cannot be negative."""
     rows: int
     zero_weights: int
     notes: tuple[str, ...]
@@ -66,7 +69,8 @@ class Fit:
     """Each record's score at this estimate, times the inverse information: records × terms.
 
     It is zero outside the analysis and sums to zero over the fitted file. Over another file with the same
-    variables, it sums to that file's estimate minus this one, to first order.
+    variables, it sums to that file's estimate minus this one, to first order. In a family study the
+    other file must hold whole families.
     """
 
     @property

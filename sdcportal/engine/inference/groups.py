@@ -10,8 +10,9 @@ from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.fitting.terms import Term, code_terms, design_matrix, level_index, level_name
 from sdcportal.engine.inference.fit import Sample
 from sdcportal.engine.inference.outcome import outcome_values
+from sdcportal.engine.inference.stratified.strata import probands_of
 from sdcportal.engine.inference.survey import weights_of
-from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.analyses import Analysis, Estimator
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
 
@@ -22,8 +23,7 @@ MAX_GROUPS = 250
 class Group:
     analysis: Analysis
     level: str | None
-    weighted: bool
-    """Whether a record with weight zero is left out."""
+    estimator: Estimator
 
     def label(self, records: Records) -> str:
         by = self.analysis.by
@@ -41,8 +41,10 @@ class Group:
         for name in {analysis.outcome, *self._predictor_names()}:
             domain = domain & ~records.skipped(name)
             complete &= np.isfinite(records[name])
+        if self.estimator == "probands":
+            domain = domain & probands_of(records)
         rows = np.flatnonzero(domain & complete)
-        usable = rows[weights_of(records)[rows] > 0] if self.weighted else rows
+        usable = rows[weights_of(records)[rows] > 0] if self.estimator == "weighted" else rows
         return domain, usable, len(rows) - len(usable)
 
     def sample(self, records: Records, terms: Sequence[Term], basis: FloatArray) -> Sample:
@@ -65,14 +67,14 @@ class Group:
         return tuple(dict.fromkeys(name for term in self.analysis.terms() for name in term))
 
 
-def groups_of(files: Sequence[Records], analysis: Analysis, weighted: bool) -> list[Group]:
-    whole = Group(analysis, None, weighted)
+def groups_of(files: Sequence[Records], analysis: Analysis, estimator: Estimator) -> list[Group]:
+    whole = Group(analysis, None, estimator)
     if analysis.by is None:
         return [whole]
     held = [_levels_held(file, analysis.by, whole.select(file)[1]) for file in files]
     if len(set().union(*held)) > MAX_GROUPS:
         raise InputError(f'"{analysis.by}" makes over {MAX_GROUPS} groups. Group by a variable with fewer values.')
-    return [Group(analysis, level, weighted) for level in _in_order(files, analysis.by, held)] or [whole]
+    return [Group(analysis, level, estimator) for level in _in_order(files, analysis.by, held)] or [whole]
 
 
 def why_no_rows(records: Records, analysis: Analysis) -> str:

@@ -38,7 +38,8 @@ def test_the_combining_rules_match_r(name, table, keys, rule, model):
             (row["estimate"], row["se"], row["lower"], row["upper"], row.get("df_used", row["df"])), rel=1e-6
         )
         assert term.p == pytest.approx(row["p"], rel=1e-5)
-        assert term.fmi == pytest.approx(row.get("fmi", term.fmi), rel=1e-6)
+        if "fmi" in row:
+            assert term.fmi == pytest.approx(row["fmi"], rel=1e-6)
 
 
 def test_a_negative_nested_variance_drops_the_subtraction():

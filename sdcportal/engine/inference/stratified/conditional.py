@@ -1,0 +1,62 @@
+"""Conditional logistic regression (Breslow and Day 1980), which conditions on the number of cases in each set."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.fitting.exact import logistic
+from sdcportal.engine.inference.fit import Sample, Solution
+from sdcportal.engine.inference.stratified.counts import count_chances, count_slopes
+from sdcportal.engine.inference.stratified.layout import Classify
+from sdcportal.engine.inference.stratified.maximize import best_maximum
+
+MAX_WORK = 10_000_000
+
+
+def conditional(sample: Sample, classify: Classify) -> Solution:
+    """`classify` numbers each record's family or matched set. The intercept, like all that a set shares, drops out."""
+    sets = _Sets(sample, classify(sample.records)[sample.rows])
+    best = best_maximum(sets.objective, [np.zeros(sample.x.shape[1])])
+
+    def influence(other: Sample) -> FloatArray:
+        theirs, scores = _Sets(other, classify(other.records)[other.rows]), np.zeros(other.x.shape)
+        scores[theirs.order] = theirs.evaluate(best.at)[1][:, None] * theirs.x
+        return scores @ best.covariance
+
+    return Solution(best.at, best.covariance, len(sets.y) - len(sets.sizes), influence, flat=best.flat)
+
+
+class _Sets:
+    """The sets that hold both a case and a control. The others say nothing."""
+
+    def __init__(self, sample: Sample, sets: IntArray) -> None:
+        members, cases = np.bincount(sets), np.bincount(sets, sample.y)
+        mixed = np.flatnonzero(((cases > 0) & (cases < members))[sets])
+        if not len(mixed):
+            raise InputError("No family or matched set holds both a case and a control.")
+        self.order = mixed[np.argsort(sets[mixed], kind="stable")]
+        _, self.group, self.sizes = np.unique(sets[self.order], return_inverse=True, return_counts=True)
+        self.x, self.y = sample.x[self.order], sample.y[self.order]
+        self.totals = np.bincount(self.group, self.y).astype(int)
+        if len(self.y) * self.totals.max() > MAX_WORK:
+            raise InputError("Its sets hold too many cases for the conditional estimator. Use another estimator.")
+
+    def objective(self, coefficients: FloatArray) -> tuple[float, FloatArray]:
+        value, residuals = self.evaluate(coefficients)
+        return value, residuals @ self.x
+
+    def evaluate(self, coefficients: FloatArray) -> tuple[float, FloatArray]:
+        """The log-likelihood, and its derivative in each row's linear predictor."""
+        group, sizes, totals = self.group, self.sizes, self.totals
+        # A shift within a set changes nothing, so each is shifted until its total is too likely to underflow.
+        eta = self.x @ coefficients
+        eta += (np.log(totals / (sizes - totals)) - np.bincount(group, eta) / sizes)[group]
+        for _ in range(3):
+            eta += np.log(totals / np.bincount(group, logistic(eta)))[group]
+        yes, no, bounds, each = logistic(eta), logistic(-eta), np.append(0, np.cumsum(sizes)), np.arange(len(sizes))
+        chance = count_chances(yes.reshape(-1, 1), bounds, totals.max() + 1)[each, 0, totals]
+        payoffs = np.zeros((len(sizes), totals.max() + 2))
+        payoffs[each, totals] = 1 / chance
+        through_total = count_slopes(yes.reshape(-1, 1), bounds, payoffs, sizes.max())[:, 0] * yes * no
+        value = np.log(np.where(self.y == 1, yes, no)).sum() - np.log(chance).sum()
+        return float(value), self.y - yes - through_total

@@ -1,0 +1,222 @@
+"""Fitting the random-intercept model to a family study (Neuhaus, Scott and Wild 2002)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.fitting.exact import fit_logistic, logistic
+from sdcportal.engine.inference.fit import Sample, Solution
+from sdcportal.engine.inference.stratified.ascertainment import Ascertainment
+from sdcportal.engine.inference.stratified.maximize import Maximum, Objective, best_maximum
+from sdcportal.engine.inference.stratified.models import gradient, row_scores
+from sdcportal.engine.inference.stratified.profile import Profile, Units
+from sdcportal.engine.inference.stratified.random_intercept import Families, RandomIntercept, unselected
+from sdcportal.engine.inference.stratified.strata import Strata, strata_of
+from sdcportal.engine.inference.stratified.weighted import double_sampling_covariance, weighted
+
+SIGMA, GAMMA = "Family SD (σ)", "Ascertainment (γ)"
+SIGMA_STARTS = (0.0, 0.8, 2.0)
+MAX_SIGMA = 6.0
+"""Beyond this, the family all but decides each member's outcome, and the quadrature means little."""
+NODES = (20, 80, 320)
+NODE_TOLERANCE = 0.01
+"""More nodes are used if they would move the estimate by this many standard errors."""
+
+
+@dataclass(frozen=True)
+class _Arranged:
+    """Some of a sample's rows, family by family."""
+
+    families: Families
+    order: IntArray
+    """Each row's place in the sample."""
+    units: IntArray
+    """Each family's number in the strata."""
+    counts: FloatArray
+
+
+def semiparametric_families(sample: Sample, strata: Strata, ascertainment: Ascertainment) -> Solution:
+    used, domain = ascertainment.usable(sample, strata)
+    tally, usable = strata.tally(used, domain), np.flatnonzero(used[strata.unit[sample.rows]])
+    kinds = ascertainment.classes(sample.records, strata) * len(strata.names) + strata.stratum
+    distinct = _distinct(_arranged(sample, strata, usable), kinds)
+    limit = ascertainment.gamma_limit(strata)
+
+    def units_of(other: Sample, theirs: Strata, arranged: _Arranged, nodes: int) -> Units:
+        scheme, possible = ascertainment.scheme(other.records, theirs, arranged.units)
+        return Units(RandomIntercept(arranged.families, scheme, nodes), possible, arranged.counts)
+
+    def profile(nodes: int) -> Profile:
+        return Profile(units_of(sample, strata, distinct, nodes), tally, strata.sizes)
+
+    weights = np.ones(len(tally.used)) if strata.sizes is None else strata.sizes / tally.sampled
+    starts = _starts(sample, weights[strata.stratum[strata.unit[sample.rows]]])
+    if limit:
+        share = ascertainment.gamma_guess(sample, strata, weights) / limit
+        starts = [np.append(start, np.log(share / (1 - share))) for start in starts]
+    best, nodes = _fitted(profile, starts, sample.x.shape[1])
+
+    def scores(other: Sample) -> FloatArray:
+        theirs, result = strata_of(other.records), np.zeros((len(other.y), len(best.at)))
+        rows = np.flatnonzero(ascertainment.usable(other, theirs)[0][theirs.unit[other.rows]])
+        arranged = _arranged(other, theirs, rows)
+        result[arranged.order] = profile(nodes).efficient_scores(best.at, units_of(other, theirs, arranged, nodes))
+        return result
+
+    solution = _reported(best, sample, limit, lambda other: scores(other) - scores(sample).mean(axis=0))
+    if len(usable) == len(sample.rows):
+        return solution
+    note = "A family is left out whole if a member on whom its stratum depends is outside the analysis."
+    return replace(solution, unused_rows=len(sample.rows) - len(usable), notes=(*solution.notes, note))
+
+
+def naive_families(sample: Sample, strata: Strata) -> Solution:
+    """The mixed model as if the families were a random sample."""
+    return _prospective(sample, strata, np.ones(len(strata.names)))
+
+
+def weighted_families(sample: Sample, strata: Strata) -> Solution:
+    assert strata.sizes is not None
+    tally = strata.tally_of(sample)
+    try:
+        solution = _prospective(sample, strata, strata.sizes / tally.sampled)
+    except InputError:
+        warning = (
+            "Warning: the weighted likelihood has no maximum at a usable σ, as happens when a few families carry "
+            "most of the weight. These estimates hold σ at 0. Do not rely on them."
+        )
+        return replace(weighted(sample, strata), notes=(warning,))
+    return replace(solution, covariance=double_sampling_covariance(sample, strata, tally, solution.influence(sample)))
+
+
+def _prospective(sample: Sample, strata: Strata, weights: FloatArray) -> Solution:
+    """Maximise the families' log-likelihood under a weight for each stratum."""
+    everyone = _arranged(sample, strata, np.arange(len(sample.y)))
+    weights = weights / weights[strata.stratum[everyone.units]].mean()
+    distinct = _distinct(everyone, strata.stratum)
+    counts = distinct.counts * weights[strata.stratum[distinct.units]]
+
+    def likelihood(nodes: int) -> Objective:
+        model = RandomIntercept(distinct.families, unselected, nodes)
+
+        def objective(parameters: FloatArray) -> tuple[float, FloatArray]:
+            evaluation = model(parameters)
+            return float(counts @ evaluation.log_density), gradient(model, evaluation.slopes(np.zeros(1)), counts)
+
+        return objective
+
+    best, nodes = _fitted(
+        likelihood, _starts(sample, weights[strata.stratum[strata.unit[sample.rows]]]), sample.x.shape[1]
+    )
+
+    def scores(other: Sample) -> FloatArray:
+        theirs = strata_of(other.records)
+        arranged = _arranged(other, theirs, np.arange(len(other.y)))
+        model = RandomIntercept(arranged.families, unselected, nodes)
+        in_order = row_scores(model, model(best.at).slopes(np.zeros(1)))[np.argsort(arranged.order)]
+        return in_order * weights[theirs.stratum[theirs.unit[other.rows]], None]
+
+    return _reported(best, sample, None, scores)
+
+
+def _starts(sample: Sample, weights: FloatArray) -> list[FloatArray]:
+    """Slopes from the plain fit, and at each σ an intercept that keeps the weighted prevalence."""
+    slopes = fit_logistic(sample.x, sample.y, np.ones(len(sample.y))).coefficients[1:]
+    prevalence, starts = np.average(sample.y, weights=weights), []
+    for sigma in SIGMA_STARTS:
+        # Three points stand for the normal distribution.
+        spread, intercept = (sample.x[:, 1:] @ slopes)[:, None] + sigma * np.sqrt(3) * np.array([-1, 0, 1]), 0.0
+        for _ in range(5):
+            mean = np.average(logistic(intercept + spread) @ np.array([1, 4, 1]) / 6, weights=weights)
+            intercept += np.log(prevalence / (1 - prevalence) * (1 - mean) / mean)
+        starts.append(np.array([intercept, *slopes, sigma]))
+    return starts
+
+
+def _fitted(likelihood: Callable[[int], Objective], starts: list[FloatArray], sigma_at: int) -> tuple[Maximum, int]:
+    """The best maximum, with the fewest nodes that are enough. Large families and a large σ need more."""
+    for nodes, finer in zip(NODES, (*NODES[1:], NODES[-1]), strict=True):
+        best = best_maximum(_bounded(likelihood(nodes), sigma_at), starts)
+        slope = likelihood(finer)(best.at)[1]
+        if slope @ best.covariance @ slope < NODE_TOLERANCE**2:
+            break
+        starts = [best.at]
+    return best, nodes
+
+
+def _bounded(objective: Objective, sigma_at: int) -> Objective:
+    """Stop a climb that has passed the largest usable σ and is still gaining."""
+    highest = -np.inf
+
+    def watched(parameters: FloatArray) -> tuple[float, FloatArray]:
+        nonlocal highest
+        value, slope = objective(parameters)
+        if abs(parameters[sigma_at]) > MAX_SIGMA and value > highest and slope[sigma_at] * parameters[sigma_at] > 0:
+            raise InputError(
+                "The family SD σ is not identified: the likelihood goes on rising with it. "
+                "Use the conditional estimator."
+            )
+        highest = max(highest, value)
+        return value, slope
+
+    return watched
+
+
+def _reported(
+    best: Maximum, sample: Sample, gamma_limit: float | None, scores: Callable[[Sample], FloatArray]
+) -> Solution:
+    """The solution with σ and γ on their own scales, and with their boundaries named."""
+    columns, axes = sample.x.shape[1], np.eye(len(best.at))
+    estimate, jacobian, extras = best.at.copy(), np.ones(len(best.at)), [SIGMA]
+    estimate[columns], jacobian[columns] = abs(best.at[columns]), np.copysign(1, best.at[columns])
+    notes, boundaries = [], []
+    if estimate[columns] < 1e-3:
+        estimate[columns] = jacobian[columns] = 0
+        boundaries.append(axes[columns])
+        notes.append("The family SD σ lies on its boundary, 0, so it has no standard error.")
+    if gamma_limit:
+        share = float(logistic(best.at[-1]))
+        estimate[-1], jacobian[-1] = gamma_limit * share, gamma_limit * share * (1 - share)
+        extras.append(GAMMA)
+        if share > 0.999:
+            boundaries.append(axes[-1])
+            notes.append("γ lies on its boundary, one over the largest family's size, so it has no standard error.")
+    return Solution(
+        estimate=estimate,
+        covariance=best.covariance * np.outer(jacobian, jacobian),
+        df=max(len(sample.y) - len(estimate), 1),
+        influence=lambda other: scores(other) @ best.covariance * jacobian,
+        extras=tuple(extras),
+        flat=tuple(way for way in best.flat if all(abs(way @ axis) < 0.99 for axis in boundaries)),
+        unstable=tuple(boundaries),
+        notes=tuple(notes),
+    )
+
+
+def _arranged(sample: Sample, strata: Strata, places: IntArray) -> _Arranged:
+    order = places[np.argsort(strata.unit[sample.rows[places]], kind="stable")]
+    rows = sample.rows[order]
+    units, starts, unit = np.unique(strata.unit[rows], return_index=True, return_inverse=True)
+    families = Families(sample.x[order], sample.y[order], rows == strata.leader[units][unit], unit, starts)
+    return _Arranged(families, order, units, np.ones(len(units)))
+
+
+def _distinct(arranged: _Arranged, kinds: IntArray) -> _Arranged:
+    """One family for each set of identical ones. With binary predictors, few are left."""
+    families = arranged.families
+    patterns: dict[bytes, int] = {}
+    rows = np.column_stack([families.x, families.y, families.proband])
+    codes = [patterns.setdefault(row.tobytes(), len(patterns)) for row in rows]
+    ends, alike = [*families.starts[1:], len(codes)], dict[tuple[int, ...], int]()
+    first = [
+        alike.setdefault((kind, *sorted(codes[start:end])), at)
+        for at, (kind, start, end) in enumerate(zip(kinds[arranged.units], families.starts, ends, strict=True))
+    ]
+    counts = np.bincount(first, minlength=len(first))
+    kept = counts[families.unit] > 0
+    chosen, starts, unit = np.unique(families.unit[kept], return_index=True, return_inverse=True)
+    fewer = Families(families.x[kept], families.y[kept], families.proband[kept], unit, starts)
+    return _Arranged(fewer, arranged.order[kept], arranged.units[chosen], counts[chosen].astype(float))

@@ -1,0 +1,128 @@
+"""How the strata follow from the response: for any unit, the stratum that each response would have put it in."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.inference.stratified.strata import Strata
+from sdcportal.engine.inference.survey import labels_of
+from sdcportal.engine.records.records import Records
+
+MAX_CROSSED = 3
+MAX_CANDIDATES = 12
+
+Classify = Callable[[Records], IntArray]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Units fall into classes of the crossed categories, and each class's response is cut into intervals."""
+
+    crossed: tuple[str, ...]
+    classify: Classify
+    cuts: FloatArray
+    """Classes × (intervals − 1), padded with infinity."""
+    strata: IntArray
+    """Classes × intervals."""
+
+    def strata_at(self, classes: IntArray, responses: FloatArray) -> IntArray:
+        """The stratum for each of these classes and each of these responses."""
+        intervals = (responses[None, :, None] > self.cuts[:, None, :]).sum(axis=2)
+        return np.take_along_axis(self.strata, intervals, axis=1)[classes]
+
+
+def find_layout(records: Records, strata: Strata, outcome: str, response: FloatArray) -> Layout | None:
+    """None if the strata are not made from this response, which has a value or NaN for each unit.
+
+    Unless the plan names the crossed categories, they are the simplest that, with the response, give every unit's
+    stratum. Each of their classes must then span two strata, so that a mere copy of the stratum cannot pass.
+    """
+    declared, known = strata.sampling.defined_by, ~np.isnan(response)
+    if (declared and declared[0] != outcome) or len(np.unique(response[known])) < 2:
+        return None
+    units, stratum, response = records.take(strata.leader[known]), strata.stratum[known], response[known]
+    for crossed, classify in _crossings(units, strata, stratum, outcome):
+        runs = _runs(classify(units), response, stratum, strata.sampling.cuts)
+        if runs is None or not (any if declared else all)(len(cuts) for cuts, _ in runs):
+            continue
+        width = max(len(cuts) for cuts, _ in runs)
+        return Layout(
+            crossed,
+            classify,
+            np.array([np.pad(cuts, (0, width - len(cuts)), constant_values=np.inf) for cuts, _ in runs]),
+            np.array([np.pad(order, (0, width + 1 - len(order)), mode="edge") for _, order in runs]),
+        )
+    return None
+
+
+def _crossings(
+    units: Records, strata: Strata, stratum: IntArray, outcome: str
+) -> Iterator[tuple[tuple[str, ...], Classify]]:
+    sampling = strata.sampling
+    if sampling.defined_by:
+        for name in sampling.defined_by[1:]:
+            labels_of(units, name, "stratifying category")
+        yield sampling.defined_by[1:], _by_columns(units, sampling.defined_by[1:])
+        return
+    yield (), _by_columns(units, ())
+    counts, within = {}, {}
+    for name in sorted(set(units.codebook.released) - {outcome, *units.codebook.design.mentions()}):
+        distinct, codes = np.unique(units[name], return_inverse=True)
+        if 1 < len(distinct) <= 2 * len(strata.names) and not np.isnan(distinct[-1]):
+            counts[name], within[name] = len(distinct), len(np.unique(codes * len(strata.names) + stratum))
+    # A defining category leaves many of its cells with the strata empty.
+    telling = [name for name in counts if within[name] < counts[name] * len(strata.names)]
+    telling = sorted(telling, key=lambda name: (within[name] / counts[name], counts[name]))[:MAX_CANDIDATES]
+    for size in range(1, MAX_CROSSED + 1):
+        for names in sorted(combinations(telling, size), key=lambda names: np.prod([counts[name] for name in names])):
+            yield names, _by_columns(units, names)
+    # Labels such as "case, young" may be the only record of the category.
+    parts = [re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", name) for name in strata.names]
+    if len(set(map(len, parts))) == 1 and len(np.unique(stratum)) == len(parts):
+        for skipped in range(len(parts[0])):
+            rest = [" ".join(words[:skipped] + words[skipped + 1 :]) for words in parts]
+            yield (sampling.stratum,), _by_label(units, sampling.stratum, np.unique(rest, return_inverse=True)[1])
+
+
+def _by_columns(units: Records, names: tuple[str, ...]) -> Classify:
+    values = {name: np.unique(units[name]) for name in names}
+
+    def key(records: Records) -> IntArray:
+        keys = np.zeros(len(records), dtype=np.int64)
+        for name, distinct in values.items():
+            keys = keys * len(distinct) + _position(distinct, records[name])
+        return keys
+
+    keys = np.unique(key(units))
+    return lambda records: _position(keys, key(records))
+
+
+def _by_label(units: Records, name: str, classes: IntArray) -> Classify:
+    distinct = np.unique(units[name])
+    return lambda records: classes[_position(distinct, records[name])]
+
+
+def _position(distinct: FloatArray | IntArray, values: FloatArray | IntArray) -> IntArray:
+    return np.minimum(np.searchsorted(distinct, values), len(distinct) - 1)
+
+
+def _runs(
+    classes: IntArray, response: FloatArray, stratum: IntArray, declared: tuple[float, ...]
+) -> list[tuple[FloatArray, IntArray]] | None:
+    """Each class's cuts and the strata between them. One stratum may hold both tails, but no more can recur."""
+    order, runs = np.lexsort((response, classes)), []
+    for rows in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
+        ends = np.flatnonzero(np.diff(stratum[rows]))
+        below, above, strata = response[rows[ends]], response[rows[ends + 1]], stratum[rows[np.append(ends, -1)]]
+        if (below == above).any() or len(strata) > len(np.unique(strata)) + 1:
+            return None
+        cuts = (below + above) / 2
+        # A declared cut that equals a recorded value only says on which side that value falls.
+        for cut in declared:
+            cuts[(below < cut) & (cut < above)] = cut
+        runs.append((cuts, strata))
+    return runs

@@ -1,0 +1,83 @@
+"""Semiparametric maximum likelihood where single people were sampled on their response."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.fitting.exact import whitening
+from sdcportal.engine.inference.fit import Sample, Solution
+from sdcportal.engine.inference.regression import regress
+from sdcportal.engine.inference.stratified.layout import Layout
+from sdcportal.engine.inference.stratified.maximize import Curvature, Maximum, best_maximum
+from sdcportal.engine.inference.stratified.models import LogisticModel, NormalModel
+from sdcportal.engine.inference.stratified.profile import Profile, Units
+from sdcportal.engine.inference.stratified.strata import Strata
+
+ASSUMPTION_LEVEL = 0.01
+
+
+def semiparametric(sample: Sample, strata: Strata, layout: Layout) -> Solution:
+    """Scott and Wild (1997), for a logistic model or a linear one with normal errors."""
+    tally, columns = strata.tally_of(sample), sample.x.shape[1]
+    weights = np.ones(len(sample.y))
+    if strata.sizes is not None:
+        weights = (strata.sizes / tally.sampled)[strata.stratum[sample.rows]]
+    first = regress(sample, lambda _: weights)
+    start, origin, scale = first.estimate, np.zeros(columns), 1.0
+    if sample.analysis.model == "linear":
+        # Working in standard deviations around the first fit keeps every parameter near 1 in scale.
+        origin, start = first.estimate, np.zeros(columns + 1)
+        scale = float(np.sqrt(np.average((sample.y - sample.x @ origin) ** 2, weights=weights)))
+        if scale <= 1e-9 * sample.y.std():
+            raise InputError("The predictors give the outcome exactly. Remove the one that is made from it.")
+
+    def units_of(other: Sample, x: FloatArray) -> Units:
+        classes, counts = layout.classify(other.records)[other.rows], np.ones(len(other.y))
+        if sample.analysis.model == "logistic":
+            return Units(LogisticModel(x, other.y), layout.strata_at(classes, np.array([0.0, 1.0])), counts)
+        centre = other.x @ origin
+        model = NormalModel(x, (other.y - centre) / scale, (layout.cuts[classes] - centre[:, None]) / scale)
+        return Units(model, layout.strata[classes], counts)
+
+    profile = Profile(units_of(sample, sample.x), tally, strata.sizes)
+    best = best_maximum(profile, [start])
+    notes = first.notes
+    wider = _with_classes(sample, layout)
+    if wider.shape[1] > columns:
+        widened = Profile(units_of(sample, wider), tally, strata.sizes)
+        notes += (_assumption(widened, best, columns, wider.shape[1] - columns, layout),)
+
+    def scores(other: Sample) -> FloatArray:
+        return profile.efficient_scores(best.at, units_of(other, other.x)) @ best.covariance[:, :columns] * scale
+
+    return Solution(
+        estimate=origin + scale * best.at[:columns],
+        covariance=scale**2 * best.covariance[:columns, :columns],
+        df=len(sample.y) - columns,
+        influence=lambda other: scores(other) - scores(sample).mean(axis=0),
+        flat=tuple(direction[:columns] for direction in best.flat),
+        unstable=first.unstable,
+        notes=notes,
+    )
+
+
+def _with_classes(sample: Sample, layout: Layout) -> FloatArray:
+    """The design matrix, with whatever the crossed categories add to it."""
+    classes = layout.classify(sample.records)[sample.rows]
+    both = np.hstack([sample.x, classes[:, None] == np.unique(classes)[1:]])
+    return np.hstack([sample.x, (both @ whitening(both)[1])[:, sample.x.shape[1] :]])
+
+
+def _assumption(widened: Profile, best: Maximum, columns: int, added: int, layout: Layout) -> str:
+    """State what leaving the crossed categories out of the model assumes, after a score test of it."""
+    at, crossed = np.insert(best.at, columns, np.zeros(added)), listed(layout.crossed)
+    score, curvature = widened(at)[1], Curvature(widened, at)
+    df = added - (len(curvature.flat) - len(best.flat))
+    if df > 0 and chdtrc(df, score @ curvature.inverse @ score) < ASSUMPTION_LEVEL:
+        return (
+            f"Warning: the estimator assumes that {crossed} says nothing more about the outcome than the predictors "
+            f"do, and the data reject that (p < {ASSUMPTION_LEVEL}). Add it as a predictor, or use the weighted "
+            "estimator."
+        )
+    return f"The estimator assumes that {crossed} says nothing more about the outcome than the predictors do."
