@@ -107,4 +107,4 @@ def spell_dates(days: FloatArray) -> pa.Array:
     moments = timestamps_of(days)
     if has_times(days) and not np.nansum(milliseconds_of(days) % 1000):
         moments = moments.cast(pa.timestamp("s"))
-    return moments.cast(pa.string())
+    return pc.replace_substring(moments.cast(pa.string()), " ", "T")

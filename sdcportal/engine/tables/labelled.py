@@ -13,14 +13,11 @@ from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables.dates import MILLISECONDS_A_DAY, days_of
+from sdcportal.engine.tables.fixed_width import SAS_EPOCH, SPSS_EPOCH, STATA_EPOCH
 from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, check_shape, check_unpacked_bytes
 from sdcportal.engine.tables.profile import Format, Layout
 from sdcportal.engine.tables.source import Source, Written, number_column
 from sdcportal.engine.tables.table import Column, spell_number
-
-# Days from each package's day zero to 1970.
-SPSS_EPOCH = 141_428
-STATA_EPOCH = SAS_EPOCH = 3_653
 
 _READERS: dict[str, Any] = {
     "sav": pyreadstat.read_sav,

@@ -1,6 +1,5 @@
 """Parquet files. Labels travel in each field's metadata, under "label" and "value_labels"."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -71,15 +70,3 @@ def _labelled(column: Column | Written, metadata: dict[bytes, bytes]) -> Column 
         TypeAdapter(dict[str, str]).validate_json(metadata[b"value_labels"]) if b"value_labels" in metadata else {}
     )
     return replace(column, label=metadata.get(b"label", b"").decode(), value_labels=value_labels)
-
-
-def parquet_bytes(columns: dict[str, pa.Array], labels: dict[str, tuple[str, dict[str, str]]]) -> bytes:
-    """`labels` has, for some of the columns, the variable's label and its value labels."""
-    fields = []
-    for name, cells in columns.items():
-        label, value_labels = labels.get(name, ("", {}))
-        metadata = {"label": label, "value_labels": json.dumps(value_labels) if value_labels else ""}
-        fields.append(pa.field(name, cells.type, metadata={key: text for key, text in metadata.items() if text}))
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(list(columns.values()), schema=pa.schema(fields)), sink)
-    return sink.getvalue().to_pybytes()

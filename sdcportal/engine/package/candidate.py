@@ -1,0 +1,83 @@
+"""A candidate: the files that would be published."""
+
+import hashlib
+import io
+import platform
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.package.codebook_files import codebook_files
+from sdcportal.engine.package.exports import Exporter
+from sdcportal.engine.package.manifest import MANIFEST, Manifest
+from sdcportal.engine.package.names import renamings
+from sdcportal.engine.package.readme import readme
+from sdcportal.engine.package.released import released_codebook, released_records
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, unwatched
+from sdcportal.engine.records.records import Records
+
+_LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "scikit-learn", "pyarrow")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    files: dict[str, bytes]
+    """By path, with forward slashes."""
+    manifest: Manifest
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.content_digest
+
+
+def build_candidate(
+    files: Sequence[Records], plan: Plan, synthesized: Sequence[str], publishable: bool, progress: Progress = unwatched
+) -> Candidate:
+    """Records are numbered in the order given. The copies of one imputation must follow one another."""
+    rule = CombiningRule(imputations=plan.imputations, copies=plan.copies)
+    if rule.files != len(files):
+        raise ValueError(f"The plan makes {rule.files} files, not {len(files)}.")
+    codebook = released_codebook(files)
+    released = [released_records(records, codebook) for records in files]
+    numbers = range(1, len(files) + 1)
+    has_skips = any(records.coded_skips for records in released)
+    manifest = Manifest(
+        publishable=publishable,
+        records=len(files[0]),
+        combining_rule=rule.name,
+        rule=rule,
+        data_files=tuple(f"data_{number}.csv" for number in numbers),
+        skip_files=tuple(f"skips/skips_{number}.csv" for number in numbers if has_skips),
+        imputed=plan.impute is not None,
+        synthesis_method=plan.synthesize.method if plan.synthesize else None,
+        synthesized=tuple(name for name in synthesized if name in codebook),
+        codebook=codebook,
+        renamed=renamings(codebook.variables),
+        libraries={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    )
+    content = {"README.txt": readme(manifest, plan), **codebook_files(manifest, released[0])}
+    exporter = Exporter(released, manifest)
+    for number, records in enumerate(released, start=1):
+        for name, file in exporter.files(records, number):
+            content[name] = file
+            progress((number - 1) / len(files))
+    checksums = {name: hashlib.sha256(content[name]).hexdigest() for name in sorted(content)}
+    manifest = manifest.model_copy(update={"checksums": checksums})
+    manifest = manifest.model_copy(update={"content_digest": manifest.canonical_digest()})
+    content[MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
+    progress(1.0)
+    return Candidate(content, manifest)
+
+
+def candidate_zip(files: Mapping[str, bytes]) -> bytes:
+    """The same files always give the same archive."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in sorted(files):
+            member = zipfile.ZipInfo(name)
+            member.create_system, member.external_attr = 3, 0o644 << 16
+            archive.writestr(member, files[name], zipfile.ZIP_DEFLATED, compresslevel=1)
+    return buffer.getvalue()

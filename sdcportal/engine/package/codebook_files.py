@@ -1,0 +1,151 @@
+"""A release's codebook: a page to read, a sheet to sort, and a Frictionless data package."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from sdcportal.engine.package.manifest import RECORD_ID, Manifest
+from sdcportal.engine.package.readme import FORMAT_NAMES
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.dates import has_times
+from sdcportal.engine.tables.table import spell_number
+from sdcportal.engine.tables.write_csv import as_text, csv_rows
+
+_MOST_ANSWERS_SHOWN = 300
+_TYPE_NAMES = {
+    "integer": "Whole number",
+    "number": "Number",
+    "category": "Category",
+    "ordinal": "Ordered category",
+    "date": "Date",
+    "text": "Text",
+}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One variable, counted in the first data file."""
+
+    variable: Variable
+    synthesized: bool
+    notes: list[str]
+    answers: list[tuple[str, str, int | None]]
+    """Each code with its label and, for a category, its count."""
+    mean: float | None
+    answered: int
+    skipped: int
+    missing: int
+
+
+def codebook_files(manifest: Manifest, first: Records) -> dict[str, bytes]:
+    entries = [_entry(variable, manifest, first) for variable in manifest.codebook.variables.values()]
+    return {
+        "codebook.html": _page(entries, manifest),
+        "codebook.csv": _sheet(entries, manifest),
+        "datapackage.json": _data_package(entries, manifest, first),
+    }
+
+
+def _entry(variable: Variable, manifest: Manifest, first: Records) -> _Entry:
+    values = first[variable.name]
+    present = values[~np.isnan(values)]
+    skipped = int(np.sum(first.coded_skips.get(variable.name, 0)))
+    answers: list[tuple[str, str, int | None]] = [(code, label, None) for code, label in variable.value_labels.items()]
+    if variable.type in ("category", "ordinal"):
+        counts = np.bincount(present.astype(np.intp), minlength=len(variable.levels)).tolist()
+        labels = (variable.value_labels.get(level, "") for level in variable.levels)
+        answers = list(zip(variable.levels, labels, counts, strict=True))
+    return _Entry(
+        variable,
+        synthesized=variable.name in manifest.synthesized,
+        notes=list(_notes(variable, manifest)),
+        answers=answers,
+        mean=float(present.mean()) if variable.type in ("integer", "number") and len(present) else None,
+        answered=len(present),
+        skipped=skipped,
+        missing=len(values) - len(present) - skipped,
+    )
+
+
+def _notes(variable: Variable, manifest: Manifest) -> Iterator[str]:
+    if variable.name in manifest.codebook.design.frame:
+        masking = "coarsened" if variable.name == manifest.codebook.design.weight else "under random labels"
+        yield f"Part of the sample design, {masking}."
+    if variable.asked_when:
+        yield f"Asked when {variable.asked_when}."
+    if variable.not_on:
+        yield f"Not on these questionnaires: {', '.join(variable.not_on)}."
+    if variable.derived:
+        yield f"Computed as {variable.derived}."
+    if variable.coarsening:
+        yield variable.coarsening.sentence
+    for word, bound in (("least", variable.min), ("most", variable.max)):
+        if bound is not None and variable.type in ("integer", "number"):
+            yield f"At {word} {spell_number(bound)}."
+
+
+def _page(entries: list[_Entry], manifest: Manifest) -> bytes:
+    sections: dict[str, list[_Entry]] = {}
+    for entry in entries:
+        sections.setdefault(entry.variable.section, []).append(entry)
+    templates = Environment(
+        loader=PackageLoader("sdcportal.engine.package"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = templates.get_template("codebook.html").render(
+        manifest=manifest, sections=sections, types=_TYPE_NAMES, formats=FORMAT_NAMES, most=_MOST_ANSWERS_SHOWN
+    )
+    return page.encode()
+
+
+def _sheet(entries: list[_Entry], manifest: Manifest) -> bytes:
+    packages = ("stata", "spss", "sas")
+    rows = [["name", "label", "section", "type", "synthesized", "answers", "notes", *(f"{p}_name" for p in packages)]]
+    for entry in entries:
+        variable = entry.variable
+        rows.append(
+            [
+                *(manifest.name_in("csv", variable.name), variable.label, variable.section, variable.type),
+                "yes" if entry.synthesized else "no",
+                " | ".join(f"{code} = {label}" if label else code for code, label, _ in entry.answers),
+                " ".join(entry.notes),
+                *(manifest.name_in(package, variable.name) for package in packages),
+            ]
+        )
+    return csv_rows(rows)
+
+
+def _data_package(entries: list[_Entry], manifest: Manifest, first: Records) -> bytes:
+    """Data Package and Table Schema, version 2 (datapackage.org)."""
+    fields = [{"name": RECORD_ID, "type": "integer"}, *(_field(entry, manifest, first) for entry in entries)]
+    schema = {"fields": fields, "primaryKey": [RECORD_ID], "missingValues": [""]}
+    kind = {"type": "table", "format": "csv", "mediatype": "text/csv", "encoding": "utf-8"}
+    package = {
+        "$schema": "https://datapackage.org/profiles/2.0/datapackage.json",
+        "name": "public-use-data",
+        "resources": [
+            {"name": path.removesuffix(".csv"), "path": path, **kind, "schema": schema} for path in manifest.data_files
+        ],
+    }
+    return json.dumps(package, ensure_ascii=False, indent=1).encode() + b"\n"
+
+
+def _field(entry: _Entry, manifest: Manifest, first: Records) -> dict[str, Any]:
+    variable = entry.variable
+    kind = "string" if variable.categorical else variable.type
+    if kind == "date" and has_times(first[variable.name]):
+        kind = "datetime"
+    field: dict[str, Any] = {
+        "name": as_text(manifest.name_in("csv", variable.name)),
+        "type": kind,
+        "title": variable.label,
+        "description": " ".join(entry.notes),
+    }
+    if variable.type in ("category", "ordinal"):
+        field["categories"] = [{"value": as_text(code), "label": label or code} for code, label, _ in entry.answers]
+        field["categoriesOrdered"] = variable.type == "ordinal"
+    return {key: content for key, content in field.items() if content}

@@ -1,0 +1,142 @@
+"""One released file in each format. Every format tells a skip from a missing value in its own way."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray
+from sdcportal.engine.package.manifest import RECORD_ID, Manifest
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.fixed_width import holds_text
+from sdcportal.engine.tables.table import Column, Table, spell_number
+from sdcportal.engine.tables.write_csv import csv_bytes
+from sdcportal.engine.tables.write_parquet import parquet_bytes
+from sdcportal.engine.tables.write_sas import sas_bytes, sas_formats
+from sdcportal.engine.tables.write_spss import LONGEST_VALUE_LABEL, spss_bytes
+from sdcportal.engine.tables.write_stata import stata_bytes
+
+SKIP_LABEL = "Not asked"
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
+_TAG = re.compile(r"\.[a-z]")
+_MOST_CODED_LEVELS = 10_000
+
+
+def records_csv(records: Records) -> bytes:
+    """The released variables as they stand, without record numbers."""
+    return csv_bytes({name: _column(records, name) for name in records.codebook.released})
+
+
+def _column(records: Records, name: str) -> Column:
+    variable = records.variable(name)
+    kind = "category" if variable.type == "ordinal" else variable.type
+    return Column(kind, records[name], variable.levels, variable.label, variable.value_labels)
+
+
+class Exporter:
+    """Writes the files of one candidate, with the same codes in all of them."""
+
+    def __init__(self, files: Sequence[Records], manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._spss_skips = {
+            name: _spss_skip_code(variable, files)
+            for name, variable in manifest.codebook.variables.items()
+            if any(name in records.coded_skips for records in files)
+        }
+
+    def files(self, records: Records, number: int) -> Iterator[tuple[str, bytes]]:
+        plain = self._table(records, "csv", {name: _column(records, name) for name in records.columns})
+        yield self._manifest.data_files[number - 1], csv_bytes(plain)
+        yield f"parquet/data_{number}.parquet", parquet_bytes(plain)
+        if self._spss_skips:
+            flags = {name: Column("integer", _skips(records, name).astype(float)) for name in self._spss_skips}
+            skips = self._table(records, "csv", flags)
+            yield self._manifest.skip_files[number - 1], csv_bytes(skips)
+            yield f"skips/skips_{number}.parquet", parquet_bytes(skips)
+        yield f"stata/data_{number}.dta", stata_bytes(self._labelled(records, "stata"))
+        yield f"spss/data_{number}.sav", spss_bytes(self._labelled(records, "spss"))
+        sas = self._labelled(records, "sas")
+        yield f"sas/data_{number}.xpt", sas_bytes(sas, f"DATA_{number}")
+        if number == 1 and any(column.value_labels for column in sas.values()):
+            yield "sas/formats.sas", sas_formats(sas)
+
+    def _table(self, records: Records, file_format: str, columns: Table) -> Table:
+        table = {RECORD_ID: Column("integer", np.arange(1.0, len(records) + 1), label="Record number in this release")}
+        for name, column in columns.items():
+            new_name = self._manifest.name_in(file_format, name)
+            table[new_name] = column if new_name == name else replace(column, label=column.label or name)
+        return table
+
+    def _labelled(self, records: Records, file_format: str) -> Table:
+        columns = {}
+        for name in records.columns:
+            column = _in_package(_column(records, name), file_format)
+            if name in self._spss_skips:
+                by_number = file_format == "spss" and not holds_text(column)
+                code = self._spss_skips[name] if by_number else _skip_tag(column)
+                column = replace(
+                    column,
+                    missing_codes=(code,),
+                    missing_code_at=_skips(records, name).astype(np.int8) - 1,
+                    value_labels={**column.value_labels, code: SKIP_LABEL},
+                )
+            columns[name] = column
+        return self._table(records, file_format, columns)
+
+
+def _skips(records: Records, name: str) -> BoolArray:
+    return records.coded_skips.get(name, np.zeros(len(records), dtype=bool))
+
+
+def _in_package(column: Column, file_format: str) -> Column:
+    """The column as users of a statistics package expect it: a category as labelled numbers, where nothing is lost."""
+    if column.type == "category" and all(_WHOLE.fullmatch(level) for level in column.levels):
+        column = _as_numbers(column, np.array(column.levels, dtype=float))
+    elif column.type == "category" and _takes_codes(column, file_format):
+        labels = {str(code): column.value_labels.get(level, level) for code, level in enumerate(column.levels, start=1)}
+        column = _as_numbers(replace(column, value_labels=labels), np.arange(1.0, len(labels) + 1))
+    if holds_text(column):
+        return column
+    # SPSS has no tags, and no package can give a number a code that is a word.
+    labels = {
+        code: label
+        for code, label in column.value_labels.items()
+        if _NUMERAL.fullmatch(code) or (file_format != "spss" and _TAG.fullmatch(code))
+    }
+    return replace(column, value_labels=labels)
+
+
+def _takes_codes(column: Column, file_format: str) -> bool:
+    """Whether words become 1, 2, 3 with labels. Numerals such as 007 stay text, as does what SAS could not label."""
+    if file_format == "sas" or len(column.levels) > _MOST_CODED_LEVELS:
+        return False
+    if column.value_labels:
+        # SPSS can label text, and so keep both the code and its meaning. Stata cannot.
+        return file_format == "stata"
+    if all(_NUMERAL.fullmatch(level) for level in column.levels):
+        return False
+    return all(len(level.encode()) <= LONGEST_VALUE_LABEL for level in column.levels)
+
+
+def _as_numbers(column: Column, codes: np.ndarray) -> Column:
+    indexes = np.where(np.isnan(column.values), -1, column.values).astype(np.intp)
+    return replace(column, type="integer", values=np.append(codes, np.nan)[indexes], levels=())
+
+
+def _skip_tag(column: Column) -> str:
+    """The tag .n, numbered in a column of text where that is also an answer."""
+    return next(tag for tag in (f".n{number or ''}" for number in count()) if tag not in column.levels)
+
+
+def _spss_skip_code(variable: Variable, files: Sequence[Records]) -> str:
+    """-9, or the first of -99, -999 and so on that lies below every value and every labelled code."""
+    lowest = min(
+        (float(code) for code in (*variable.levels, *variable.value_labels) if _NUMERAL.fullmatch(code)), default=0
+    )
+    if variable.type in ("integer", "number"):
+        lowest = min(lowest, *(float(np.nanmin(records[variable.name], initial=0)) for records in files))
+    return next(spell_number(code) for code in (1 - 10.0**digits for digits in count(1)) if code < lowest)

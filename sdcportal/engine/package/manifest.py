@@ -1,0 +1,41 @@
+"""`manifest.json`: what a program needs to know to use a candidate, and nothing confidential."""
+
+from typing import Literal
+
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.inference.rule import CombiningRule, RuleName
+from sdcportal.engine.records.codebook import Codebook
+
+MANIFEST = "manifest.json"
+RECORD_ID = "record_id"
+
+
+class Manifest(Frozen):
+    version: Literal[1] = 1
+    publishable: bool
+    """False if the run's seed could be guessed."""
+    records: int
+    combining_rule: RuleName
+    rule: CombiningRule
+    data_files: tuple[str, ...]
+    skip_files: tuple[str, ...] = ()
+    """One for each data file, or none if no cell is a skip."""
+    imputed: bool
+    synthesis_method: str | None = None
+    synthesized: tuple[str, ...] = ()
+    codebook: Codebook
+    """The released variables and the design."""
+    renamed: dict[str, dict[str, str]] = {}
+    """For each format, the variables that have another name in it."""
+    checksums: dict[str, str] = {}
+    """SHA-256 of every other file."""
+    libraries: dict[str, str] = {}
+    content_digest: str = ""
+
+    def canonical_digest(self) -> str:
+        """A hash of the records and their description. The other formats and the library versions do not enter."""
+        checksums = {name: self.checksums.get(name, "") for name in (*self.data_files, *self.skip_files)}
+        return self.model_copy(update={"checksums": checksums, "libraries": {}, "content_digest": ""}).digest()
+
+    def name_in(self, file_format: str, variable: str) -> str:
+        return self.renamed.get(file_format, {}).get(variable, variable)

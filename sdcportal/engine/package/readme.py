@@ -1,0 +1,140 @@
+"""A release's README: what was changed, and how to get valid estimates from it."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from sdcportal.engine.package.manifest import Manifest
+from sdcportal.engine.plan.plan import Plan
+
+FORMAT_NAMES = {"csv": "CSV and Parquet", "stata": "Stata", "spss": "SPSS", "sas": "SAS"}
+
+_METHODS = {
+    "calibrated": "draws from boosted trees, chosen so that the files keep the study's main associations",
+    "logit": "draws from regression models",
+    "cart": "draws from classification and regression trees",
+    "dpmpm": "draws from a mixture of multinomial distributions",
+}
+
+
+def readme(manifest: Manifest, plan: Plan) -> bytes:
+    sections = {
+        "Public-use data": _summary(manifest),
+        "What was changed": _changes(manifest, plan),
+        "How to combine estimates": _combining(manifest),
+        "The sample design": _design(manifest),
+        "Files": _files(manifest),
+        "Skips and missing values": _skips(manifest),
+        "Variables that a format renames": _renamings(manifest),
+    }
+    blocks = []
+    for title, section in sections.items():
+        if paragraphs := [text if text.startswith("  ") else textwrap.fill(text, 100) for text in section]:
+            blocks += [f"{title}\n{'=' * len(title)}", *paragraphs]
+    return ("\n\n".join(blocks) + "\n").encode()
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return "\n".join(f"  {line}" for line in lines)
+
+
+def _summary(manifest: Manifest) -> Iterator[str]:
+    if not manifest.publishable:
+        yield "NOT FOR PUBLICATION. These files were made with a seed that can be guessed."
+    files = len(manifest.data_files)
+    size = f"{manifest.records:,} records and {len(manifest.codebook.variables):,} variables"
+    yield f"There are {files} versions of one data set, each with {size}." if files > 1 else f"The data set has {size}."
+
+
+def _changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
+    yield (
+        "Direct identifiers were removed. The records were shuffled and numbered afresh, so record_id links "
+        "the files of this release to one another and to nothing else."
+    )
+    if manifest.imputed:
+        yield (
+            f"Missing answers were imputed by sequential regression (m = {manifest.rule.imputations}). "
+            "A question that was not asked stays empty."
+        )
+    else:
+        yield "Missing answers were not imputed."
+    names = ", ".join(manifest.synthesized)
+    which = "Some values" if plan.synthesize and plan.synthesize.high_risk else "The values"
+    if not manifest.synthesized:
+        yield "No variable was synthesised."
+    elif manifest.synthesis_method == "suppress":
+        yield f"Some values of these variables were blanked, where they could single out a person: {names}."
+    else:
+        method = _METHODS[str(manifest.synthesis_method)]
+        yield (
+            f"{which} of these variables are synthetic, {method}: {names}. They cannot be relied on for any one "
+            "person, and a relationship that the models left out may be weaker than in the study's own data."
+        )
+    variables = manifest.codebook.variables.values()
+    if coarsened := [f"{each.name}: {each.coarsening.sentence}" for each in variables if each.coarsening]:
+        yield "These variables were made less detailed:"
+        yield _indented(coarsened)
+    if plan.geography:
+        yield (
+            "The census tract was removed. These describe a cluster of similar tracts in its place: "
+            f"{', '.join(plan.geography.attached)}."
+        )
+
+
+def _combining(manifest: Manifest) -> Iterator[str]:
+    rule = manifest.rule
+    if rule.files > 1:
+        sizes = f"m = {rule.imputations} and r = {rule.copies}" if rule.name == "reiter2004" else f"m = {rule.files}"
+        yield f"{rule.description} Here {sizes}."
+        yield "Do not stack the files into one, and do not use one alone: either way, the intervals are too narrow."
+    elif manifest.synthesized or manifest.imputed:
+        yield f"{rule.description} Its intervals omit the noise that synthesis or imputation adds."
+    else:
+        yield rule.description
+    yield "With SDC Portal installed, this command applies the rule and the design to the analyses in a plan file:"
+    yield _indented(["sdcportal analyze THIS_FOLDER --plan plan.toml"])
+
+
+def _design(manifest: Manifest) -> Iterator[str]:
+    design = manifest.codebook.design
+    parts = {
+        "Weight (coarsened)": design.weight,
+        "Strata (random labels)": design.strata,
+        "Primary sampling units (random labels)": design.psu,
+        "Families (random labels)": design.family,
+        "Questionnaire": design.instrument,
+        "Sampling strata": design.sampling and design.sampling.stratum,
+    }
+    if named := [f"{part}: {name}" for part, name in parts.items() if name]:
+        yield "Use the design in the analysis of each file."
+        yield _indented(named)
+    if design.sampling:
+        yield "The sample was stratified on the response, so a model that ignores the strata is biased."
+        if design.sampling.sizes:
+            yield _indented(f"Population in stratum {name}: {size:,}" for name, size in design.sampling.sizes.items())
+
+
+def _files(manifest: Manifest) -> Iterator[str]:
+    yield _indented(
+        [
+            "data_1.csv ...     the data, in UTF-8",
+            "parquet/ stata/ spss/ sas/   the same data with labels; sas/ has version 8 transport files (%xpt2loc)",
+            "codebook.html      each variable and its answers; codebook.csv and datapackage.json say the same",
+            "manifest.json      the combining rule, the design, and the SHA-256 checksum of every file",
+        ]
+    )
+    yield "In the CSV files, an apostrophe stands before any text that a spreadsheet would run as a formula."
+
+
+def _skips(manifest: Manifest) -> Iterator[str]:
+    if manifest.skip_files:
+        yield (
+            "A skip is a question that was not asked. In CSV and Parquet both a skip and a missing value are empty, "
+            "and the matching file in skips/ has a 1 for each skip. Stata and SAS mark a skip as .n. "
+            'SPSS has a declared missing code for it, labelled "Not asked".'
+        )
+
+
+def _renamings(manifest: Manifest) -> Iterator[str]:
+    for file_format, names in manifest.renamed.items():
+        yield f"{FORMAT_NAMES[file_format]}:"
+        yield _indented(f"{name} -> {new_name}" for name, new_name in names.items())

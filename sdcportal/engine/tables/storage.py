@@ -1,0 +1,46 @@
+"""A table as bytes, so that a file is parsed once. NumPy's own format, without pickle."""
+
+import io
+
+import numpy as np
+
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.records.storage import narrowed, widened
+from sdcportal.engine.tables.table import Column, ColumnType, Table
+
+
+class _Description(Frozen):
+    type: ColumnType
+    levels: tuple[str, ...]
+    label: str
+    value_labels: dict[str, str]
+    missing_codes: tuple[str, ...]
+
+
+class _Contents(Frozen):
+    columns: dict[str, _Description]
+
+
+def table_to_bytes(table: Table) -> bytes:
+    contents = _Contents.model_validate({"columns": dict(table)}, from_attributes=True)
+    arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), dtype=np.uint8)}
+    for position, column in enumerate(table.values()):
+        arrays[f"values_{position}"] = narrowed(column.values)
+        if column.missing_code_at is not None:
+            arrays[f"codes_{position}"] = column.missing_code_at
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def table_from_bytes(content: bytes) -> Table:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        contents = _Contents.model_validate_json(archive["contents"].tobytes())
+        return {
+            name: Column(
+                values=widened(archive[f"values_{position}"]),
+                missing_code_at=archive.get(f"codes_{position}"),
+                **dict(description),
+            )
+            for position, (name, description) in enumerate(contents.columns.items())
+        }
