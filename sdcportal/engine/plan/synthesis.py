@@ -17,7 +17,14 @@ class Synthesis(Frozen):
     """Unset means every released quasi-identifier."""
     copies: int | None = Field(None, ge=1, le=50)
     within: Names = ()
+    strength: float = Field(0.5, ge=0, le=1)
+    """For `calibrated`: 0 matches only the declared analyses and the margins, and 1 all that the leak limits allow."""
+    forced: Names = ()
+    """For `logit`: predictors that every model keeps, whatever the stepwise selection says."""
+    min_leaf: int = Field(10, ge=5, le=10_000)
+    """For `cart`: the fewest records that a value may be drawn from."""
     high_risk: HighRisk | None = None
 
     def mentions(self) -> tuple[str, ...]:
-        return (*(self.variables or ()), *self.within, *(self.high_risk.mentions() if self.high_risk else ()))
+        high_risk = self.high_risk.mentions() if self.high_risk else ()
+        return (*(self.variables or ()), *self.within, *self.forced, *high_risk)

@@ -1,0 +1,35 @@
+"""Synthesis by classification and regression trees (Reiter 2005)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.fitting.cart import Tree, fit_tree
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.synthesize.binned import BinnedPredictors
+from sdcportal.engine.synthesize.protocol import Fitted, Model, Task
+
+
+@dataclass(frozen=True)
+class _Leaves:
+    name: str
+    predictors: BinnedPredictors
+    tree: Tree
+    values: FloatArray
+
+    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+        return self.values[self.tree.donors(self.tree.leaves(self.predictors.codes(self.name, draft)), rng)]
+
+
+def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+    predictors = BinnedPredictors(task)
+    models: dict[str, Model] = {}
+    for name in task.predictors:
+        rows, values = task.observed(name)
+        classes = task.records.variable(name).categorical
+        tree = fit_tree(predictors.of(name).take(rows), values, classes, task.settings.min_leaf)
+        models[name] = _Leaves(name, predictors, tree, values)
+        progress(len(models) / len(task.predictors))
+    return Fitted(models)

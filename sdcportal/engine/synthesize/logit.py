@@ -1,0 +1,109 @@
+"""Synthesis as CanCORS did it: main effects, chosen stepwise within each section of the survey, and a forced list.
+
+The fitted parameters are used as they are, which is valid for partly synthetic data (Reiter and Kinney 2012).
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.fitting.logit import LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.matching import Matcher
+from sdcportal.engine.fitting.predictors import Encoding, encoding_of
+from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.donors import is_coded
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.synthesize.protocol import Fitted, Model, Task
+
+MAX_PER_SECTION = 25
+MAX_PREDICTORS = 60
+MAX_CLASSES = 60
+
+
+@dataclass(frozen=True)
+class _Effects:
+    encodings: dict[str, Encoding]
+
+    def __call__(self, draft: Draft) -> FloatArray:
+        columns = [encoding.columns(draft[name]) for name, encoding in self.encodings.items()]
+        return np.vstack([np.ones((1, len(draft))), *columns], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class _Classes:
+    effects: _Effects
+    fit: LogitFit | None
+    donors: FloatArray
+    starts: IntArray
+    """Where each class begins among the donors. The last may pool many rare levels."""
+
+    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+        classes = np.zeros(len(draft), dtype=np.int64)
+        if self.fit:
+            classes[:] = draw_classes(self.fit.probabilities(self.effects(draft)), rng)
+        return self.donors[rng.integers(self.starts[classes], self.starts[classes + 1])]
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """Linear regression and matching, so numbers stay whole and in range. No record is its own donor."""
+
+    effects: _Effects
+    half: IntArray
+    other_halves: tuple[Matcher, ...]
+
+    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+        x, halves, values = self.effects(draft), self.half[draft.rows], np.empty(len(draft))
+        for half, matcher in enumerate(self.other_halves):
+            values[halves == half] = matcher.draw(matcher.predict(x)[halves == half], rng, widen=3)
+        return values
+
+
+def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+    # As in CanCORS, clusters are left out. They would multiply the parameters.
+    clusters = task.records.codebook.design.psu
+    names = {name for target, known in task.predictors.items() for name in (target, *known)} - {clusters}
+    records = task.records.take(task.rows)
+    screen = Screen(records, names)
+    encodings = {name: encoding_of(records, name, bool(np.isnan(records[name]).any())) for name in names}
+    models: dict[str, Model] = {}
+    for name, known in task.predictors.items():
+        chosen = _stepwise(task, screen, name, [other for other in known if other != clusters])
+        effects = _Effects({other: encodings[other] for other in chosen})
+        rows, values = task.observed(name)
+        x = effects(Draft(task.records, rows))
+        if is_coded(values, records.variable(name)):
+            models[name] = _fit_classes(effects, x, values)
+        else:
+            half = np.zeros(len(task.records), dtype=np.int8)
+            half[rng.permutation(rows)[::2]] = 1
+            others = (half[rows] == 1, half[rows] == 0)
+            matchers = tuple(Matcher(x[:, other], values[other], np.ones(other.sum())) for other in others)
+            models[name] = _Numbers(effects, half, matchers)
+        progress(len(models) / len(task.predictors))
+    return Fitted(models)
+
+
+def _stepwise(task: Task, screen: Screen, target: str, known: list[str]) -> list[str]:
+    """The forced list, the design and the declared analyses' variables are always in."""
+    declared = (analysis.mentions() for analysis in task.plan.analyses if target in analysis.mentions())
+    always = {*task.settings.forced, *task.plan.design.mentions()}.union(*declared)
+    forced = [name for name in known if name in always]
+    sections = defaultdict(list)
+    for name in known:
+        sections[task.records.variable(name).section].append(name)
+    at_most = MAX_PER_SECTION if len(sections) > 1 else MAX_PREDICTORS
+    chosen = [name for names in sections.values() for name in screen.choose(target, names, at_most, forced)]
+    return [*forced, *screen.choose(target, chosen, MAX_PREDICTORS, forced)]
+
+
+def _fit_classes(effects: _Effects, x: FloatArray, values: FloatArray) -> _Classes:
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    classes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_CLASSES - 1)[level]
+    fit = fit_logit(x, classes, np.ones(len(values))) if len(counts) > 1 else None
+    return _Classes(
+        effects, fit, values[np.argsort(classes, kind="stable")], np.append(0, np.bincount(classes).cumsum())
+    )

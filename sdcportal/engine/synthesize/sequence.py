@@ -1,0 +1,89 @@
+"""Drawing whole rows: one variable after another, each within the constraints that the others set."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.constraints import Constraints, with_inputs
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.protocol import Model
+from sdcportal.engine.synthesize.variables import in_drawing_order
+
+FRESH_STARTS = 8
+ROWS_AT_ONCE = 65_536
+
+
+class Sequence:
+    def __init__(self, records: Records, models: Mapping[str, Model], within: tuple[str, ...] = ()) -> None:
+        self.models = models
+        self.names = in_drawing_order(records.codebook, models, within)
+        """Every column that changes: the drawn ones, and those computed from them."""
+        self.records = _with_skips_following_gates(records, self.names)
+        self.constraints = Constraints(self.records, redrawn=self.names)
+        self._stays_blank = {
+            name: records.missing(name) | (records.off_instrument(name) & np.isnan(records[name])) for name in models
+        }
+        self._bound = [name for name in models if self.constraints.binds(name)]
+        self._already_broken = self._broken(Draft(self.records, np.arange(len(records))))
+
+    def draw(self, rows: IntArray, copy: int, rng: np.random.Generator) -> Draft:
+        """New values for these rows, which may repeat. A missing answer stays missing."""
+        parts = [self._draw(some, copy, rng) for some in np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)]
+        drawn = {name: np.concatenate([part[name] for part in parts]) for name in self.names}
+        return Draft(self.records, rows, drawn)
+
+    def _draw(self, rows: IntArray, copy: int, rng: np.random.Generator) -> dict[str, FloatArray]:
+        """An early draw may leave a later variable no value that fits. Such a row starts again."""
+        drawn = {name: np.full(len(rows), np.nan) for name in self.names}
+        stuck = np.arange(len(rows))
+        for start in range(FRESH_STARTS + 1):
+            # In the end the true values stand in for those not yet drawn, which leaves a way open.
+            unknown = {name: np.full(len(stuck), np.nan) for name in self.names if start < FRESH_STARTS}
+            draft = self._in_turn(Draft(self.records, rows[stuck], unknown), copy, rng)
+            for name in self.names:
+                drawn[name][stuck] = draft[name]
+            stuck = stuck[self._broken(draft) > self._already_broken[draft.rows]]
+            if not len(stuck):
+                break
+        return drawn
+
+    def _in_turn(self, draft: Draft, copy: int, rng: np.random.Generator) -> Draft:
+        codebook = self.records.codebook
+        for name in self.names:
+            inputs = draft.only(with_inputs(codebook, [name]))
+            if name in self.models:
+                values = np.full(len(draft), np.nan)
+                answers = ~inputs.not_asked(name) & ~self._stays_blank[name][draft.rows]
+                if answers.any():
+                    values[answers] = self._values(name, draft.take(answers), copy, rng)
+            else:
+                values = derive(inputs, name)
+            draft = draft.with_drawn({name: values})
+        return draft
+
+    def _values(self, name: str, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+        return self.constraints.draw(name, draft, lambda some: self.models[name].draw(draft.take(some), copy, rng), rng)
+
+    def _broken(self, draft: Draft) -> IntArray:
+        return sum((self.constraints.broken(name, draft) for name in self._bound), np.zeros(len(draft), dtype=int))
+
+
+def filled(draft: Draft) -> Records:
+    """The draft's table with the drawn values in their rows, each of which it lists once."""
+    columns = {name: draft.records[name].copy() for name in draft.drawn}
+    for name, values in columns.items():
+        values[draft.rows] = draft[name]
+    return draft.records.with_columns(columns)
+
+
+def _with_skips_following_gates(records: Records, changing: tuple[str, ...]) -> Records:
+    """A skip that the file codes would otherwise stay put when its gate changes, and tell the gate's true value."""
+    coded = dict(records.coded_skips)
+    for name in filter(coded.__contains__, changing):
+        uncoded = replace(records, coded_skips={other: rows for other, rows in coded.items() if other != name})
+        coded[name] = coded[name] & ~uncoded.skipped(name)
+    return replace(records, coded_skips=coded)

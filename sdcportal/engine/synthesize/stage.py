@@ -1,0 +1,61 @@
+"""The synthesis stage: a completed table in, its partly synthetic copies out."""
+
+import numpy as np
+
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.protocol import Task
+from sdcportal.engine.synthesize.registry import fit_models
+from sdcportal.engine.synthesize.report import SynthesisReport, report_on, summarize
+from sdcportal.engine.synthesize.sequence import Sequence, filled
+from sdcportal.engine.synthesize.variables import (
+    drawn_variables,
+    following,
+    predictors_in_turn,
+    refuse_undrawable,
+    requested,
+)
+from sdcportal.engine.synthesize.within import check_within
+
+__all__ = ["SynthesisReport", "check_synthesis", "summarize", "synthesize", "synthesized_variables"]
+
+
+def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
+    """Refuse, before any work, what cannot be drawn. Returns notes for the steward."""
+    settings, codebook = plan.synthesize, records.codebook
+    if settings is None:
+        return ()
+    asked = requested(codebook, settings)
+    if not asked:
+        raise InputError("There is nothing to synthesise. Classify a variable as quasi, or list the variables to draw.")
+    refuse_undrawable(codebook, asked)
+    notes = list(check_within(records, settings.within)) if settings.within else []
+    if sources := [name for name in drawn_variables(codebook, plan) if name not in asked]:
+        notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
+    if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
+        notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
+    return tuple(notes)
+
+
+def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:
+    """The variables that are drawn, and the released ones that are derived from them."""
+    drawn = drawn_variables(codebook, plan)
+    return (*drawn, *(name for name in following(codebook, drawn) if codebook[name].released))
+
+
+def synthesize(
+    completed: Records, plan: Plan, rng: np.random.Generator, progress: Progress
+) -> tuple[list[Records], SynthesisReport]:
+    settings = plan.synthesize
+    assert settings is not None
+    drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
+    fitted = fit_models(Task(completed, predictors_in_turn(completed, drawn), rows, plan), rng, part(progress, 0, 0.5))
+    sequence = Sequence(completed, fitted.models, settings.within)
+    copies = []
+    for copy in range(plan.copies):
+        copies.append(filled(sequence.draw(rows, copy, rng)))
+        progress(0.5 + (copy + 1) / plan.copies / 2)
+    return copies, report_on(completed, copies, drawn, settings)
