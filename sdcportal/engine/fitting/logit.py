@@ -15,6 +15,7 @@ from sdcportal.engine.fitting.ridge import (
     solve_with_ridge,
 )
 
+MAX_CLASSES = 60
 # Beyond this, float32 probabilities underflow into denormal numbers, which are very slow.
 _MAX_LOG_ODDS = np.float32(30)
 

@@ -31,6 +31,11 @@ class Screen:
         answered = np.array([~np.isnan(records[name][self._sample]) for name in self._names], dtype=np.float32)
         self._products, self._sums, self._squares = x @ x.T, answered @ x.T, answered @ (x * x).T
 
+    @property
+    def varying(self) -> list[str]:
+        """The variables that can predict anything: they vary, by more than a few rare answers."""
+        return [name for name, width in zip(self._names, self._widths, strict=True) if width]
+
     def choose(self, target: str, candidates: Iterable[str], at_most: int, forced: Sequence[str] = ()) -> list[str]:
         """Up to `at_most` of the candidates, beside the forced ones. All that vary, if the answers can bear them."""
         rows = np.flatnonzero(~np.isnan(self._records[target]))
@@ -53,10 +58,9 @@ class Screen:
         return chosen
 
     def _effective_rows(self, target: str, rows: IntArray) -> int:
-        """A category tells little beyond the records outside its commonest level."""
-        if not self._records.variable(target).categorical or not len(rows):
-            return len(rows)
-        return min(len(rows), 2 * (len(rows) - int(np.bincount(self._records[target][rows].astype(int)).max())))
+        """A variable tells little beyond the records that differ from its commonest value."""
+        counts = np.unique(self._records[target][rows], return_counts=True)[1]
+        return min(len(rows), 2 * (len(rows) - int(counts.max(initial=0))))
 
     def _strength(self, target: str, rows: IntArray) -> FloatArray:
         """For each variable its best n r² with the target; minus infinity if it never varies where that is known."""

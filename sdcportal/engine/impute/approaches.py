@@ -1,0 +1,124 @@
+"""A declared analysis under four ways of handling missing answers (He et al. 2010)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.evidence.imputation import AnalysisComparison, Approach, ApproachResult
+from sdcportal.engine.fitting.logit import fit_logit
+from sdcportal.engine.fitting.predictors import PredictorMatrix
+from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.inference.analyses import analyze_files
+from sdcportal.engine.inference.results import AnalysisResult
+from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.inference.survey import weights_of
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.records import Records
+
+RESPONSE_PREDICTORS = 15
+MAX_WEIGHT_RATIO = 20
+# No column of a file can have a name that starts with this.
+_OWN = "\0"
+
+
+def compare_approaches(original: Records, completed: Sequence[Records], analysis: Analysis) -> AnalysisComparison:
+    def of_one(variant: Callable[[Records, Analysis], tuple[Records, Analysis]]) -> Callable[[], AnalysisResult]:
+        def analyse() -> AnalysisResult:
+            _require_same_references(original, completed[0], analysis)
+            records, changed = variant(original, analysis)
+            return analyze_files([records], changed, CombiningRule())
+
+        return analyse
+
+    ways: dict[Approach, Callable[[], AnalysisResult]] = {
+        "complete_cases": of_one(lambda records, analysis: (records, analysis)),
+        "indicators": of_one(with_indicators),
+        "weighting": of_one(with_response_weights),
+        "imputation": lambda: analyze_files(completed, analysis, CombiningRule(imputations=len(completed))),
+    }
+    return AnalysisComparison(name=analysis.name, approaches=tuple(_result(name, way) for name, way in ways.items()))
+
+
+def _result(approach: Approach, analyse: Callable[[], AnalysisResult]) -> ApproachResult:
+    try:
+        result = analyse()
+    except InputError as error:
+        return ApproachResult(approach=approach, why_not=str(error))
+    if result.rows < MIN_CELL:
+        return ApproachResult(approach=approach, why_not="It rests on too few records to show.")
+    terms = tuple(term for term in result.terms if _OWN not in term.term and not term.unstable)
+    return ApproachResult(approach=approach, rows=result.rows, terms=terms)
+
+
+def _predictors(analysis: Analysis) -> list[str]:
+    return list(dict.fromkeys(name for term in analysis.terms() for name in term))
+
+
+def _answered(records: Records, analysis: Analysis, names: Sequence[str]) -> BoolArray:
+    return records.where(analysis.subset) & np.all([~np.isnan(records[name]) for name in names], axis=0)
+
+
+def _require_same_references(original: Records, completed: Records, analysis: Analysis) -> None:
+    names = [analysis.outcome, *_predictors(analysis)]
+    for name in (name for name in names[1:] if original.variable(name).categorical):
+        before, after = (table[name][_answered(table, analysis, names)] for table in (original, completed))
+        if len(before) and before.min() != after.min():
+            raise InputError(f'No complete record has the reference level of "{name}", so the terms would not compare.')
+
+
+def with_indicators(records: Records, analysis: Analysis) -> tuple[Records, Analysis]:
+    """A missing category becomes a level. A missing number becomes the mean, with a term that marks it."""
+    used = _answered(records, analysis, [analysis.outcome, *filter(None, [analysis.by])])
+    for name in _predictors(analysis):
+        used &= ~records.skipped(name)
+    marks, markers = [np.ones(used.sum())], []
+    for name in sorted(_predictors(analysis), key=lambda name: not records.variable(name).categorical):
+        variable, missing = records.variable(name), records.missing(name) & used
+        if not missing.any() or missing[used].all():
+            continue
+        marks.append(missing[used])
+        if variable.categorical:
+            marked = variable.model_copy(update={"levels": (*variable.levels, _OWN)})
+            records = _with_variable(records, marked, np.where(missing, len(variable.levels), records[name]))
+            continue
+        records = records.with_columns({name: np.where(missing, records[name][used & ~missing].mean(), records[name])})
+        # Answers that go missing together need one marker between them.
+        if np.linalg.matrix_rank(np.array(marks)) > np.linalg.matrix_rank(np.array(marks[:-1])):
+            markers.append(_OWN + name)
+            records = _with_variable(records, Variable(name=markers[-1], type="integer"), missing.astype(float))
+    return records, analysis.model_copy(update={"predictors": (*analysis.predictors, *markers)})
+
+
+def with_response_weights(records: Records, analysis: Analysis) -> tuple[Records, Analysis]:
+    """Each complete record is weighted by the inverse of its chance of being complete, given what everyone answered."""
+    codebook, design = records.codebook, records.codebook.design
+    eligible = records.truth(analysis.subset) != 0 if analysis.subset else np.ones(len(records), dtype=bool)
+    complete = ~np.any([records.missing(name) for name in analysis.mentions()], axis=0)
+    if complete[eligible].all() or not complete[eligible].any():
+        return records, analysis
+    # An instrument that lacks a question has no complete records to weight up, so others must stand in for it.
+    lacking = design.instrument if any(codebook[name].not_on for name in analysis.mentions()) else None
+    known = [name for name in codebook.answers if name != lacking and not records.missing(name)[eligible].any()]
+    marked = _with_variable(records, Variable(name=_OWN, type="integer"), np.where(eligible, complete, np.nan))
+    forced = [name for name in (*analysis.mentions(), design.weight) if name in (*known, design.weight) and name]
+    chosen = Screen(marked, [*known, _OWN]).choose(_OWN, known, RESPONSE_PREDICTORS, forced)
+    terms, rows = [(name,) for name in (*forced, *chosen)], np.flatnonzero(eligible)
+    x = PredictorMatrix(records, terms).take(terms, rows)
+    chances = np.ones(len(records))
+    chances[rows] = fit_logit(x, complete[rows].astype(int), np.ones(len(rows))).probabilities(x)[1]
+    weights = weights_of(records) / chances.clip(min=complete[rows].mean() / MAX_WEIGHT_RATIO)
+    weighted = _with_variable(records, Variable(name=_OWN, type="number"), weights)
+    survey = design.model_copy(update={"weight": _OWN, "sampling": None})
+    return (
+        replace(weighted, codebook=weighted.codebook.model_copy(update={"design": survey})),
+        analysis.model_copy(update={"estimator": "weighted"}),
+    )
+
+
+def _with_variable(records: Records, variable: Variable, values: FloatArray) -> Records:
+    return replace(records, codebook=records.codebook.with_variables(variable)).with_columns({variable.name: values})

@@ -1,0 +1,37 @@
+"""Solving a rule for one number, where it leaves too little room for any donor: a total, say."""
+
+import ast
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.conditions import Expression, parse
+from sdcportal.engine.records.consistency import rounded
+from sdcportal.engine.records.constraints import with_inputs
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.evaluate import evaluate
+
+
+def boundary_values(name: str, draft: Draft) -> Iterator[FloatArray]:
+    """For each comparison in a rule, the values at and beside which it turns, if it is linear in the variable."""
+    codebook = draft.records.codebook
+    variable = codebook[name]
+    step = 10.0 ** -(6 if variable.decimals is None else variable.decimals)
+    for rule in map(parse, codebook.rules):
+        if variable.categorical or name not in rule.names:
+            continue
+        at = [draft.with_drawn({name: np.full(len(draft), x)}).only(with_inputs(codebook, rule.names)) for x in (1, 2)]
+        for node in ast.walk(rule.tree):
+            for left, right in pairwise([node.left, *node.comparators] if isinstance(node, ast.Compare) else []):
+                if isinstance(right, ast.List | ast.Tuple):
+                    continue
+                gap = Expression(rule.text, ast.BinOp(left, ast.Sub(), right), rule.names)
+                try:
+                    first, second = (evaluate(gap, records).numbers for records in at)
+                except InputError:
+                    continue  # It compares words.
+                root = 1 - first / np.where(first == second, np.nan, second - first)
+                yield from (rounded(root + offset, variable) for offset in (0, -step, step))

@@ -1,0 +1,123 @@
+"""One function for each model: fit it with posterior weights, and return a way to draw values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.matching import Matcher
+from sdcportal.engine.fitting.predictors import MIN_LEVEL_ROWS
+from sdcportal.engine.fitting.ridge import fit_linear, posterior_weights
+from sdcportal.engine.plan.imputation import Model
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.consistency import rounded
+
+MIN_LEAF = 5
+
+
+@dataclass
+class LastFit:
+    """Kept from sweep to sweep, so that a fit starts near its answer."""
+
+    logit: LogitFit | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    variable: Variable
+    x: FloatArray
+    y: FloatArray
+    new_x: FloatArray
+    """The predictors of the records that need a value."""
+    last: LastFit
+
+
+Draw = Callable[[IntArray, int], FloatArray]
+"""Values for some of the records in `new_x`. The second argument widens a pool of donors that did not suit."""
+
+
+def sampler(model: Model, problem: Problem, rng: np.random.Generator) -> Draw:
+    if problem.y.min() == problem.y.max():
+        return lambda positions, widen: np.full(len(positions), problem.y[0])
+    return _MODELS[model](problem, rng)
+
+
+def _matching(problem: Problem, rng: np.random.Generator) -> Draw:
+    matcher = Matcher(problem.x, problem.y, posterior_weights(len(problem.y), rng))
+    predictions = matcher.predict(problem.new_x)
+    return lambda positions, widen: matcher.draw(predictions[positions], rng, widen)
+
+
+def _linear(problem: Problem, rng: np.random.Generator) -> Draw:
+    """Normal errors. Unlike matching, this can reach beyond the observed range."""
+    x, y, weights = problem.x, problem.y, posterior_weights(len(problem.y), rng)
+    residuals = y - fit_linear(x, y, np.ones(len(y))) @ x
+    spread = np.sqrt(residuals @ residuals / rng.chisquare(max(len(y) - len(x), 2)))
+    means = fit_linear(x, y, weights) @ problem.new_x
+    return lambda positions, widen: rounded(rng.normal(means[positions], spread), problem.variable)
+
+
+def _two_part(problem: Problem, rng: np.random.Generator) -> Draw:
+    """Whether the value is zero by logit, and if not its amount by matching (Raghunathan et al. 2001)."""
+    some = problem.y != 0
+    is_some = sampler("logit", replace(problem, y=some.astype(float)), rng)
+    amount = sampler("matching", replace(problem, x=problem.x.compress(some, axis=1), y=problem.y[some]), rng)
+    return lambda positions, widen: np.where(is_some(positions, widen), amount(positions, widen), 0.0)
+
+
+def _levels(problem: Problem, rng: np.random.Generator, ordered: bool) -> Draw:
+    """Binary, multinomial or ordinal logit. Rare unordered levels share one class, and are drawn in proportion."""
+    levels, y = _numbered(problem.y)
+    weights, counts = posterior_weights(len(y), rng), np.bincount(y)
+    rare = (counts < MIN_LEVEL_ROWS) | (np.argsort(np.argsort(-counts, kind="stable")) >= MAX_CLASSES)
+    rare &= not ordered and len(levels) > 2
+    classes = np.where(rare, (~rare).sum(), (~rare).cumsum() - 1)
+    chances = np.ones((1, problem.new_x.shape[1]))
+    if classes.any():
+        problem.last.logit = fit_logit(problem.x, classes[y], weights, ordered, problem.last.logit)
+        chances = problem.last.logit.probabilities(problem.new_x)
+    rare_weights = np.bincount(y, weights)[rare]
+
+    def draw(positions: IntArray, widen: int) -> FloatArray:
+        values = np.append(levels[~rare], np.nan)[draw_classes(chances[:, positions], rng)]
+        if (shared := np.isnan(values)).any():
+            values[shared] = rng.choice(levels[rare], shared.sum(), p=rare_weights / rare_weights.sum())
+        return values
+
+    return draw
+
+
+def _numbered(y: FloatArray) -> tuple[FloatArray, IntArray]:
+    """The distinct values, and each record's place among them. Codes need no sorting."""
+    codes = y.astype(np.intp)
+    if not (0 <= codes.min() <= codes.max() < len(y) and (codes == y).all()):
+        return np.unique(y, return_inverse=True)
+    held = np.bincount(codes) > 0
+    return np.flatnonzero(held).astype(float), (held.cumsum() - 1)[codes]
+
+
+def _cart(problem: Problem, rng: np.random.Generator) -> Draw:
+    """A donor from the record's leaf (Burgette and Reiter 2010). Growing on a resample makes the draws proper."""
+    # Imported here because numba is slow to load, and no other model needs it.
+    from sdcportal.engine.fitting.binning import bin_columns
+    from sdcportal.engine.fitting.cart import fit_tree
+
+    known = len(problem.y)
+    binned = bin_columns(list(np.hstack([problem.x, problem.new_x])), [False] * len(problem.x))
+    rows = rng.integers(known, size=known)
+    tree = fit_tree(binned.take(rows), problem.y[rows], problem.variable.categorical, MIN_LEAF)
+    leaves = tree.leaves(binned.codes[known:])
+    return lambda positions, widen: problem.y[rows[tree.donors(leaves[positions], rng)]]
+
+
+_MODELS: dict[Model, Callable[[Problem, np.random.Generator], Draw]] = {
+    "matching": _matching,
+    "two_part": _two_part,
+    "linear": _linear,
+    "logit": partial(_levels, ordered=False),
+    "ordinal": partial(_levels, ordered=True),
+    "cart": _cart,
+}

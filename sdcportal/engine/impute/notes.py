@@ -1,0 +1,76 @@
+"""What a steward should know about the columns before they are imputed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.fitting.logit import MAX_CLASSES
+from sdcportal.engine.fitting.predictors import Term
+from sdcportal.engine.impute.correlations import pairwise_correlations
+from sdcportal.engine.records.consistency import violations
+from sdcportal.engine.records.records import Records
+
+_COLLINEAR = 0.9999
+_FEWEST_PAIRS = 20
+_MOST_OF_A_KIND = 20
+
+
+def column_notes(records: Records) -> Iterator[str]:
+    names = sorted(records.codebook.answers)
+    distinct = {name: len(np.unique(records[name][~np.isnan(records[name])])) for name in names}
+    if empty := [name for name in names if distinct[name] == 0]:
+        yield f"No observed values, so left empty and not used as a predictor: {listed(empty, _MOST_OF_A_KIND)}."
+    if constant := [name for name in names if distinct[name] == 1]:
+        yield (
+            f"Only one observed value, so not used as a predictor: {listed(constant, _MOST_OF_A_KIND)}. "
+            "A missing cell gets that value."
+        )
+    for name in names:
+        if records.variable(name).type == "category" and distinct[name] > MAX_CLASSES:
+            yield (
+                f'"{name}" has {distinct[name]:,} levels. Models tell only the commonest apart, '
+                "and draw the others in proportion. Consider grouping them."
+            )
+    for first, second in _collinear_pairs(records, [name for name in names if distinct[name] > 2])[:_MOST_OF_A_KIND]:
+        yield f'"{first}" and "{second}" are collinear: each gives the other. Consider declaring one as derived.'
+    for sentence, rows in sorted(violations(records).items()):
+        count = f"{rows.sum():,}" if rows.sum() >= MIN_CELL else f"fewer than {MIN_CELL}"
+        yield f"{sentence}, in {count} records. Observed answers are never changed, so these stay as they are."
+
+
+def _collinear_pairs(records: Records, names: list[str]) -> list[tuple[str, str]]:
+    names = [name for name in names if not (records.variable(name).categorical or records.variable(name).derived)]
+    correlations, pairs = pairwise_correlations([records[name] for name in names])
+    found = np.triu((np.abs(correlations) > _COLLINEAR) & (pairs >= _FEWEST_PAIRS), k=1)
+    return [(names[first], names[second]) for first, second in np.argwhere(found)]
+
+
+def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ...]], group: str) -> list[str]:
+    """Levels of a predictor whose records need a variable imputed, although none of them answered it."""
+    codes: dict[str, IntArray] = {}
+    unseen = defaultdict(list)
+    for target, terms in predictors.items():
+        missing = np.flatnonzero(records.missing(target) & ~records.off_instrument(target))
+        answered = np.flatnonzero(~np.isnan(records[target]))
+        for name in (term[0] for term in terms if len(term) == 1 and records.variable(term[0]).categorical):
+            if name not in records.codebook.answers:
+                continue
+            if name not in codes:
+                codes[name] = np.nan_to_num(records[name] + 1).astype(np.int32)
+            size = len(records.variable(name).levels) + 1
+            needy = np.bincount(codes[name][missing], minlength=size)[1:] >= MIN_CELL
+            # Most levels turn up among the first few answers.
+            for rows in (answered[:200], answered):
+                if needy.any():
+                    needy &= np.bincount(codes[name][rows], minlength=size)[1:] == 0
+            for level in np.flatnonzero(needy):
+                unseen[name, records.variable(name).answer(level)].append(target)
+    place = f" (in {group})" if group else ""
+    return [
+        f'"{name}" = {level} has no observed {listed(targets)}{place}, so its records borrow from the other levels.'
+        for (name, level), targets in sorted(unseen.items())[:_MOST_OF_A_KIND]
+    ]

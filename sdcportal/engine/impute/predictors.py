@@ -1,0 +1,80 @@
+"""What each variable is imputed from."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.fitting.predictors import Term
+from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.impute.dependents import dependents
+from sdcportal.engine.plan.imputation import Imputation
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.records import Records
+
+
+class PredictorChooser:
+    def __init__(self, records: Records, plan: Plan, recipe: Imputation) -> None:
+        codebook, design = records.codebook, records.codebook.design
+        self._codebook, self._analyses, self._recipe = codebook, plan.analyses, recipe
+        self._dependents = dependents(codebook)
+        frame = [name for name in design.mentions() if codebook[name].released and name != design.family]
+        self._screen = Screen(records, [*codebook.answers, *frame])
+        self._usable = set(self._screen.varying)
+        self._candidates = self._usable.intersection(codebook.answers)
+        analysed = (name for analysis in plan.analyses for name in analysis.mentions())
+        self._always = {*frame, *recipe.within, *analysed} & self._usable
+        self._records = records
+
+    def predictors(self, target: str) -> tuple[Term, ...]:
+        """Whatever hangs on the target stays out: it would only hand the last draw back."""
+        allowed = self._usable - {target, *self._dependents[target]}
+        override = self._recipe.variables.get(target)
+        if override and override.predictors is not None:
+            self._refuse_own_formulas(target, override.predictors)
+            chosen = [*override.predictors]
+        else:
+            candidates = (self._candidates & allowed) - self._always
+            chosen = self._screen.choose(target, candidates, self._recipe.max_predictors)
+        terms = {*((name,) for name in [*self._always, *chosen]), *self._interactions(target)}
+        return tuple(sorted(term for term in terms if allowed.issuperset(term)))
+
+    def follow_ups(self, target: str) -> tuple[str, ...]:
+        """The questions behind a gate whose answers, where any were given, say something of the gate."""
+        names = [
+            name
+            for name in self._dependents[target]
+            if name in self._codebook.answers and not self._codebook[name].derived
+        ]
+        blank = np.isnan(self._records[target])
+        if not any((blank & ~np.isnan(self._records[name])).any() for name in names):
+            return ()
+        override = self._recipe.variables.get(target)
+        if override and override.predictors is not None:
+            return tuple(name for name in names if name in self._always or name in override.predictors)
+        if len(names) <= self._recipe.max_predictors:
+            return tuple(names)
+        chosen = self._screen.choose(target, self._candidates.intersection(names), self._recipe.max_predictors)
+        return tuple(name for name in names if name in self._always or name in chosen)
+
+    def _interactions(self, target: str) -> Iterator[Term]:
+        """Each declared product. If y depends on a × b, then a depends on y × b (Tilling et al. 2016)."""
+        for analysis in self._analyses:
+            for term in analysis.terms():
+                others = [name for name in term if not self._comes_from(name, target)]
+                if others and len(others) < len(term):
+                    others.append(analysis.outcome)
+                for size in range(2, len(others) + 1):
+                    yield from combinations(sorted(others), size)
+
+    def _comes_from(self, name: str, target: str) -> bool:
+        return name == target or target in self._codebook.ancestors(name)
+
+    def _refuse_own_formulas(self, target: str, predictors: tuple[str, ...]) -> None:
+        for name in predictors:
+            if self._comes_from(name, target):
+                cause = "itself" if name == target else f'"{name}", which is computed from it'
+                raise InputError(f'"{target}" cannot be imputed from {cause}. Remove that predictor.')
+            if self._codebook[name].type == "text":
+                raise InputError(f'"{target}" cannot be imputed from "{name}", which is free text. Remove it.')

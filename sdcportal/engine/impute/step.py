@@ -1,0 +1,112 @@
+"""One variable's turn in a sweep: fit its model to the answers given, and draw the missing ones."""
+
+from itertools import count
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
+from sdcportal.engine.impute.boundaries import boundary_values
+from sdcportal.engine.impute.gates import Gate
+from sdcportal.engine.impute.models import Draw, LastFit, Problem, sampler
+from sdcportal.engine.impute.setup import VariableModel
+from sdcportal.engine.records.constraints import Constraints
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.records import Records
+
+MIN_FOLLOW_UP_ROWS = 10
+
+
+class Step:
+    def __init__(
+        self, model: VariableModel, original: Records, constraints: Constraints, dependents: tuple[str, ...]
+    ) -> None:
+        self.name, self.model = model.name, model
+        self._original, self._constraints = original, constraints
+        values, variable = original[self.name], original.variable(self.name)
+        self.blank = np.isnan(values)
+        # An answer beyond the bounds stays, but is most likely a code or a slip, so no model learns from it.
+        self._usable = ~self.blank
+        if not variable.categorical:
+            self._usable &= values.clip(variable.min, variable.max) == values
+        self._gate = Gate(original, self.name, dependents) if model.follow_ups else None
+        self._last: dict[tuple[tuple[Term, ...], bool], LastFit] = {}
+
+    def draw(
+        self, draft: Draft, terms: tuple[Term, ...], matrix: PredictorMatrix, rng: np.random.Generator
+    ) -> FloatArray:
+        """A value for each row of the draft, or NaN if there is nothing to learn from."""
+        known = np.flatnonzero(self._usable)
+        if not len(draft) or not len(known):
+            return np.full(len(draft), np.nan)
+        draw = self._sampler(terms, matrix, known, draft.rows, rng)
+        if self._gate and self._gate.answered[draft.rows].any():
+            draw = self._heeding_follow_ups(self._gate, draw, draft, terms, matrix, rng)
+        values = self._within_constraints(draw, draft, np.arange(len(draft)), rng)
+        if len(stuck := self.misfits(draft, values)):
+            # Other imputed values may be in the way. Fit the observed ones alone, and the others give way in turn.
+            values[stuck] = self._within_constraints(draw, Draft(self._original, draft.rows[stuck]), stuck, rng)
+        return values
+
+    def misfits(self, draft: Draft, values: FloatArray) -> IntArray:
+        """The positions at which a value breaks something that would hold without it."""
+        if not self._constraints.binds(self.name):
+            return np.empty(0, dtype=int)
+        broken = self._constraints.broken(self.name, draft.with_drawn({self.name: values}))
+        if not len(suspects := np.flatnonzero(broken)):
+            return suspects
+        without = draft.take(suspects).with_drawn({self.name: np.full(len(suspects), np.nan)})
+        return suspects[broken[suspects] > self._constraints.broken(self.name, without)]
+
+    def _within_constraints(self, draw: Draw, draft: Draft, at: IntArray, rng: np.random.Generator) -> FloatArray:
+        attempts = count()
+        values = self._constraints.draw(self.name, draft, lambda some: draw(at[some], 2 ** (next(attempts) // 2)), rng)
+        if len(stuck := self.misfits(draft, values)):
+            for solved in boundary_values(self.name, draft.take(stuck)):
+                fits = ~np.isnan(solved)
+                fits[self.misfits(draft.take(stuck), solved)] = False
+                values[stuck[fits]] = solved[fits]
+        return values
+
+    def _sampler(
+        self,
+        terms: tuple[Term, ...],
+        matrix: PredictorMatrix,
+        known: IntArray,
+        wanted: IntArray,
+        rng: np.random.Generator,
+        with_follow_ups: bool = False,
+    ) -> Draw:
+        x, new_x = matrix.take(terms, known), matrix.take(terms, wanted)
+        if with_follow_ups:
+            # Their observed values only: imputed ones would just repeat the gate's last draw.
+            more = [(name,) for name in self.model.follow_ups]
+            given = PredictorMatrix(self._original, more)
+            x, new_x = np.vstack([x, given.take(more, known)[1:]]), np.vstack([new_x, given.take(more, wanted)[1:]])
+        last = self._last.setdefault((terms, with_follow_ups), LastFit())
+        problem = Problem(self._original.variable(self.name), x, self._original[self.name][known], new_x, last)
+        return sampler(self.model.model, problem, rng)
+
+    def _heeding_follow_ups(
+        self,
+        gate: Gate,
+        plain: Draw,
+        draft: Draft,
+        terms: tuple[Term, ...],
+        matrix: PredictorMatrix,
+        rng: np.random.Generator,
+    ) -> Draw:
+        silent, informed = gate.given_silence(plain, draft, rng), plain
+        known = np.flatnonzero(self._usable & gate.answered)
+        if len(known) >= MIN_FOLLOW_UP_ROWS and np.ptp(self._original[self.name][known]):
+            informed = self._sampler(terms, matrix, known, draft.rows, rng, with_follow_ups=True)
+        elif len(known) >= MIN_FOLLOW_UP_ROWS:
+            informed = self._sampler((), matrix, known, draft.rows, rng)
+
+        def draw(positions: IntArray, widen: int) -> FloatArray:
+            values, answered = np.empty(len(positions)), gate.answered[draft.rows[positions]]
+            values[answered] = informed(positions[answered], widen)
+            values[~answered] = silent(positions[~answered], widen)
+            return values
+
+        return draw
