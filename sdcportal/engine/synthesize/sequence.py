@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 65_536
 
 class Sequence:
     def __init__(self, records: Records, models: Mapping[str, Model], within: tuple[str, ...] = ()) -> None:
-        self.models = models
+        self.models, self.within = models, within
         self.names = in_drawing_order(records.codebook, models, within)
         """Every column that changes: the drawn ones, and those computed from them."""
         self.records = _with_skips_following_gates(records, self.names)

@@ -7,6 +7,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.calibrated import calibrate
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on, summarize
@@ -52,10 +53,17 @@ def synthesize(
     settings = plan.synthesize
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
-    fitted = fit_models(Task(completed, predictors_in_turn(completed, drawn), rows, plan), rng, part(progress, 0, 0.5))
+    fitted = fit_models(Task(completed, predictors_in_turn(completed, drawn), rows, plan), rng, part(progress, 0, 0.4))
     sequence = Sequence(completed, fitted.models, settings.within)
-    copies = []
-    for copy in range(plan.copies):
-        copies.append(filled(sequence.draw(rows, copy, rng)))
-        progress(0.5 + (copy + 1) / plan.copies / 2)
-    return copies, report_on(completed, copies, drawn, settings)
+    drawing, calibration, notes = part(progress, 0.4, 1), None, fitted.notes
+    if settings.method == "calibrated":
+        calibrated = calibrate(sequence, plan, settings.strength, rng, drawing)
+        drafts, calibration, notes = calibrated.copies, calibrated.calibration, notes + calibrated.notes
+    else:
+        drafts = []
+        for copy in range(plan.copies):
+            drafts.append(sequence.draw(rows, copy, rng))
+            drawing((copy + 1) / plan.copies)
+    copies = [filled(draft) for draft in drafts]
+    report = report_on(completed, copies, drawn, settings)
+    return copies, report.model_copy(update={"calibration": calibration, "notes": notes})

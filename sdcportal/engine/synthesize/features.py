@@ -1,0 +1,128 @@
+"""The functions of a record that analyses are made of, each with a guess at how much analysts will need it.
+
+A *factor* is a function of one variable, and a *feature* is a product of factors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.donors import is_coded, lendable
+from sdcportal.engine.records.draft import Draft
+
+MIN_LEVEL_ROWS = 10
+MAX_LEVELS = 60
+MAX_DEVIATIONS = 5
+# A level with this share of the records is as likely to be an outcome or a subgroup as any.
+COMMON_SHARE = 0.2
+SHAPE_NEED = 0.35
+FINE_SHAPE_NEED = 0.1
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    kind: Literal["blank", "level", "above", "linear", "square"]
+    need: float
+    points: tuple[float, ...] = ()
+    """The level or the threshold. For a number: its lowest and highest value that count, and its mean."""
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def __call__(self, values: FloatArray) -> FloatArray:
+        """With a mean of 0 and a variance of 1. No value counts as the average."""
+        blank = np.isnan(values)
+        if self.kind == "blank":
+            return (blank - self.centre) / self.scale
+        if self.kind in ("level", "above"):
+            raw = values == self.points[0] if self.kind == "level" else values > self.points[0]
+        else:
+            raw = (values.clip(*self.points[:2]) - self.points[2]) ** (2 if self.kind == "square" else 1)
+        return np.where(blank, 0.0, (raw - self.centre) / self.scale)
+
+
+@dataclass(frozen=True)
+class Feature:
+    factors: tuple[Factor, ...]
+    need: float
+    weighted: bool = False
+
+
+def factors_of(values: FloatArray, variable: Variable) -> list[Factor]:
+    """None rests on a rare answer, and none gives weight to an outlier."""
+    given = values[~np.isnan(values)]
+    if len(given) < MIN_LEVEL_ROWS:
+        return []
+    coded = is_coded(given, variable)
+    factors = _levels(given, variable) if coded else []
+    if variable.type != "category" and len(np.unique(given)) > 2:
+        factors += _shapes(given, variable, coded)
+    if len(values) - len(given) >= MIN_LEVEL_ROWS:
+        factors.append(Factor(variable.name, "blank", SHAPE_NEED))
+    standardised = []
+    for factor in factors:
+        raw = factor(values if factor.kind == "blank" else given)
+        if raw.min() < raw.max():
+            centred = replace(factor, centre=raw.mean())
+            standardised.append(replace(centred, scale=centred(values).std()))
+    return standardised
+
+
+def _levels(given: FloatArray, variable: Variable) -> list[Factor]:
+    """The commonest level follows from the others."""
+    levels, counts = np.unique(given, return_counts=True)
+    others = np.argsort(-counts, kind="stable")[1:MAX_LEVELS]
+    need = 1.0 if variable.categorical or len(levels) == 2 else SHAPE_NEED
+    return [
+        Factor(variable.name, "level", need * min(1, np.sqrt(count / len(given) / COMMON_SHARE)), (level,))
+        for level, count in zip(levels[others], counts[others], strict=True)
+        if count >= MIN_LEVEL_ROWS
+    ]
+
+
+def _shapes(given: FloatArray, variable: Variable, coded: bool) -> list[Factor]:
+    tame = lendable(given, variable)
+    middle, reach = tame.mean(), MAX_DEVIATIONS * tame.clip(*np.quantile(tame, [0.01, 0.99])).std()
+    points = (max(tame.min(), middle - reach), min(tame.max(), middle + reach), middle)
+    factors = [Factor(variable.name, "linear", 1.01, points)]
+    if not coded:
+        factors.append(Factor(variable.name, "square", 2 * SHAPE_NEED, points))
+        needs = {
+            0.5: SHAPE_NEED,
+            0.25: SHAPE_NEED / 2,
+            0.75: SHAPE_NEED / 2,
+            0.1: FINE_SHAPE_NEED,
+            0.9: FINE_SHAPE_NEED,
+        }
+        for need, threshold in zip(needs.values(), np.quantile(given, list(needs), method="lower"), strict=True):
+            if MIN_LEVEL_ROWS <= np.count_nonzero(given > threshold) <= len(given) - MIN_LEVEL_ROWS:
+                factors.append(Factor(variable.name, "above", need, (threshold,)))
+    return factors
+
+
+def singles_and_pairs(factors: Sequence[Factor], paired: int, pair_need: float) -> list[Feature]:
+    """Each factor, and the products of two from different variables among the `paired` most needed."""
+    leading = sorted(factors, key=lambda factor: -factor.need)[:paired]
+    pairs = ((one, other) for one, other in combinations(leading, 2) if one.name != other.name)
+    return [
+        *(Feature((factor,), factor.need) for factor in factors),
+        *(Feature((one, other), pair_need * one.need * other.need) for one, other in pairs),
+    ]
+
+
+def feature_matrix(features: Sequence[Feature], draft: Draft) -> FloatArray:
+    """As (features, records), in float32, before any weighting."""
+    columns = {name: draft[name] for name in {factor.name for feature in features for factor in feature.factors}}
+    values: dict[Factor, FloatArray] = {}
+    matrix = np.ones((len(features), len(draft)), dtype=np.float32)
+    for row, feature in zip(matrix, features, strict=True):
+        for factor in feature.factors:
+            if factor not in values:
+                values[factor] = factor(columns[factor.name]).astype(np.float32)
+            row *= values[factor]
+    return matrix
