@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError, listed
-from sdcportal.engine.fitting.exact import whitening
-from sdcportal.engine.fitting.terms import Term, design_matrix
 from sdcportal.engine.inference.combine import combine
-from sdcportal.engine.inference.estimators import choose_estimator, solve
-from sdcportal.engine.inference.fit import Fit, Sample
+from sdcportal.engine.inference.estimators import choose_estimator
+from sdcportal.engine.inference.fit import Fit
+from sdcportal.engine.inference.group_fit import block_diagonal, fit_group
 from sdcportal.engine.inference.groups import Group, groups_of, why_no_rows
-from sdcportal.engine.inference.outcome import event_of, outcome_values
+from sdcportal.engine.inference.outcome import event_of
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.inference.stratified.strata import strata_of
@@ -40,7 +39,7 @@ def fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
         fitted, faults = [], []
         for group in groups:
             try:
-                fitted.append(_fit_group(files, group))
+                fitted.append(_fit_in_each(files, group))
             except InputError as error:
                 faults.append((group.label(files[0]), error))
         if not fitted:
@@ -82,25 +81,22 @@ def _roughly_filled(records: Records, analysis: Analysis) -> Records:
     return records.with_columns(columns)
 
 
-def _fit_group(files: Sequence[Records], group: Group) -> list[Fit]:
+def _fit_in_each(files: Sequence[Records], group: Group) -> list[Fit]:
     selections = [group.select(file) for file in files]
-    if not any(len(rows) for _, rows, _ in selections):
+    if not any(len(selected.rows) for selected in selections):
         raise InputError(why_no_rows(files[0], group.analysis))
-    terms = group.terms(files, [rows for _, rows, _ in selections])
+    terms = group.terms(files, [selected.rows for selected in selections])
     fits: list[Fit | None] = []
     faults, coded = [], set()
-    for file, (domain, rows, zero_weights) in zip(files, selections, strict=True):
+    for file, selected in zip(files, selections, strict=True):
         try:
-            y = outcome_values(file, group.analysis)[rows]
-            _require_enough(group.analysis, y, len(terms))
-            x = design_matrix(file, terms, rows)
-            kept, basis = whitening(x)
-            coded |= {term.predictor for term, is_kept in zip(terms, kept, strict=True) if is_kept}
-            sample = Sample(group.analysis, file, domain, rows, (basis.T @ x.T).T, y)
-            fits.append(replace(_solved(group, terms, basis, sample), zero_weights=zero_weights))
+            fit, kept = fit_group(file, group, selected, terms)
         except InputError as error:
             faults.append(error)
             fits.append(None)
+        else:
+            coded |= {term.predictor for term in compress(terms, kept)}
+            fits.append(fit)
     # A small group may be too thin in some files only. Anything else that fails in one file is an error.
     if faults and (group.level is None or len(faults) == len(files)):
         raise faults[0]
@@ -110,65 +106,22 @@ def _fit_group(files: Sequence[Records], group: Group) -> list[Fit]:
             f"Among the records analysed, {listed(redundant)} is constant or follows exactly from the predictors "
             "before it. Remove it from the predictors."
         )
-    return [fit or _blank(next(filter(None, fits))) for fit in fits]
+    widest = max(filter(None, fits), key=lambda fit: len(fit.terms))
+    return [_padded(fit, widest) if fit else _blank(widest) for fit in fits]
 
 
-def _require_enough(analysis: Analysis, y: FloatArray, terms: int) -> None:
-    if len(y) <= terms:
-        raise InputError("It has no more complete records than terms. Use fewer predictors or a wider subset.")
-    if analysis.is_regression and y.min() == y.max():
-        raise InputError(
-            f'The outcome "{analysis.outcome}" is the same in all of its records. Check the event and the subset.'
-        )
-
-
-def _solved(group: Group, terms: Sequence[Term], basis: FloatArray, sample: Sample) -> Fit:
-    """The estimator's solution, taken back from the orthonormal basis to the terms."""
-    solution = solve(sample, group.estimator)
-    back = _block_diagonal([basis, np.eye(len(solution.extras))])
-    lengths = np.linalg.norm(back, axis=1)
-
-    def moved_by(directions: tuple[FloatArray, ...]) -> BoolArray:
-        moves = [np.abs(back @ way) > 1e-4 * lengths * np.linalg.norm(way) for way in directions]
-        return np.any([np.zeros(len(back), dtype=bool), *moves], axis=0)
-
-    names = _named(group, sample.records, [*(term.name for term in terms), *solution.extras])
-    flat = moved_by(solution.flat)
-    known = np.where(flat | (lengths == 0), np.nan, 1)
-    if np.isnan(known).all():
-        raise InputError("None of its terms is identified by this estimator and design.")
-    notes = solution.notes
-    if flat.any():
-        notes += (f"Not identified by this estimator and design, so left out: {listed(np.array(names)[flat])}.",)
-
-    def influence(records: Records) -> FloatArray:
-        other, values = group.sample(records, terms, basis), np.zeros((len(records), len(back)))
-        values[other.rows] = solution.influence(other) @ back.T * np.nan_to_num(known)
-        return values
-
-    return Fit(
-        analysis=group.analysis,
-        estimator=group.estimator,
-        terms=names,
-        predictors=_named(group, sample.records, [*(term.predictor for term in terms), *solution.extras]),
-        estimate=back @ solution.estimate * known,
-        covariance=back @ solution.covariance @ back.T * np.outer(known, known),
-        df=np.full(len(back), float(solution.df)),
-        student=solution.student,
-        unstable=moved_by(solution.unstable),
-        positive=(np.arange(len(back)) >= len(terms)) | (group.analysis.model == "prevalence"),
-        rows=len(sample.rows) - solution.unused_rows,
-        zero_weights=0,
-        notes=notes,
-        influence=influence,
+def _padded(fit: Fit, like: Fit) -> Fit:
+    """A family model that had to do without σ in one file lacks that last term there."""
+    lacking = len(like.terms) - len(fit.terms)
+    if not lacking:
+        return fit
+    return replace(
+        like,
+        estimate=np.append(fit.estimate, np.full(lacking, np.nan)),
+        covariance=np.pad(fit.covariance, (0, lacking), constant_values=np.nan),
+        notes=fit.notes,
+        influence=lambda records: np.pad(fit.influence(records), ((0, 0), (0, lacking))),
     )
-
-
-def _named(group: Group, records: Records, names: list[str]) -> tuple[str, ...]:
-    analysis, label = group.analysis, group.label(records)
-    if not analysis.is_regression:
-        return (label or f"{analysis.model.capitalize()} of {analysis.outcome}",)
-    return tuple(f"{name} | {label}" if label else name for name in names)
 
 
 def _blank(like: Fit) -> Fit:
@@ -188,20 +141,13 @@ def _joined(parts: Sequence[Fit], notes: list[str]) -> Fit:
         terms=tuple(term for part in parts for term in part.terms),
         predictors=tuple(predictor for part in parts for predictor in part.predictors),
         estimate=np.concatenate([part.estimate for part in parts]),
-        covariance=_block_diagonal([part.covariance for part in parts]),
+        covariance=block_diagonal([part.covariance for part in parts]),
         df=np.concatenate([part.df for part in parts]),
         unstable=np.concatenate([part.unstable for part in parts]),
         positive=np.concatenate([part.positive for part in parts]),
+        support=np.concatenate([part.support for part in parts]),
         rows=sum(part.rows for part in parts),
         zero_weights=sum(part.zero_weights for part in parts),
         notes=tuple(dict.fromkeys([*notes, *(note for part in parts for note in part.notes)])),
         influence=lambda records: np.hstack([part.influence(records) for part in parts]),
     )
-
-
-def _block_diagonal(blocks: list[FloatArray]) -> FloatArray:
-    matrix, row, column = np.zeros(np.sum([block.shape for block in blocks], axis=0)), 0, 0
-    for block in blocks:
-        matrix[row : row + block.shape[0], column : column + block.shape[1]] = block
-        row, column = row + block.shape[0], column + block.shape[1]
-    return matrix

@@ -35,7 +35,7 @@ def combine(fits: Sequence[Fit], rule: CombiningRule) -> AnalysisResult:
     complete_df = np.min([fit.df for fit in fits], axis=0)
     unstable = np.any([fit.unstable for fit in fits], axis=0)
     terms = tuple(
-        _reported(first, at, pool(q[..., at], u[..., at], complete_df[at], first.student), bool(unstable[at]))
+        _reported(fits, at, pool(q[..., at], u[..., at], complete_df[at], first.student))
         for at in np.flatnonzero(known.any(axis=0))
     )
     names, notes = np.array(first.terms), [note for fit in fits for note in fit.notes]
@@ -136,8 +136,8 @@ def _df(total: float, *parts: tuple[float, float]) -> float:
     return 1 / spread if spread > 1e-12 else math.inf
 
 
-def _reported(fit: Fit, at: int, pooled: Pooled, unstable: bool) -> TermResult:
-    se = math.sqrt(pooled.variance)
+def _reported(fits: Sequence[Fit], at: int, pooled: Pooled) -> TermResult:
+    fit, se = fits[0], math.sqrt(pooled.variance)
     margin = se * float(stdtrit(pooled.df, 0.975))
     low, high = pooled.estimate - margin, pooled.estimate + margin
     return TermResult(
@@ -148,6 +148,7 @@ def _reported(fit: Fit, at: int, pooled: Pooled, unstable: bool) -> TermResult:
         high=min(high, 1) if fit.analysis.model == "prevalence" else high,
         df=None if math.isinf(pooled.df) else pooled.df,
         p=float(2 * stdtr(pooled.df, -abs(pooled.estimate) / se)) if se else float(pooled.estimate == 0),
+        support=min(int(each.support[at]) for each in fits if not np.isnan(each.estimate[at])),
         fmi=pooled.fmi,
-        unstable=unstable or se <= 1e-12 * abs(pooled.estimate),
+        unstable=any(each.unstable[at] for each in fits) or se <= 1e-12 * abs(pooled.estimate),
     )

@@ -62,6 +62,7 @@ class Fit:
     unstable: BoolArray
     positive: BoolArray
     """The terms that cannot be negative."""
+    support: IntArray
     rows: int
     zero_weights: int
     notes: tuple[str, ...]

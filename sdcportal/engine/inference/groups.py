@@ -20,6 +20,14 @@ MAX_GROUPS = 250
 
 
 @dataclass(frozen=True)
+class Selected:
+    domain: BoolArray
+    rows: IntArray
+    """The domain's records with complete answers and a weight above zero."""
+    zero_weights: int
+
+
+@dataclass(frozen=True)
 class Group:
     analysis: Analysis
     level: str | None
@@ -29,8 +37,7 @@ class Group:
         by = self.analysis.by
         return level_name(records.variable(by), self.level) if by and self.level is not None else ""
 
-    def select(self, records: Records) -> tuple[BoolArray, IntArray, int]:
-        """The domain, its usable rows, and the count of those left out for a weight of zero."""
+    def select(self, records: Records) -> Selected:
         analysis = self.analysis
         domain, complete = records.where(analysis.subset), np.ones(len(records), dtype=bool)
         if analysis.by and self.level is not None:
@@ -45,12 +52,12 @@ class Group:
             domain = domain & probands_of(records)
         rows = np.flatnonzero(domain & complete)
         usable = rows[weights_of(records)[rows] > 0] if self.estimator == "weighted" else rows
-        return domain, usable, len(rows) - len(usable)
+        return Selected(domain, usable, len(rows) - len(usable))
 
     def sample(self, records: Records, terms: Sequence[Term], basis: FloatArray) -> Sample:
-        domain, rows, _ = self.select(records)
-        x, y = design_matrix(records, terms, rows), outcome_values(records, self.analysis)[rows]
-        return Sample(self.analysis, records, domain, rows, x @ basis, y)
+        selected = self.select(records)
+        x, y = design_matrix(records, terms, selected.rows), outcome_values(records, self.analysis)[selected.rows]
+        return Sample(self.analysis, records, selected.domain, selected.rows, x @ basis, y)
 
     def terms(self, files: Sequence[Records], rows: Sequence[IntArray]) -> tuple[Term, ...]:
         """A category's reference is its first level that every file holds, so that a term means one thing."""
@@ -71,7 +78,7 @@ def groups_of(files: Sequence[Records], analysis: Analysis, estimator: Estimator
     whole = Group(analysis, None, estimator)
     if analysis.by is None:
         return [whole]
-    held = [_levels_held(file, analysis.by, whole.select(file)[1]) for file in files]
+    held = [_levels_held(file, analysis.by, whole.select(file).rows) for file in files]
     if len(set().union(*held)) > MAX_GROUPS:
         raise InputError(f'"{analysis.by}" makes over {MAX_GROUPS} groups. Group by a variable with fewer values.')
     return [Group(analysis, level, estimator) for level in _in_order(files, analysis.by, held)] or [whole]

@@ -15,6 +15,8 @@ class TermResult(Frozen):
     df: float | None
     """None where the limits are normal."""
     p: float
+    support: int
+    """The fewest records that the term rests on in any file. Few make the estimate a fact about individuals."""
     fmi: float | None = None
     """The fraction of missing information, where the files are imputations."""
     unstable: bool = False

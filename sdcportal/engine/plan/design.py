@@ -66,6 +66,12 @@ class Design(Frozen):
         """The columns that are released only masked. They are labels and weights, not answers."""
         return tuple(dict.fromkeys(name for name in (self.weight, self.strata, self.psu, self.family) if name))
 
+    @property
+    def masked_labels(self) -> tuple[str, ...]:
+        """The columns that get random labels. The sampling stratum keeps its own, since the sizes refer to them."""
+        kept = (self.weight, self.sampling and self.sampling.stratum)
+        return tuple(name for name in self.frame if name not in kept)
+
     def mentions(self) -> tuple[str, ...]:
         """The columns that describe the design. They need no role."""
         sampling = (self.sampling.stratum, self.sampling.proband) if self.sampling else ()

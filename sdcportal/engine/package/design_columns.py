@@ -1,0 +1,104 @@
+"""The design's columns as they may be released: labels that mean nothing, and weights that many records share.
+
+A stratum or PSU is a place, a family id is a key into the study's own files, and an exact weight is a function of
+sex, age and race. All files get the same masked columns, so comparing them shows nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.inference.survey import labels_of, sum_by, weights_of
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.convert import decimals_of
+from sdcportal.engine.records.records import Records, cell_numbers
+
+CLASS_WIDTH = 1.15
+"""The ratio of the largest weight in a class to the smallest, before classes are merged."""
+MIN_CLASS = 20
+TELLING_SHARE = 0.97
+"""A class tells a value if this share of its records have it, though under `COMMON_SHARE` of all records do."""
+COMMON_SHARE = 0.9
+MAX_TOLD = 0.05
+"""The share of all records whose value of a synthesised variable their class may tell."""
+
+
+def mask_design(
+    files: Sequence[Records], original: Records, synthesized: Sequence[str], rng: np.random.Generator
+) -> list[Records]:
+    """`original` holds the true values, in the files' row order."""
+    design, first = files[0].codebook.design, files[0]
+    columns: dict[str, FloatArray] = {}
+    variables: list[Variable] = []
+    for name in design.masked_labels:
+        # PSUs are often numbered afresh in each stratum.
+        nested_in = [first[design.strata]] if name == design.psu and design.strata else []
+        groups = cell_numbers([*nested_in, labels_of(first, name, "design column").astype(float)], len(first))
+        labels = rng.permutation(groups.max() + 1)
+        plain = _plain(first.variable(name))
+        if name == design.family:
+            columns[name] = labels[groups] + 1.0
+            variables.append(plain.model_copy(update={"type": "integer", "decimals": 0}))
+        else:
+            columns[name] = labels[groups].astype(float)
+            levels = tuple(str(number + 1) for number in range(len(labels)))
+            variables.append(plain.model_copy(update={"type": "category", "levels": levels}))
+    if design.weight:
+        weights = coarsen_weights(
+            weights_of(first), [original[name] for name in synthesized if name in original.columns]
+        )
+        columns[design.weight] = weights
+        variables.append(_plain(first.variable(design.weight)).model_copy(update={"decimals": decimals_of(weights)}))
+    return [replace(file, codebook=file.codebook.with_variables(*variables)).with_columns(columns) for file in files]
+
+
+def coarsen_weights(weights: FloatArray, secrets: Sequence[FloatArray]) -> FloatArray:
+    """Replace each weight by the mean of its class of similar weights, which keeps the total. Zero stays zero.
+
+    This is microaggregation (Domingo-Ferrer and Mateo-Sanz 2002). Neighbouring classes are merged until each has
+    `MIN_CLASS` records, and until they tell few records' values of any of the `secrets`.
+    """
+    positive = weights > 0
+    values, secrets = weights[positive], [secret[positive] for secret in secrets]
+    classes = np.unique(np.floor(np.log(values) / np.log(CLASS_WIDTH)), return_inverse=True)[1]
+    # Merging works on a small table for each secret, not on the records.
+    sums = sum_by(classes, np.column_stack([np.ones(len(values)), values]), classes.max() + 1)
+    tables, starts = [_crossed(classes, secret) for secret in secrets], np.arange(len(sums))
+    while True:
+        sizes, totals = np.add.reduceat(sums, starts).T
+        faulty = sizes < MIN_CLASS
+        for table in tables:
+            faulty |= _tells_too_much(np.add.reduceat(table, starts))
+        if len(starts) == 1 or not faulty.any():
+            break
+        # Of the merges that mend a faulty class, take the one that changes the weights least (Ward 1963).
+        harm = np.diff(totals / sizes) ** 2 / (1 / sizes[:-1] + 1 / sizes[1:])
+        starts = np.delete(starts, 1 + np.where(faulty[:-1] | faulty[1:], harm, np.inf).argmin())
+    means = np.array([float(f"{mean:.4g}") for mean in totals / sizes])
+    coarse = np.zeros(len(weights))
+    coarse[positive] = means[np.searchsorted(starts, classes, side="right") - 1]
+    return coarse
+
+
+def _crossed(classes: IntArray, secret: FloatArray) -> FloatArray:
+    """Counts of classes × values. A value too rare to fill the smallest class shares the last column with others."""
+    known = ~np.isnan(secret)
+    _, codes, counts = np.unique(secret[known], return_inverse=True, return_counts=True)
+    common = counts >= TELLING_SHARE * MIN_CLASS
+    table = np.zeros((classes.max() + 1, common.sum() + 1))
+    np.add.at(table, (classes[known], np.where(common, np.cumsum(common) - 1, -1)[codes]), 1)
+    return table
+
+
+def _tells_too_much(table: FloatArray) -> BoolArray:
+    sizes = table.sum(axis=1)
+    surprising = table[:, :-1][:, table[:, :-1].sum(axis=0) < COMMON_SHARE * sizes.sum()]
+    telling = (surprising.max(axis=1, initial=0) >= TELLING_SHARE * sizes) & (sizes > 0)
+    return telling & (sizes[telling].sum() > MAX_TOLD * sizes.sum())
+
+
+def _plain(variable: Variable) -> Variable:
+    """Without the levels, labels, bounds or formula of the true values."""
+    return Variable(type="number", **variable.model_dump(include={"name", "role", "released", "label", "section"}))
