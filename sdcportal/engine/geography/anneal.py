@@ -1,0 +1,126 @@
+"""Better clusters by simulated annealing (Kirkpatrick, Gelatt and Vecchi 1983).
+
+Tight clusters leave few moves that keep the limits. So a cluster may fall short for a while, at a price that rises
+for as long as it does. Temperatures and prices are local, as outlying tracts lie far further apart than typical ones.
+"""
+
+import numpy as np
+from numba import njit
+from scipy.spatial import KDTree
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.geography.groups import members, totals
+from sdcportal.engine.geography.merge import SEARCH_SLACK
+from sdcportal.engine.geography.units import Units
+from sdcportal.engine.progress import Progress
+
+NEIGHBOURS = 16
+TRIES = 4
+MAX_SWEEPS = 1200
+# Sweeps × units × (features + a fixed cost). Work is counted, not timed, so that a seed gives one result.
+WORK = 1.0e9
+# Temperatures, as shares of a unit's squared distance to its neighbours.
+HOT, COLD = 0.14, 0.02
+# How far a price's logarithm would rise or fall over all sweeps. Faster changes would stir the clusters as heat does.
+RISE, FALL = 20, 4
+# Then only improvements are taken, and prices rise by this factor in each sweep.
+SETTLING_SWEEPS, SETTLING_RISE = 50, 1.25
+
+
+def anneal(units: Units, areas: IntArray, clusters: IntArray, rng: np.random.Generator, progress: Progress) -> IntArray:
+    """No unit leaves its area. A few clusters may end up short of the limits."""
+    neighbours, spacing = _neighbourhoods(units, areas, progress)
+    rows = np.column_stack([units.loads, units.weights, units.points * units.weights[:, None]])
+    clusters = clusters.astype(np.int32)
+    sums = totals(clusters, rows)
+    prices = 2 * np.bincount(clusters, spacing * units.weights) + 1e-9
+    sweeps = int(min(MAX_SWEEPS, WORK / len(units) / (units.points.shape[1] + 12)))
+    temperatures = np.concatenate([np.geomspace(HOT, COLD, sweeps), np.zeros(SETTLING_SWEEPS)])
+    for sweep, temperature in enumerate(temperatures):
+        progress(sweep / len(temperatures))
+        allowances = temperature * spacing * rng.standard_exponential(len(units))
+        _sweep(rows, neighbours[sweep % len(neighbours)], allowances, units.needs, prices, clusters, sums)
+        short = (sums[:, :3] < units.needs).any(axis=1)
+        if temperature:
+            prices *= np.where(short, np.exp(RISE / sweeps), np.exp(-FALL / sweeps * (1 - sweep / sweeps)))
+        else:
+            prices[short] *= SETTLING_RISE
+    return clusters
+
+
+def _neighbourhoods(units: Units, areas: IntArray, progress: Progress) -> tuple[IntArray, FloatArray]:
+    """Each unit's nearest in its area, as one set of tries for each sweep in turn, and their mean squared distance."""
+    neighbours, spacing = np.empty((len(units), NEIGHBOURS), dtype=np.int32), np.empty(len(units))
+    for area in members(areas):
+        tree = KDTree(units.points[area])
+        ranks = np.arange(NEIGHBOURS) % (len(area) - 1) + 2
+        for rows in np.array_split(area, len(area) // 5000 + 1):
+            progress(0)
+            distances, nearest = tree.query(units.points[rows], ranks, eps=SEARCH_SLACK)
+            neighbours[rows], spacing[rows] = area[nearest], (distances**2).mean(axis=1)
+    return np.ascontiguousarray(neighbours.reshape(len(units), TRIES, -1).transpose(2, 0, 1)), spacing
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _sweep(
+    rows: FloatArray,
+    neighbours: IntArray,
+    allowances: FloatArray,
+    needs: FloatArray,
+    prices: FloatArray,
+    clusters: IntArray,
+    sums: FloatArray,
+) -> None:
+    """Offer each unit a move to a neighbour's cluster, or a swap with that neighbour.
+
+    A row holds three loads, the weight and the weighted features. The squared error is a constant
+    less |feature sums|² / weight for each cluster, so a change needs only the two clusters' sums.
+    """
+    people, tracts, records = needs[0], needs[1], needs[2]
+    per_person, per_tract, per_record = 1 / people, 1 / tracts, 1 / max(records, 1.0)
+
+    def shortfall(cluster: int, more_people: float, more_tracts: float, more_records: float) -> float:
+        share = (
+            max(people - sums[cluster, 0] - more_people, 0.0) * per_person
+            + max(tracts - sums[cluster, 1] - more_tracts, 0.0) * per_tract
+            + max(records - sums[cluster, 2] - more_records, 0.0) * per_record
+        )
+        # The step makes even one missing person worth mending.
+        return prices[cluster] * (share + 0.02 * (share > 0))
+
+    for unit in range(len(rows)):
+        for attempt in range(TRIES):
+            other = neighbours[unit, attempt]
+            home, away = clusters[unit], clusters[other]
+            if home == away:
+                continue
+            home_now = away_now = home_moved = away_moved = home_swapped = away_swapped = 0.0
+            for column in range(4, rows.shape[1]):
+                here, there, leaving = sums[home, column], sums[away, column], rows[unit, column]
+                net = leaving - rows[other, column]
+                home_now += here * here
+                away_now += there * there
+                home_moved += (here - leaving) * (here - leaving)
+                away_moved += (there + leaving) * (there + leaving)
+                home_swapped += (here - net) * (here - net)
+                away_swapped += (there + net) * (there + net)
+            here, there, weight = sums[home, 3], sums[away, 3], rows[unit, 3]
+            now = home_now / here + away_now / there - shortfall(home, 0, 0, 0) - shortfall(away, 0, 0, 0)
+
+            a, b, c = rows[unit, 0], rows[unit, 1], rows[unit, 2]
+            moved = home_moved / max(here - weight, 1.0) + away_moved / (there + weight)
+            moved -= shortfall(home, -a, -b, -c) + shortfall(away, a, b, c)
+
+            a, b, c, net = a - rows[other, 0], b - rows[other, 1], c - rows[other, 2], weight - rows[other, 3]
+            swapped = home_swapped / (here - net) + away_swapped / (there + net)
+            swapped -= shortfall(home, -a, -b, -c) + shortfall(away, a, b, c)
+
+            swap = swapped > moved or here == weight
+            if (swapped if swap else moved) + allowances[unit] > now:
+                for column in range(rows.shape[1]):
+                    net = rows[unit, column] - swap * rows[other, column]
+                    sums[home, column] -= net
+                    sums[away, column] += net
+                clusters[unit] = away
+                if swap:
+                    clusters[other] = home

@@ -1,0 +1,118 @@
+"""Groups of similar tracts, each large enough to release its mean (after Liu et al., AMIA 2021)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.geography.anneal import anneal
+from sdcportal.engine.geography.groups import BLANK, members, renumbered, totals
+from sdcportal.engine.geography.grow import grow_clusters
+from sdcportal.engine.geography.index import spread
+from sdcportal.engine.geography.limits import Limits
+from sdcportal.engine.geography.merge import merge_failing
+from sdcportal.engine.geography.partition import Partition
+from sdcportal.engine.geography.published import partition_of, refuse_finer_areas, ties_of
+from sdcportal.engine.geography.tracts import Tracts
+from sdcportal.engine.geography.units import Units
+from sdcportal.engine.progress import Progress, part
+
+
+@dataclass(frozen=True)
+class Clustering:
+    clusters: IntArray
+    """For each tract, or BLANK."""
+    means: FloatArray
+    """For each tract, the unweighted mean of its cluster's complete tracts, or NaN."""
+    partition: Partition
+
+
+def cluster_tracts(
+    tracts: Tracts,
+    records: FloatArray,
+    limits: Limits,
+    published: Sequence[Partition],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Clustering:
+    """`records` counts the dataset's records in each tract."""
+    singles = tract_units(tracts, records, limits)
+    ties = ties_of(tracts, singles.loads, limits, published)
+    refuse_finer_areas(tracts, ties, limits, published)
+    units = replace(singles, loads=singles.loads * ties.counted[:, None]).joined(ties.units)
+    one_tract = np.unique(ties.units, return_index=True)[1]
+    zones = ties.zones[one_tract]
+    of_unit = _clustered(units, np.where(units.weights > 0, zones, BLANK), rng, progress)
+    of_unit = _with_incomplete_placed(of_unit, units, zones, _standardised(tracts)[one_tract])
+    clusters = _numbered_by_first_tract(of_unit[ties.units])
+    return Clustering(clusters, cluster_means(tracts, clusters), partition_of(tracts, clusters, ties.listed))
+
+
+def tract_units(tracts: Tracts, records: FloatArray, limits: Limits) -> Units:
+    points = np.nan_to_num(_standardised(tracts))
+    return Units(points, tracts.complete.astype(float), limits.loads(tracts.people, records), limits.needs)
+
+
+def cluster_means(tracts: Tracts, clusters: IntArray) -> FloatArray:
+    counted = tracts.complete & (clusters != BLANK)
+    means = totals(clusters[counted], tracts.features[counted]) / np.bincount(clusters[counted])[:, None]
+    return np.vstack([means, np.full(means.shape[1], np.nan)])[clusters]
+
+
+def _numbered_by_first_tract(clusters: IntArray) -> IntArray:
+    """So that clusters which a later release reuses keep their numbers."""
+    placed = clusters != BLANK
+    _, first, position = np.unique(clusters[placed], return_index=True, return_inverse=True)
+    numbers = np.full(len(clusters), BLANK)
+    numbers[placed] = first.argsort().argsort()[position]
+    return numbers
+
+
+def _standardised(tracts: Tracts) -> FloatArray:
+    complete = tracts.features[tracts.complete]
+    return (tracts.features - complete.mean(axis=0)) / spread(complete)
+
+
+def _clustered(units: Units, zones: IntArray, rng: np.random.Generator, progress: Progress) -> IntArray:
+    able = [rows for rows in members(zones) if zones[rows[0]] != BLANK and units.take(rows).capacity()]
+    grown = np.full(len(units), BLANK)
+    improvable = []
+    for at, rows in enumerate(able):
+        found = grow_clusters(units.take(rows), part(progress, 0.1 * at / len(able), 0.1 * (at + 1) / len(able)))
+        grown[rows] = found
+        if 1 < found.max() + 1 < len(rows):
+            # In this order, neighbours lie close in memory.
+            improvable.append(rows[KDTree(units.points[rows]).indices])
+    if improvable:
+        order = np.concatenate(improvable)
+        annealed = np.full(len(units), BLANK)
+        start = renumbered(zones[order], grown[order])
+        annealed[order] = anneal(units.take(order), zones[order], start, rng, part(progress, 0.1, 1))
+        for rows in improvable:
+            zone = units.take(rows)
+            grown[rows] = min(grown[rows], merge_failing(zone, annealed[rows]), key=zone.squared_error)
+    placed = grown != BLANK
+    grown[placed] = renumbered(zones[placed], grown[placed])
+    return grown
+
+
+def _with_incomplete_placed(clusters: IntArray, units: Units, zones: IntArray, features: FloatArray) -> IntArray:
+    """A tract that lacks features joins the cluster nearest in those it has, or else the most typical one.
+
+    A state has few such tracts, so a blank there would tell where a patient lives.
+    """
+    clusters = clusters.copy()
+    for rows in members(zones):
+        placed, waiting = rows[clusters[rows] != BLANK], rows[clusters[rows] == BLANK]
+        if not len(placed) or not len(waiting):
+            continue
+        numbers, position = np.unique(clusters[placed], return_inverse=True)
+        centres = units.take(placed).joined(position).points
+        points = features[waiting]
+        points[np.isnan(points).all(axis=1)] = centres.mean(axis=0)
+        for alike in members(renumbered(*np.isnan(points).T)):
+            known = ~np.isnan(points[alike[0]])
+            clusters[waiting[alike]] = numbers[KDTree(centres[:, known]).query(points[alike][:, known])[1]]
+    return clusters

@@ -1,0 +1,100 @@
+"""Clustering without a dataset: a file that gives each tract its cluster and its released features."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.geography.audit import audit
+from sdcportal.engine.geography.cluster import cluster_tracts
+from sdcportal.engine.geography.fidelity import binned_divergence, information_loss
+from sdcportal.engine.geography.groups import BLANK
+from sdcportal.engine.geography.index import fit_index
+from sdcportal.engine.geography.limits import Limits
+from sdcportal.engine.geography.partition import Partition, intersect
+from sdcportal.engine.geography.published import aligned_with
+from sdcportal.engine.geography.tracts import Tracts, tracts_of
+from sdcportal.engine.geography.years import side_by_side
+from sdcportal.engine.plan.geography import INDEX, TractColumns
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.tables.table import Table
+
+CLUSTER = "cluster"
+# Two different clusterings of one table would expose its tracts, so the same input always gives the same one.
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Crosswalk:
+    csv: bytes
+    partition: Partition
+    complies: bool
+    summary: tuple[str, ...]
+
+
+def make_crosswalk(
+    tables: Sequence[Table], columns: TractColumns, limits: Limits, published: Sequence[Partition], progress: Progress
+) -> Crosswalk:
+    """With several tables, each released column's name ends in its table's number."""
+    if CLUSTER in (columns.id, *columns.features):
+        raise InputError(f'The output has its own column "{CLUSTER}". Rename the one in the tract table.')
+    years = [tracts_of(table, columns) for table in tables]
+    tracts = aligned_with(side_by_side(years), published)
+    clustering = cluster_tracts(tracts, np.zeros(len(tracts)), limits, published, np.random.default_rng(SEED), progress)
+    names, blocks, signs = [], [], []
+    for number, (year, means) in enumerate(zip(years, np.hsplit(clustering.means, len(years)), strict=True), 1):
+        index = fit_index(year.features, columns.features, columns.index_rises_with)
+        names += [name + f"_{number}" * (len(years) > 1) for name in (*columns.features, INDEX)]
+        blocks += [means, index.of(means)]
+        rising = [name for name, loading in zip(columns.features, index.loadings, strict=True) if loading > 0]
+        signs.append(f"{names[-1]} rises with {listed(rising) or 'no feature'}, and falls with any other.")
+    released = np.column_stack(blocks)
+
+    smallest = audit(released, tracts.areas, tracts.people, np.zeros(0, dtype=int))
+    large = smallest is None or (smallest.people > limits.people_above and smallest.tracts >= limits.tracts)
+    consistent = not published or intersect(clustering.partition, published).comply(limits.people_above, limits.tracts)
+    summary = _summary(tracts, clustering.clusters, clustering.means, len(years), limits)
+    if smallest:
+        summary.append(
+            f"Checked: every cluster has at least {smallest.people:,} people and {smallest.tracts:,} tracts."
+        )
+    content = _as_csv([columns.id, CLUSTER, *names], tracts, clustering.clusters, released)
+    return Crosswalk(content, clustering.partition, large and consistent, (*summary, *signs, *tracts.notes))
+
+
+def _summary(tracts: Tracts, clusters: IntArray, means: FloatArray, years: int, limits: Limits) -> list[str]:
+    filled = clusters != BLANK
+    empty = ~filled & ~tracts.complete & (tracts.people == 0)
+    counts = {
+        "Tracts that lack a feature, given their nearest cluster's": filled & ~tracts.complete,
+        "Tracts left blank, as they have no people and lack a feature": empty,
+        f"Tracts left blank, as their area is unknown or too small for a cluster ({limits})": ~filled & ~empty,
+    }
+    lines = [f"{int(filled.sum()):,} of {len(tracts):,} tracts are in {int(clusters.max()) + 1:,} clusters."]
+    lines += [f"{what}: {int(rows.sum()):,}." for what, rows in counts.items() if rows.any()]
+    scored = filled & tracts.complete
+    for year in range(years if scored.any() else 0):
+        original, released = (np.hsplit(values[scored], years)[year] for values in (tracts.features, means))
+        loss = information_loss(original, released).mean()
+        divergence = sum(map(binned_divergence, original.T, released.T))
+        table = f"Table {year + 1}: " * (years > 1)
+        lines.append(f"{table}Information loss (SSE/SST) {loss:.4f}, KL divergence {divergence:.4f}.")
+    return lines
+
+
+def _as_csv(header: list[str], tracts: Tracts, clusters: IntArray, released: FloatArray) -> bytes:
+    """In the table's order, followed by the published tracts that it lacks."""
+    cells = {
+        clusters[at]: [clusters[at] + 1, *(f"{value:.12g}" for value in released[at])]
+        for at in np.unique(clusters, return_index=True)[1]
+    }
+    cells[BLANK] = [""] * (len(header) - 1)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([tracts.ids[at], *cells[clusters[at]]] for at in np.lexsort((tracts.rows, tracts.rows == BLANK)))
+    return text.getvalue().encode()

@@ -1,0 +1,27 @@
+"""What every cluster must hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+
+
+@dataclass(frozen=True)
+class Limits:
+    people_above: int
+    tracts: int
+    records: int = 0
+
+    def loads(self, people: FloatArray, records: FloatArray) -> FloatArray:
+        """What each tract brings to a cluster, in the order of `needs`."""
+        return np.column_stack([people, np.ones(len(people)), records])
+
+    @property
+    def needs(self) -> FloatArray:
+        """People are whole, so more than 20,000 means at least 20,001."""
+        return np.array([self.people_above + 1, self.tracts, self.records], dtype=float)
+
+    def __str__(self) -> str:
+        records = f" and {self.records:,} of the dataset's records" if self.records else ""
+        return f"more than {self.people_above:,} people, at least {self.tracts:,} tracts{records}"

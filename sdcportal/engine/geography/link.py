@@ -1,0 +1,138 @@
+"""The stage that swaps each record's census tract for its cluster's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.evidence.cells import shown
+from sdcportal.engine.evidence.geography import GeographyEvidence, IndexRecipe, RecordCounts
+from sdcportal.engine.geography.audit import audit
+from sdcportal.engine.geography.cluster import cluster_tracts
+from sdcportal.engine.geography.fidelity import compare_groupings
+from sdcportal.engine.geography.groups import BLANK
+from sdcportal.engine.geography.index import fit_index
+from sdcportal.engine.geography.limits import Limits
+from sdcportal.engine.geography.partition import Partition, intersect
+from sdcportal.engine.geography.places import find_places
+from sdcportal.engine.geography.published import aligned_with
+from sdcportal.engine.geography.tracts import positions, subdivided, tract_ids, tracts_of
+from sdcportal.engine.plan.geography import Geography
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import Table
+
+SECTION = "neighbourhood"
+# Attached values keep this many digits of their feature's standard deviation.
+DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Linked:
+    records: Records
+    evidence: GeographyEvidence
+    partition: Partition
+
+
+def link_tracts(
+    records: Records,
+    tract_table: Table,
+    plan: Plan,
+    published: Sequence[Partition],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Linked:
+    geography, policy = plan.geography, plan.policy
+    assert geography is not None
+    if taken := [name for name in geography.attached if name in records.codebook]:
+        raise InputError(f'The dataset already has {listed(taken)}. Set a "prefix" for the attached features.')
+    limits = Limits(policy.cluster_people_above, policy.min_cluster_tracts, policy.min_cluster_records)
+    tracts = tracts_of(tract_table, geography)
+    ids = tract_ids(records[geography.tract], records.variable(geography.tract).levels)
+    homes = positions(ids, tracts)
+    if (homes == BLANK).all():
+        raise InputError(
+            f'No value of "{geography.tract}" is an id in "{geography.id}" of the tract table. '
+            "Both should hold 11-digit FIPS codes (state, county and tract) of the same census."
+        )
+
+    elsewhere, places = np.zeros(len(records), dtype=bool), []
+    for place in find_places(records, homes, tracts, tract_table, geography, part(progress, 0, 0.05)):
+        tracts = replace(tracts, areas=subdivided(tracts.areas, place.areas))
+        elsewhere |= place.elsewhere
+        places.append(place.name)
+    tracts = aligned_with(tracts, published)
+    homes = positions(ids, tracts)
+    eligible = (homes != BLANK) & ~elsewhere
+    counts = np.bincount(homes[eligible], minlength=len(tracts)).astype(float)
+    clustering = cluster_tracts(tracts, counts, limits, published, rng, part(progress, 0.05, 0.9))
+
+    width = len(geography.features)
+    index = fit_index(tracts.features[:, :width], geography.features, geography.index_rises_with)
+    original, means = (
+        np.column_stack([x[:, :width], index.of(x[:, :width])]) for x in (tracts.features, clustering.means)
+    )
+    decimals = [_decimals(column) for column in original.T]
+    released = np.column_stack([np.round(column, places) for column, places in zip(means.T, decimals, strict=True)])
+    filled = eligible & (clustering.clusters[homes] != BLANK)
+    no_tract = np.array([not tract for tract in ids])
+    evidence = GeographyEvidence(
+        within=geography.within,
+        places=tuple(places),
+        not_places=geography.not_places,
+        attached=geography.attached,
+        tracts=len(tracts),
+        records=RecordCounts(
+            total=len(records),
+            linked=shown(int(filled.sum())),
+            no_tract=shown(int(no_tract.sum())),
+            unknown_tract=shown(int((~no_tract & (homes == BLANK)).sum())),
+            small_area=shown(int((eligible & ~filled).sum())),
+            elsewhere=shown(int(elsewhere.sum())),
+            incomplete_tract=shown(int((filled & ~tracts.complete[homes]).sum())),
+        ),
+        smallest=audit(released, tracts.areas, tracts.people, homes[filled]),
+        intersections=intersect(clustering.partition, published),
+        index=IndexRecipe(
+            loadings=dict(zip(geography.features, index.loadings.tolist(), strict=True)),
+            variance_share=index.variance_share,
+        ),
+        groupings=compare_groupings(
+            tracts, geography.features, clustering.clusters, tract_table, counts, limits, rng, part(progress, 0.9, 1)
+        ),
+        notes=tracts.notes
+        + _blanked_areas(tracts.areas[homes[eligible & ~filled]], tracts.areas[homes[filled]], limits),
+    )
+    values = np.where(filled[:, None], released[homes], np.nan)
+    return Linked(_attached(records, geography, values, decimals, ~filled), evidence, clustering.partition)
+
+
+def _decimals(feature: FloatArray) -> int:
+    return max(0, DIGITS - 1 - int(np.floor(np.log10(np.nanstd(feature) + 1e-9))))
+
+
+def _blanked_areas(of_blank_records: IntArray, of_filled_records: IntArray, limits: Limits) -> tuple[str, ...]:
+    areas = len(np.setdiff1d(of_blank_records, [BLANK, *np.unique(of_filled_records)]))
+    return (f"Areas left blank, as a cluster needs {limits}: {areas:,}.",) if areas else ()
+
+
+def _attached(
+    records: Records, geography: Geography, values: FloatArray, decimals: list[int], blank: BoolArray
+) -> Records:
+    """Only quasi-identifiers are synthesised unasked, and these are none. Blanks are skips, so never imputed."""
+    labels = [f"{name}: mean over a cluster of similar census tracts" for name in geography.features]
+    labels.append("Deprivation index of a cluster of similar census tracts, from 0 (least deprived) to 1")
+    variables = {name: variable for name, variable in records.codebook.variables.items() if name != geography.tract}
+    columns = {name: records[name] for name in variables}
+    skips = {name: rows for name, rows in records.coded_skips.items() if name in variables}
+    for name, label, column, places in zip(geography.attached, labels, values.T, decimals, strict=True):
+        variables[name] = Variable(
+            name=name, type="number", role="clinical", label=label, section=SECTION, decimals=places
+        )
+        columns[name], skips[name] = column.copy(), blank
+    codebook = Codebook(variables=variables, rules=records.codebook.rules, design=records.codebook.design)
+    return Records(codebook, columns, skips)

@@ -1,0 +1,101 @@
+"""Released variables that say where a person lives. A cluster that crossed their areas would be cut by them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, IntArray
+from sdcportal.engine.geography.groups import BLANK, renumbered
+from sdcportal.engine.geography.tracts import COUNTY_DIGITS, STATE_DIGITS, Tracts, column_groups, fips_prefixes
+from sdcportal.engine.plan.geography import Geography
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import Table
+
+# Agreement among neighbours, beyond chance, from which a variable counts as a place, and from which a map gives it.
+PLACE_AGREEMENT, MAP_AGREEMENT = 0.6, 0.9
+# Agreement means little unless chance alone would make at least this many neighbours disagree.
+MIN_DISAGREEMENTS = 10
+SAMPLED_TRACTS = 5000
+_PLACE_NAME = re.compile(
+    r"(home|patient|pat|pt|res|residence|address|addr)?"
+    r"(zip|zcta|post|postal|county|city|town|borough|neighbou?rhood|puma|cbsa|msa)"
+    r"((?<!post)|code)(code|cd|name|fips|id|ofresidence)?"
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    areas: IntArray
+    """For each tract, or BLANK where nothing tells."""
+    elsewhere: BoolArray
+    """The records that name another place than their tract's. With values, they would point to a border."""
+
+
+def find_places(
+    records: Records, homes: IntArray, tracts: Tracts, table: Table, geography: Geography, progress: Progress
+) -> Iterator[Place]:
+    """`homes` holds each record's tract, or BLANK."""
+    codebook = records.codebook
+    maps = [fips_prefixes(tracts.ids, STATE_DIGITS), fips_prefixes(tracts.ids, COUNTY_DIGITS)]
+    named_maps = {
+        _letters(name): column_groups(column, tracts.rows)
+        for name, column in table.items()
+        if _is_place_name(name) or name == geography.within or _letters(name) in ("state", "region")
+    }
+    maps += named_maps.values()
+    # One record for each tract, so that a family or a patient's visits do not pass for agreeing neighbours.
+    sample = np.unique(homes, return_index=True)[1]
+    sample = sample[homes[sample] != BLANK]
+    sample = sample[:: len(sample) // SAMPLED_TRACTS + 1]
+    skipped = (codebook.design.weight, codebook.design.strata, codebook.design.psu, *geography.not_places)
+    for at, name in enumerate(codebook.released):
+        progress(at / len(codebook.released))
+        if name in skipped:
+            continue
+        answered = sample[~np.isnan(records[name][sample])]
+        answers = np.unique(records[name][answered], return_inverse=True)[1]
+        scores = [_agreement(answers, each[homes[answered]]) for each in maps]
+        if name in geography.places or _is_place_name(name) or max(scores) >= PLACE_AGREEMENT:
+            fitting = [each for each, score in zip(maps, scores, strict=True) if score >= max(*scores, MAP_AGREEMENT)]
+            # Without a map, only the tracts that have records are known to lie in an area.
+            best = fitting[0] if fitting else named_maps.get(_letters(name), np.arange(len(tracts)))
+            yield _place(records, name, homes, best)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _is_place_name(name: str) -> bool:
+    return bool(_PLACE_NAME.fullmatch(re.sub(r"\d", "", _letters(name))))
+
+
+def _agreement(answers: IntArray, cells: IntArray) -> float:
+    """Kappa for a record and another from its cell: 0 by chance, and 1 when the cell fixes the answer."""
+    answers, cells = answers[cells != BLANK], cells[cells != BLANK]
+    others = np.bincount(cells)[cells] - 1
+    paired = others > 0
+    if not paired.any():
+        return 0.0
+    chance = float((np.bincount(answers)[answers][paired] - 1).mean()) / (len(answers) - 1)
+    if paired.sum() * (1 - chance) < MIN_DISAGREEMENTS:
+        return 0.0
+    alike = renumbered(cells, answers)
+    agreeing = float(((np.bincount(alike)[alike] - 1)[paired] / others[paired]).mean())
+    return (agreeing - chance) / (1 - chance)
+
+
+def _place(records: Records, name: str, homes: IntArray, cells: IntArray) -> Place:
+    """Each cell of the map lies in the place that most of its records name."""
+    told = np.flatnonzero((homes != BLANK) & (cells[homes] != BLANK) & ~np.isnan(records[name]))
+    answers = np.unique(records[name][told], return_inverse=True)[1]
+    pairs, counts = np.unique(np.column_stack([cells[homes[told]], answers]), axis=0, return_counts=True)
+    commonest = dict(pairs[np.argsort(counts, kind="stable")].tolist())
+    areas = np.array([commonest.get(cell, BLANK) for cell in cells.tolist()])
+    elsewhere = np.zeros(len(records), dtype=bool)
+    elsewhere[told] = answers != areas[homes[told]]
+    return Place(name, areas, elsewhere)
