@@ -75,6 +75,11 @@ def quote_name(name: str) -> str:
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 
+def quote_answer(answer: str) -> str:
+    """An answer as it is written in a condition."""
+    return answer if re.fullmatch(r"-?(0|[1-9]\d{0,14})", answer) else repr(answer)
+
+
 def _with_placeholders(text: str) -> tuple[str, dict[str, str]]:
     """Swap names for placeholders, so that a column may be called `class`, `q1.a` or `Age (years)`."""
     names: dict[str, str] = {}

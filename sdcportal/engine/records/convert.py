@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 
 import numpy as np
 
@@ -80,14 +81,14 @@ def coded(column: Column, codes: tuple[str, ...], labels: dict[str, str]) -> Boo
 
 def answers_of(column: Column, values: FloatArray) -> tuple[FloatArray, tuple[str, ...]]:
     """The answers that occur among these values of a column, spelled out, with each row's index into them."""
-    distinct = np.unique(values[~np.isnan(values)]) if column.type not in ("integer", "number") else None
-    if distinct is None:
-        return as_levels(values, None)
-    indexes = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
-    if column.type == "date":
-        moments = np.round(distinct * 86400).astype("M8[s]")
-        return indexes, tuple(str(moment).removesuffix("T00:00:00").replace("T", " ") for moment in moments)
-    return indexes, tuple(column.levels[index] for index in distinct.astype(int).tolist())
+    if column.type in ("category", "text"):
+        occurs = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(column.levels)) > 0
+        return recoded(values, np.cumsum(occurs) - 1.0), tuple(compress(column.levels, occurs))
+    indexes, numerals = as_levels(values, None)
+    if column.type != "date":
+        return indexes, numerals
+    moments = np.round(level_numbers(numerals) * 86400).astype(np.int64).astype("M8[s]")
+    return indexes, tuple(str(moment).removesuffix("T00:00:00").replace("T", " ") for moment in moments)
 
 
 def in_natural_order(answers: tuple[str, ...], by_digits: bool = False) -> tuple[str, ...]:

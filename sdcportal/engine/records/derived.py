@@ -22,6 +22,14 @@ MAX_DIFFERING_SHARE = 0.05
 
 def with_derived(records: Records, name: str, is_date: bool) -> Records:
     """The formula's results. The file's own value stays where the formula gives none."""
+    records = fit_formula(records, name, is_date)
+    variable, recorded, computed = records.variable(name), records[name], derive(records, name)
+    _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
+    return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
+
+
+def fit_formula(records: Records, name: str, is_date: bool) -> Records:
+    """The file's own values, under a type and levels that can also hold the formula's results."""
     variable, recorded = records.variable(name), records[name]
     assert variable.derived is not None
     result = records.evaluate(variable.derived)
@@ -48,18 +56,16 @@ def with_derived(records: Records, name: str, is_date: bool) -> Records:
         update = {"type": "date" if is_date else "integer" if decimals == 0 else "number"}
         update |= {"levels": (), "decimals": decimals}
     variable = variable.model_copy(update=update)
-    records = replace(records, codebook=records.codebook.with_variables(variable)).with_columns({name: recorded})
-    computed = derive(records, name)
-    _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
-    return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
+    return replace(records, codebook=records.codebook.with_variables(variable)).with_columns({name: recorded})
 
 
 def differing(variable: Variable, recorded: FloatArray, computed: FloatArray) -> BoolArray:
-    """Numbers may differ by 1%, or in the last decimal: files round their sources after deriving from them."""
+    """Files round their sources after deriving from them, so a decimal may be slightly off."""
     if variable.categorical or variable.decimals == 0:
-        return np.abs(recorded - computed) > (0.5 if variable.categorical else 0.01 * np.abs(recorded))
+        return np.abs(recorded - computed) > 0.5
     last_place = 0.0 if variable.decimals is None else 1.5 * 10.0**-variable.decimals
-    return np.abs(recorded - computed) > np.maximum(last_place, 0.01 * np.abs(recorded))
+    present = recorded[np.isfinite(recorded)]
+    return np.abs(recorded - computed) > max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
 
 
 def _outcomes(node: ast.expr, result: Values) -> tuple[str, ...] | None:

@@ -1,0 +1,179 @@
+"""Formulas for columns that are computed from others: sums, means, changes of unit, ratios and time between dates.
+
+Forward selection on a sample's correlations finds the sources. Products and ratios are sums of logarithms.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import permutations
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.plan.conditions import quote_name
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.suggest.ranks import sample
+from sdcportal.engine.tables.table import spell_number
+
+MOST_TERMS = 30
+MOST_FACTORS = 3
+MOST_DATES = 15
+NEAREST = 40
+LEAST_ROWS = 20
+DAYS_IN = (1, 7, 30.4375, 365.25)
+
+
+def arithmetic_formulas(records: Records, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each likely column with its formula, still to be checked. Of one relation's forms, the likeliest is first."""
+    records = sample(records, 3000)
+    numbers = [name for name in names if records.variable(name).type in ("integer", "number")]
+    numbers = [name for name in numbers if len(np.unique(records[name][~np.isnan(records[name])])) > 1]
+    yield from _intervals(records, numbers, [name for name in names if records.variable(name).type == "date"])
+    sums = list(_relations({name: records[name] for name in numbers}, MOST_TERMS))
+    # Derived columns tend to come last, but a mean or a total is one wherever it stands.
+    for name, weights in sorted(sums[::-1], key=lambda found: not _is_mean_or_total(list(found[1].values()))):
+        # Twice the mean less one reading gives the other, but nobody derives it so.
+        if not min(weights.values()) < 0 < 1.1 < max(weights.values()):
+            yield from ((name, formula) for formula in _sums(records, name, weights))
+    positive = {name: np.log(records[name]) for name in numbers if np.nanmin(records[name]) > 0}
+    for name, powers in reversed(list(_relations(positive, MOST_FACTORS))):
+        if len(powers) > 1:
+            yield from ((name, formula) for formula in _products(records, name, powers))
+
+
+def _is_mean_or_total(weights: list[float]) -> bool:
+    return min(weights) > 0 and (len(weights) >= 3 or (len(weights) == 2 and abs(sum(weights) - 1) < 0.05))
+
+
+def _intervals(records: Records, numbers: list[str], dates: list[str]) -> Iterator[tuple[str, str]]:
+    if not numbers:
+        return
+    values = np.array([records[name][:300] for name in numbers])
+    for end, start in permutations(dates[:MOST_DATES], 2):
+        days = (records[end] - records[start])[:300]
+        compared = (~np.isnan(values + days)).sum(axis=1)
+        for unit in DAYS_IN if (days > 3).any() else ():
+            close = (np.abs(values - days / unit) < 1).sum(axis=1)
+            span = f"{quote_name(end)} - {quote_name(start)}"
+            for index in np.flatnonzero((compared >= LEAST_ROWS) & (close >= 0.95 * compared)):
+                scaled = span if unit == 1 else f"({span}) / {unit}"
+                yield from ((numbers[index], formula) for formula in (scaled, f"floor({scaled})"))
+
+
+def _relations(columns: dict[str, FloatArray], most_terms: int) -> Iterator[tuple[str, dict[str, float]]]:
+    """Each column that is almost exactly linear in others, with their coefficients."""
+    names = list(columns)
+    if len(names) < 2:
+        return
+    data = np.array(list(columns.values()))
+    data /= np.nanmax(np.abs(data), axis=1, keepdims=True)
+    correlations = _correlations(data)
+    known = (~np.isnan(data)).astype(np.float32)
+    blurred = known.mean(axis=1) < 0.95
+    # A source has a value wherever its result has one.
+    covers = known @ known.T >= 0.95 * known.sum(axis=1, keepdims=True)
+    for target, name in enumerate(names):
+        chosen = _selected(correlations, target, covers[target], most_terms)
+        if not chosen and blurred[target]:
+            # Blanks blur the correlations, so the nearest columns are tried again on the target's own rows.
+            near = np.argsort(-np.abs(correlations[target]) * covers[target], kind="stable")[:NEAREST]
+            near = np.append(target, near[(near != target) & covers[target, near]])
+            own = _correlations(data[near][:, known[target] > 0])
+            chosen = near[_selected(own, 0, np.ones(len(near), dtype=bool), most_terms)].tolist()
+        sources = [names[index] for index in chosen]
+        if sources and (weights := _exact_fit(columns, name, sources)):
+            yield name, {source: weights[source] for source in names if source in weights}
+
+
+def _correlations(data: FloatArray) -> FloatArray:
+    """Between the rows of `data`, with each blank at its row's mean."""
+    centred = np.nan_to_num(data - np.nanmean(data, axis=1, keepdims=True))
+    scaled = (centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)).astype(np.float32)
+    return scaled @ scaled.T
+
+
+def _selected(correlations: FloatArray, target: int, usable: BoolArray, most_terms: int) -> list[int]:
+    shared, spare = correlations[target].astype(float), np.ones(len(correlations))
+    basis = np.zeros((most_terms, len(correlations)))
+    usable = usable & (np.arange(len(usable)) != target)
+    chosen: list[int] = []
+    while len(chosen) < most_terms and spare[target] > 1e-4:
+        gains = np.where(usable & (spare > 1e-4), shared**2 / np.maximum(spare, 1e-4), 0)
+        best = int(gains.argmax())
+        if gains[best] < 0.02 * spare[target]:
+            break
+        step = len(chosen)
+        basis[step] = (correlations[best] - basis[:step, best] @ basis[:step]) / np.sqrt(spare[best])
+        shared -= basis[step, target] * basis[step]
+        spare -= basis[step] ** 2
+        chosen.append(best)
+    return chosen if spare[target] < 0.15 else []
+
+
+def _exact_fit(columns: dict[str, FloatArray], name: str, sources: list[str]) -> dict[str, float] | None:
+    for _ in range(2):
+        data = np.array([columns[column] for column in (name, *sources)]).T
+        data = data[~np.isnan(data).any(axis=1)]
+        if len(data) < LEAST_ROWS + 2 * len(sources):
+            return None
+        data = data - data.mean(axis=0)
+        fitted = data
+        # The second fit leaves out the worst rows, which may be entry errors.
+        for _ in range(2):
+            weights = np.linalg.lstsq(fitted[:, 1:], fitted[:, 0])[0]
+            misses = np.abs(data[:, 0] - data[:, 1:] @ weights)
+            fitted = data[misses <= np.quantile(misses, 0.97)]
+            fitted = fitted - fitted.mean(axis=0)
+        spread = fitted.std(axis=0)
+        if not spread[0] or (fitted[:, 0] - fitted[:, 1:] @ weights).std() > 0.06 * spread[0]:
+            return None
+        matters = np.abs(weights) * spread[1:] > 0.02 * spread[0]
+        found = {source: float(weight) for source, weight, kept in zip(sources, weights, matters, strict=True) if kept}
+        if len(found) in (0, len(sources)):
+            break
+        sources = list(found)
+    return found
+
+
+def _sums(records: Records, name: str, weights: dict[str, float]) -> Iterator[str]:
+    """The simplest spellings first: whole numbers over one divisor, then more and more digits."""
+    divisor = Fraction(min(map(abs, weights.values()))).limit_denominator(max(12, len(weights))).denominator
+    spellings = [({source: round(weight * divisor) for source, weight in weights.items()}, divisor)]
+    spellings += [
+        ({source: float(f"{weight:.{digits}g}") for source, weight in weights.items()}, 1) for digits in (2, 3, 5)
+    ]
+    for rounded, divisor in spellings:
+        if not all(rounded.values()):
+            continue
+        total = sum(weight * records[source] for source, weight in rounded.items()) / divisor
+        text = ""
+        for source, weight in sorted(rounded.items(), key=lambda term: term[1] < 0):
+            factor = "" if abs(weight) == 1 else f"{spell_number(abs(weight))} * "
+            text += f" {'-' if weight < 0 else '+'} {factor}{quote_name(source)}"
+        text = text.removeprefix(" +").strip()
+        if divisor > 1:
+            text = f"({text}) / {divisor}" if len(rounded) > 1 else f"{text} / {divisor}"
+        yield text
+        if divisor > 1:
+            yield f"floor({text})"
+        if constant := round(float(np.nanmedian(records[name] - total)), 2):
+            number = spell_number(abs(constant))
+            yield (
+                f"{number} {text}"
+                if text[0] == "-" and constant > 0
+                else f"{text} {'-' if constant < 0 else '+'} {number}"
+            )
+
+
+def _products(records: Records, name: str, powers: dict[str, float]) -> Iterator[str]:
+    halves = {source: round(2 * power) / 2 for source, power in powers.items()}
+    if any(abs(halves[source] - power) > 0.05 or not halves[source] for source, power in powers.items()):
+        return
+    product = np.prod([records[source] ** power for source, power in halves.items()], axis=0)
+    text = "".join(
+        f" {'/' if power < 0 else '*'} {quote_name(source)}" + ("" if abs(power) == 1 else f" ** {abs(power):g}")
+        for source, power in sorted(halves.items(), key=lambda term: term[1] < 0)
+    )
+    for digits in (1, 3):
+        constant = float(f"{np.nanmedian(records[name] / product):.{digits}g}")
+        yield f"{spell_number(constant)}{text}".removeprefix("1 * ")

@@ -1,0 +1,91 @@
+"""Formulas for columns that group another's values: bands of a number, or a recoding of a category."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from sdcportal.engine.plan.conditions import quote_name
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.suggest.ranks import Ranked, Ranks, roundest, sample
+from sdcportal.engine.tables.table import spell_number
+
+MOST_GROUPS = 20
+MOST_SOURCE_LEVELS = 60
+CANDIDATES = 3
+_SCREEN_WORK = 2e9
+
+
+def grouping_formulas(records: Records, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each likely column with its formula, still to be checked against the records."""
+    some, whole = Ranks(sample(records, 4000)), Ranks(records)
+    position = {name: index for index, name in enumerate(names)}
+    for target, sources in _screened(some, names):
+        for source in sources:
+            # Of two columns that say the same, the later is taken to be the copy.
+            finer = (some[source].size, position[target]) > (some[target].size, position[source])
+            if finer and _formula(some[target], some[source]) and (formula := _formula(whole[target], whole[source])):
+                yield target, formula
+
+
+def _screened(ranks: Ranks, names: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Records that are neighbours in the source's order nearly always agree on a column that groups it."""
+    targets = [name for name in names if 2 <= ranks[name].size <= MOST_GROUPS]
+    sources = [name for name in names if ranks[name].size >= 2 and ranks[name].variable.type != "date"]
+    if not targets or not sources:
+        return
+    codes = np.array([(ranks[name].ranks + 1) % (ranks[name].size + 1) for name in targets], dtype=np.uint8).T.copy()
+    pairs = max(200, int(_SCREEN_WORK / (len(targets) * len(sources))))
+    ratios = np.full((len(sources), len(targets)), np.inf, dtype=np.float32)
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    for index, name in enumerate(sources):
+        source = ranks[name]
+        order = shuffled[np.argsort(source.ranks[shuffled], kind="stable")][: (source.ranks < source.size).sum()]
+        at = np.arange(0, len(order) - 1, max(1, len(order) // pairs))
+        first, second = codes[order[at]], codes[order[at + 1]]
+        far = np.roll(first, len(at) // 2, axis=0)
+        near, by_chance = (
+            ((first != other) & (first * other.astype(bool) > 0)).sum(axis=0, dtype=np.uint16)
+            for other in (second, far)
+        )
+        ratios[index] = np.where(by_chance >= 4, (near + 0.5) / np.maximum(by_chance, 1), np.inf)
+    for column, name in enumerate(targets):
+        best = np.argsort(ratios[:, column], kind="stable")[: CANDIDATES + 1]
+        yield name, [sources[index] for index in best if ratios[index, column] < 0.25 and sources[index] != name]
+
+
+def _formula(target: Ranked, source: Ranked) -> str | None:
+    if target.size > MOST_GROUPS or (source.variable.categorical and source.size > MOST_SOURCE_LEVELS):
+        return None
+    cells = np.bincount(
+        source.ranks * (target.size + 1) + target.ranks, minlength=(source.size + 1) * (target.size + 1)
+    )
+    counts = cells.reshape(-1, target.size + 1)[:-1, :-1]
+    groups = np.flatnonzero(counts.sum(axis=0))
+    outside_largest = counts.sum() - counts.sum(axis=0).max()
+    if outside_largest < 10 or counts.sum() - counts.max(axis=1).sum() > 0.05 * outside_largest:
+        return None
+    name = quote_name(source.variable.name)
+    if source.variable.categorical or source.size == target.size:
+        if counts.sum() < 5 * source.size:
+            return None
+        best = np.where(counts.any(axis=1), counts.argmax(axis=1), -1)
+        members = {group: [source.literal(int(rank)) for rank in np.flatnonzero(best == group)] for group in groups}
+        *first, last = (group for group in groups if members[group])
+        choices = (f"{_result(target, group)} if {name} in [{', '.join(members[group])}] else " for group in first)
+        return "".join(choices) + _result(target, last) if first else None
+    below = counts.cumsum(axis=0)
+    rising = sorted(groups, key=lambda group: np.searchsorted(below[:, group], below[-1, group] / 2))
+    edges = []
+    for lower, upper in pairwise(rising):
+        last_below = int((below[:-1, lower] - below[:-1, upper]).argmax())
+        edges.append(roundest(source.distinct[last_below], source.distinct[last_below + 1]))
+    return f"bands({name}, {', '.join(map(spell_number, edges))})" if edges == sorted(set(edges)) else None
+
+
+def _result(target: Ranked, rank: int) -> str:
+    return (
+        repr(target.variable.levels[int(target.distinct[rank])])
+        if target.variable.categorical
+        else target.literal(rank)
+    )

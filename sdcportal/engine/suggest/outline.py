@@ -1,0 +1,28 @@
+"""A table's outline: enough to compare it with another version, and to list a variable's levels."""
+
+import numpy as np
+
+from sdcportal.engine.records.convert import answers_of, in_natural_order
+from sdcportal.engine.suggest.changes import ColumnOutline, Outline
+from sdcportal.engine.tables.table import Column, Table, row_count
+
+MOST_ANSWERS = {"category": 5000, "integer": 200, "number": 50, "date": 0, "text": 0}
+
+
+def outline_of(table: Table) -> Outline:
+    return Outline(rows=row_count(table), columns={name: _column(column) for name, column in table.items()})
+
+
+def _column(column: Column) -> ColumnOutline:
+    blank = np.isnan(column.values)
+    most = MOST_ANSWERS[column.type]
+    few = all(
+        len(np.unique(values)) <= most for values in (column.values[~blank][: 10 * most + 1], column.values[~blank])
+    )
+    return ColumnOutline(
+        type=column.type,
+        label=column.label,
+        missing_share=float(blank.mean()),
+        answers=in_natural_order(answers_of(column, column.values)[1], by_digits=True) if few else None,
+        value_labels=dict(column.value_labels),
+    )

@@ -1,0 +1,148 @@
+"""A REDCap data dictionary as codebook entries."""
+
+import html
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.suggest.redcap_logic import checkbox_column, translate
+from sdcportal.engine.tables.delimited import read_delimited
+from sdcportal.engine.tables.source import Written
+
+MAX_BYTES = 20_000_000
+
+# Each column's heading in a downloaded dictionary and in the API's, up to the first bracket.
+_HEADINGS = {
+    "name": ("variablefieldname", "fieldname"),
+    "form": ("formname",),
+    "type": ("fieldtype",),
+    "label": ("fieldlabel",),
+    "choices": ("choicescalculationsorsliderlabels", "selectchoicesorcalculations"),
+    "validation": ("textvalidationtypeorshowslidernumber",),
+    "min": ("textvalidationmin",),
+    "max": ("textvalidationmax",),
+    "identifier": ("identifier",),
+    "branching": ("branchinglogic",),
+}
+_FIXED_CHOICES = {"yesno": {"0": "No", "1": "Yes"}, "truefalse": {"0": "False", "1": "True"}}
+_IDENTIFYING = ("email", "phone", "ssn", "mrn", "zipcode", "postalcode")
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    variables: dict[str, VariablePlan]
+    notes: tuple[str, ...]
+    """What could not be translated, each as a sentence."""
+
+
+def read_dictionary(content: bytes, columns: Collection[str]) -> Dictionary:
+    """Entries for those of the dictionary's fields that are among the dataset's columns."""
+    fields = _fields(content)
+    by_folded_name = {name.casefold(): name for name in columns}
+    variables: dict[str, VariablePlan] = {}
+    notes: list[str] = []
+    for number, field in enumerate(fields):
+        entries = dict(_entries(field, is_record_id=number == 0))
+        present = {by_folded_name[name]: entry for name, entry in entries.items() if name in by_folded_name}
+        if entries and not present:
+            notes.append(f'"{field["name"]}" is not a column of the dataset.')
+        logic = _logic(field, by_folded_name, notes) if present else {}
+        variables |= {name: VariablePlan(**entry, **logic) for name, entry in present.items()}
+    if not variables:
+        raise InputError(
+            "None of the dictionary's fields is a column of the dataset. Export the records from REDCap as raw data, "
+            "not as labels."
+        )
+    for form in dict.fromkeys(field["form"] for field in fields):
+        if status := by_folded_name.get(f"{form}_complete"):
+            labels = {"0": "Incomplete", "1": "Unverified", "2": "Complete"}
+            variables[status] = VariablePlan(label="Form status", section=_section(form), **_category(labels))
+    return Dictionary(variables, tuple(notes))
+
+
+def _fields(content: bytes) -> list[dict[str, str]]:
+    if len(content) > MAX_BYTES:
+        raise InputError(f"A data dictionary can have at most {MAX_BYTES // 1_000_000} MB.")
+    read = read_delimited(content, Reading()).columns if content else {}
+    by_heading = {re.sub(r"\(.*|[^a-z]", "", heading.casefold()): column for heading, column in read.items()}
+    cells = {
+        key: [(cell or "").strip() for cell in column.cells.to_pylist()]
+        for key, headings in _HEADINGS.items()
+        for heading in headings
+        if isinstance(column := by_heading.get(heading), Written)
+    }
+    if not {"name", "type"} <= set(cells):
+        raise InputError(
+            'This is not a REDCap data dictionary: it lacks the column "Variable / Field Name" or "Field Type". '
+            "In REDCap, choose Dictionary, then Download the current Data Dictionary."
+        )
+    rows = (
+        dict.fromkeys(_HEADINGS, "") | dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)
+    )
+    lower = ("name", "form", "type", "validation", "identifier")
+    return [row | {key: row[key].casefold() for key in lower} for row in rows if row["name"]]
+
+
+def _entries(field: dict[str, str], is_record_id: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    kind, label = field["type"], _plain(field["label"])
+    entry: dict[str, Any] = {"label": label, "section": _section(field["form"])}
+    flagged = field["identifier"] in ("y", "yes", "1") or field["validation"].startswith(_IDENTIFYING)
+    if flagged or is_record_id or kind == "file":
+        entry["role"] = "direct"
+    if kind == "checkbox":
+        for code, choice in _choices(field["choices"]).items():
+            box = {"label": f"{label}: {choice}"} | _category({"0": "Unchecked", "1": "Checked"})
+            yield checkbox_column(field["name"], code), entry | box
+    elif kind in ("radio", "dropdown", *_FIXED_CHOICES):
+        yield field["name"], entry | _category(_FIXED_CHOICES.get(kind) or _choices(field["choices"]))
+    elif kind == "slider" or field["validation"].startswith(("integer", "number")):
+        bounds = {key: float(field[key]) for key in ("min", "max") if re.fullmatch(r"-?\d{1,15}(\.\d+)?", field[key])}
+        yield field["name"], entry | (bounds if bounds.get("min", -1e300) <= bounds.get("max", 1e300) else {})
+    elif kind == "notes":
+        yield field["name"], entry | {"type": "text"}
+    elif kind != "descriptive":
+        yield field["name"], entry
+
+
+def _logic(field: dict[str, str], columns: dict[str, str], notes: list[str]) -> dict[str, Any]:
+    found = {}
+    calculation = field["choices"] if field["type"] == "calc" else ""
+    for key, what, logic in (
+        ("asked_when", "branching logic", field["branching"]),
+        ("derived", "calculation", calculation),
+    ):
+        if not logic:
+            continue
+        try:
+            if field["type"] == "checkbox":
+                raise InputError("REDCap records a hidden box as unchecked, not as blank.")
+            text = translate(logic, columns)
+            if columns[field["name"]] in parse(text).names:
+                raise InputError("It refers to the field itself.")
+            found[key] = text
+        except InputError as error:
+            notes.append(f'The {what} of "{field["name"]}" was left out. {error}')
+    return found
+
+
+def _category(labels: dict[str, str]) -> dict[str, Any]:
+    return {"type": "category", "levels": tuple(labels), "value_labels": labels}
+
+
+def _choices(text: str) -> dict[str, str]:
+    pairs = (choice.partition(",") for choice in text.split("|"))
+    return {code.strip(): _plain(label) or code.strip() for code, _, label in pairs if code.strip()}
+
+
+def _plain(label: str) -> str:
+    """REDCap's rich-text editor stores labels as HTML."""
+    return " ".join(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", " ", label)).split())
+
+
+def _section(form: str) -> str:
+    return form.replace("_", " ").capitalize()

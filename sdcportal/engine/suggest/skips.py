@@ -1,0 +1,222 @@
+"""Suggested skip rules: conditions outside which a question is blank, and inside which it is answered at once.
+
+One matrix product on a sample finds each question's likely gates. Terms are then added one at a time, by the gain
+in the binomial likelihood of being answered.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.plan.conditions import quote_name
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.suggest.ranks import Ranked, Ranks, roundest, sample
+from sdcportal.engine.suggest.suggestion import Suggestion
+from sdcportal.engine.tables.table import spell_number
+
+MOST_GATE_LEVELS = 40
+MOST_CODES = 8
+"""A number with so few values may be a list of codes, in no order."""
+MOST_TERMS = 5
+CANDIDATES = 20
+TOLERANCE = 0.01
+"""The share of answers that may contradict a rule, as entry errors do."""
+LEAST_GAIN = 10.0
+"""In log-likelihood, beyond what the search itself would find by chance."""
+_SCREEN_QUANTILES = (0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
+_SCREEN_WORK = 1e11
+_SEARCH_CELLS = 2e7
+
+_Gain = Callable[[IntArray, IntArray], FloatArray]
+"""From the rows that a term leaves out, and the answers among them."""
+
+
+@dataclass(frozen=True)
+class _Term:
+    gate: Ranked
+    allowed: BoolArray
+    """For each of the gate's values."""
+    gain: float
+    text: str
+
+    def rows(self, blank: bool) -> BoolArray:
+        return np.append(self.allowed, blank)[self.gate.ranks]
+
+
+def suggest_skips(records: Records, gates: list[str], progress: Progress) -> Iterator[Suggestion]:
+    blanks = {name: int(np.isnan(values).sum()) for name, values in records.columns.items()}
+    targets = [name for name, count in blanks.items() if 5 <= count <= len(records) - 5]
+    gates = [name for name in gates if len(records.variable(name).levels) <= MOST_GATE_LEVELS]
+    gates = [name for name in gates if records.variable(name).type != "date"]
+    if not targets or not gates:
+        return
+    least_gain = LEAST_GAIN + math.log(len(targets) * len(gates))
+    some = Ranks(sample(records, min(50_000, max(5_000, _SEARCH_CELLS / len(targets)))))
+    whole = some if some.records is records else Ranks(records)
+    for done, (name, candidates) in enumerate(_screened(some.records, targets, gates)):
+        progress(done / len(targets))
+        terms = _search(name, candidates, some, least_gain)
+        if terms and whole is not some:
+            terms = _search(name, list(dict.fromkeys(term.gate.variable.name for term in terms)), whole, least_gain)
+        if terms:
+            yield _suggestion(name, _needed(terms), records)
+
+
+def _screened(records: Records, targets: list[str], gates: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """For each target, the gates that have values under which it is hardly ever answered."""
+    records = sample(records, min(20_000, max(1_000, _SCREEN_WORK / (10 * len(targets) * len(gates)))))
+    answered = np.array([~np.isnan(records[name]) for name in targets], dtype=np.float32)
+    scores = np.zeros((len(gates), len(targets)), dtype=np.float32)
+    for start in range(0, len(gates), 100):
+        bins = [_bins(records, name) for name in gates[start : start + 100]]
+        products = np.concatenate(bins).astype(np.float32) @ answered.T
+        for offset, answers in enumerate(np.split(products, np.cumsum([len(part) for part in bins])[:-1])):
+            sizes = bins[offset].sum(axis=1, dtype=np.float32)
+            rate = answers.sum(axis=0) / max(sizes.sum(), 1)
+            empty = sizes @ (answers <= 3 * TOLERANCE * np.outer(sizes, rate))
+            mostly_known = answers.sum(axis=0) >= 0.9 * answered.sum(axis=1)
+            scores[start + offset] = -empty * np.log1p(-np.minimum(rate, 0.99)) * mostly_known
+    for column, name in enumerate(targets):
+        best = np.argsort(-scores[:, column], kind="stable")[:CANDIDATES]
+        yield name, [gates[index] for index in best if scores[index, column] > LEAST_GAIN / 2 and gates[index] != name]
+
+
+def _bins(records: Records, name: str) -> BoolArray:
+    """One row of flags for each value, or for each slice of a number's range. The slices are thin at the ends."""
+    values = records[name]
+    present = values[~np.isnan(values)]
+    distinct = np.unique(present)
+    if records.variable(name).categorical or len(distinct) <= len(_SCREEN_QUANTILES):
+        return values == distinct[:, None]
+    edges = np.unique([distinct[1], *np.quantile(present, _SCREEN_QUANTILES), distinct[-1]])
+    return (np.searchsorted(edges, values, side="right") == np.arange(len(edges) + 1)[:, None]) & ~np.isnan(values)
+
+
+def _search(name: str, candidates: list[str], ranks: Ranks, least_gain: float) -> list[_Term]:
+    answered = ~np.isnan(ranks.records[name])
+    eligible = np.arange(len(answered))
+    terms: list[_Term] = []
+    while candidates and len(terms) < MOST_TERMS:
+        has_answer = answered[eligible]
+        found = [term for gate in candidates for term in _terms(ranks[gate], ranks[gate].ranks[eligible], has_answer)]
+        best = max(found, key=lambda term: term.gain, default=None)
+        if best is None or best.gain < least_gain:
+            break
+        terms.append(best)
+        eligible = eligible[best.rows(blank=False)[eligible]]
+    return terms
+
+
+def _terms(gate: Ranked, ranks: IntArray, answered: BoolArray) -> Iterator[_Term]:
+    counts = np.bincount(2 * ranks + answered, minlength=2 * gate.size + 2).reshape(-1, 2)
+    sizes, answers = counts[:-1].sum(axis=1), counts[:-1, 1]
+    if gate.size < 2 or not 0 < answers.sum() < sizes.sum():
+        return
+    # A blank gate explains nothing, so its rows count among those that are asked.
+    gain = partial(_gain, total=len(ranks), answered=int(counts[:, 1].sum()))
+    if gate.variable.categorical or gate.size <= MOST_CODES:
+        yield from _among(gate, sizes, answers, gain)
+        return
+    for sign in (1, -1):
+        if cut := _cut(sizes[::sign], answers[::sign], gain):
+            at, gained = cut
+            outside, inside = sign * gate.distinct[::sign][at - 1 : at + 1]
+            text = _beyond(quote_name(gate.variable.name), outside, inside, only_one=at == 1, sign=sign)
+            yield _Term(gate, (np.arange(gate.size) >= at)[::sign], gained, text)
+
+
+def _beyond(name: str, outside: float, inside: float, only_one: bool, sign: int) -> str:
+    comparison = ">" if sign > 0 else "<"
+    if only_one and inside - outside != 1:
+        return f"{name} {comparison} {spell_number(sign * outside)}"
+    edge = inside if inside - outside == 1 else roundest(outside, inside)
+    return f"{name} {comparison}= {spell_number(sign * edge)}"
+
+
+def _among(gate: Ranked, sizes: IntArray, answers: IntArray, gain: _Gain) -> Iterator[_Term]:
+    allowed = answers > 2 * TOLERANCE * sizes * answers.sum() / sizes.sum()
+    rate = answers[allowed].sum() / sizes[allowed].sum()
+    outside, violations = sizes[~allowed].sum(), answers[~allowed].sum()
+    faint = allowed & (rate * sizes >= 10) & (answers < 0.2 * rate * sizes)
+    if not outside or violations > _allowance(answers) or faint.any():
+        return
+    gained = float(gain(outside, violations)) - math.log(2) * gate.size
+    # Values that no eligible record has are left alone.
+    allowed |= sizes == 0
+    listed = allowed if allowed.sum() <= max(3, (~allowed).sum()) else ~allowed
+    literals = [gate.literal(int(rank)) for rank in np.flatnonzero(listed)]
+    if len(literals) == 1:
+        test = f"{'==' if listed is allowed else '!='} {literals[0]}"
+    else:
+        test = f"{'in' if listed is allowed else 'not in'} [{', '.join(literals)}]"
+    yield _Term(gate, allowed, gained, f"{quote_name(gate.variable.name)} {test}")
+
+
+def _cut(sizes: IntArray, answers: IntArray, gain: _Gain) -> tuple[int, float] | None:
+    """How many of the first values are not asked, and the gain."""
+    below, violations = np.cumsum(sizes), np.cumsum(answers)
+    total, answered = below[-1], violations[-1]
+    reach = int(np.searchsorted(violations, _allowance(answers), side="right"))
+    quiet = (below[:reach] > 0) & (violations[:reach] <= 2 * TOLERANCE * below[:reach] * answered / total)
+    if not quiet.any():
+        return None
+    # Picking one cut among many has a price, which the first, as in "above zero", is spared.
+    price = np.minimum(np.arange(reach), 1) * math.log(len(sizes)) + 1
+    gains = np.where(quiet, gain(below[:reach], violations[:reach]) - price, -np.inf)
+    last = int(gains.argmax())
+    if below[last] == total:
+        return None
+    # A mere correlate fades in. A gate opens at once: at one value, or to nearly the full rate.
+    leaps = answers[last + 1] >= 12 and 20 * (answers[last] + 0.5) * sizes[last + 1] <= answers[last + 1] * sizes[last]
+    rate = (answered - violations[last]) / (total - below[last])
+    edges = np.minimum(np.searchsorted(below, below[last] + np.array([15, 60]) / rate), len(sizes) - 1)
+    full = (violations[edges] - violations[last] >= [0.4, 0.6] * (below[edges] - below[last]) * rate).all()
+    return (last + 1, float(gains[last])) if leaps or full else None
+
+
+def _allowance(answers: IntArray) -> float:
+    return float(TOLERANCE * answers.sum() + (answers.sum() >= 30))
+
+
+def _gain(outside: IntArray, violations: IntArray, total: int, answered: int) -> FloatArray:
+    def log_likelihood(size: IntArray | int, hits: IntArray | int) -> FloatArray:
+        size = np.maximum(size, 1)
+        return hits * np.log(np.maximum(hits, 1) / size) + (size - hits) * np.log(np.maximum(size - hits, 1) / size)
+
+    split = log_likelihood(outside, violations) + log_likelihood(total - outside, answered - violations)
+    return split - log_likelihood(total, answered)
+
+
+def _needed(terms: list[_Term]) -> list[_Term]:
+    """Drop a term where a later gate is blank anyway: that is the later gate's own skip rule."""
+    for term in list(terms):
+        others = [other for other in terms if other is not term]
+        excluded = ~term.rows(blank=True)
+        if others and np.logical_and.reduce([excluded, *(other.rows(blank=False) for other in others)]).sum() <= (
+            TOLERANCE * excluded.sum()
+        ):
+            terms = others
+    return terms
+
+
+def _suggestion(name: str, terms: list[_Term], records: Records) -> Suggestion:
+    in_order = sorted(
+        terms, key=lambda term: (not term.gate.variable.categorical, term.gate.variable.name, term.allowed[0])
+    )
+    condition = " and ".join(term.text for term in in_order)
+    truth, answered = records.truth(condition), ~np.isnan(records[name])
+    asked, skipped = truth == 1, truth == 0
+    return Suggestion(
+        variable=name,
+        kind="skip",
+        change=VariablePlan(asked_when=condition),
+        reason=f"It is answered in {answered[asked].mean():.0%} of the {asked.sum():,} records that meet this "
+        f"condition, and blank in {(skipped & ~answered).sum():,} of the {skipped.sum():,} that do not.",
+        violations=int((skipped & answered).sum()),
+    )

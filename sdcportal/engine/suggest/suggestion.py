@@ -1,0 +1,29 @@
+"""A proposed change to the codebook. It can quote cell values, so it is for stewards only."""
+
+from typing import Any, Literal
+
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.variables import VariablePlan
+
+Kind = Literal["role", "missing", "protection", "skip", "derived"]
+DesignPart = Literal["weight", "strata", "psu"]
+
+
+class Suggestion(Frozen):
+    variable: str
+    kind: Kind
+    change: VariablePlan
+    """Only the keys that differ from their defaults are proposed."""
+    reason: str
+    violations: int = 0
+    """The records that contradict it."""
+    design: DesignPart | None = None
+    """Set, in place of a role, for a column that seems to describe the sample."""
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return self.change.model_dump(mode="json", exclude_defaults=True)
+
+
+class Suggestions(Frozen):
+    items: tuple[Suggestion, ...] = ()

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sdcportal.engine.suggest.missing_codes import suggest_missing_codes
+from sdcportal.engine.suggest.roles import suggest_protection, suggest_role
+from sdcportal.engine.tables.table import Column
+from tests.records import table_of
+
+RNG = np.random.default_rng(1)
+MANY = RNG.integers(0, 60, 300)
+YES_NO = ["Yes", "No"] * 20
+
+
+def column_of(values):
+    return table_of({"x": values})["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        *(
+            (name, MANY, "direct")
+            for name in ("ptFirstName", "LNAME", "SSN", "home_phone", "MRN", "acct_no", "USUBJID")
+        ),
+        *((name, MANY, "direct") for name in ("zip", "county", "Street Address", "device serial number", "Latitude")),
+        *((name, MANY, "quasi") for name in ("AGE", "age_dx", "Ethnicity", "zip3", "birth_year")),
+        *((name, MANY, "sensitive") for name in ("HIVStatus", "hhincome", "phq9_total")),
+        *((name, MANY, "clinical") for name in ("stage", "dosage", "lipid", "drug_name", "steroid", "weight", "bmi")),
+        ("has_phone", YES_NO, "clinical"),
+        ("urinary tract infection", MANY, "clinical"),
+        ("v1", [f"p{n}@example.org" for n in range(9)], "direct"),
+        ("v1", [f"(555) 010-{n:04}" for n in range(9)], "direct"),
+        ("v1", [f"900-00-{n:04}" for n in range(9)], "direct"),
+        ("v1", [f"{n} Elm St, Apt 2" for n in range(9)], "direct"),
+        ("v1", [f"Told the nurse about visit {n}" for n in range(30)], "direct"),
+        ("v1", ["02458", "07094", "10463"], "direct"),
+        ("v1", np.arange(500, 600), "direct"),
+        ("v1", 20240100 + np.arange(1, 29), "direct"),
+        ("visit_date", 21000 + 9 * MANY, "direct"),
+        ("v1", RNG.integers(1000, 90000, 200), "clinical"),
+    ],
+)
+def test_roles_follow_names_and_values(name, values, role):
+    assert suggest_role(name, column_of(values)).change.role == role
+
+
+def test_a_label_counts_and_the_reason_says_so():
+    suggestion = suggest_role("q7", replace(column_of(MANY), label="Patient's last name"))
+    assert (suggestion.change.role, suggestion.reason) == ("direct", "Its label suggests a person's name.")
+
+
+@pytest.mark.parametrize(("name", "values", "part"), [("finalwt", MANY, "weight"), ("birth_weight", 3000 + MANY, None)])
+def test_a_survey_weight_is_told_from_a_bodys(name, values, part):
+    assert suggest_role(name, column_of(values)).design == part
+
+
+def test_safe_harbor_protections():
+    ages, dates = column_of([40, 93]), Column("date", np.zeros(2))
+    assert suggest_protection("age", ages, ages.values).keys == {"top_code": 90}
+    assert suggest_protection("age_months", ages, ages.values) is None
+    assert suggest_protection("seen", dates, dates.values).keys == {"year_only": True}
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([*MANY, -8, -8, -9], ("-9", "-8")),
+        ([*MANY, 999], ("999",)),
+        ([*MANY + 36, *[99] * 40], ("99",)),
+        ([*MANY % 5 + 1, 7, 9, 9], ("7", "9")),
+        ([*RNG.normal(size=200).round(1), -99], ("-99",)),
+        (["Yes", "No", "Don't know", "REFUSED"], ("Don't know", "REFUSED")),
+        ([*MANY + 40], ()),
+        ([*MANY % 7 - 3], ()),
+        ([*MANY % 10], ()),
+        ([*RNG.poisson(1, 300), 9], ()),
+        ([*RNG.normal(0, 2, 500).round()], ()),
+        (["None", "Some"], ()),
+    ],
+)
+def test_missing_codes_stand_apart_from_answers(values, codes):
+    suggestion = suggest_missing_codes("x", column_of(values))
+    assert (suggestion.change.missing_codes if suggestion else ()) == codes
+
+
+def test_a_code_labelled_not_applicable_is_a_skip():
+    column = replace(column_of([1, 2, 3]), value_labels={"1": "Yes", "2": "No", "3": "Not applicable"})
+    assert suggest_missing_codes("x", column).keys == {"skip_codes": ["3"]}

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.topics.codebook import score_nhanes_skips
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.records.classify import classify
+from sdcportal.engine.records.consistency import violations
+from sdcportal.engine.suggest.search import suggest
+from sdcportal.engine.suggest.starting import starting_plan
+from tests.records import plan_of, table_of
+
+ROWS = 1500
+
+
+def found(data, kind):
+    table = data if isinstance(data, dict) else table_of(data)
+    items = (item for item in suggest(table).items if item.kind == kind)
+    return {item.variable: (item.change.asked_when or item.change.derived, item.violations) for item in items}
+
+
+@pytest.fixture
+def survey():
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"years": rng.integers(5, 80, ROWS), "sex": rng.choice(["F", "M"], ROWS)})
+    data["size"] = (data.years + rng.normal(0, 8, ROWS)).round(1)
+    data["ever smoked"] = np.where(data.years >= 18, rng.integers(1, 3, ROWS), np.nan)
+    data["packs"] = np.where(data["ever smoked"] == 1, rng.integers(1, 30, ROWS), -1)
+    data["births"] = np.where((data.sex == "F") & data.years.between(15, 49), rng.poisson(2, ROWS), np.nan)
+    data["shy"] = np.where(rng.random(ROWS) < data.years / 80, rng.normal(size=ROWS), np.nan)
+    data.loc[rng.random(ROWS) < 0.05, "births"] = np.nan
+    data.loc[data.index[data.years < 12][0], "ever smoked"] = 2
+    return data
+
+
+def test_planted_skips_are_found_with_their_violations_and_gradual_nonresponse_is_not(survey):
+    assert found(survey, "skip") == {
+        "ever smoked": ("years >= 18", 1),
+        "packs": ("`ever smoked` == 1", 0),
+        "births": ("sex == 'F' and years >= 15 and years <= 49", 0),
+    }
+
+
+@pytest.mark.parametrize("rows", [60, 2000])
+def test_noise_gives_no_rules(rows):
+    rng = np.random.default_rng(rows)
+    values = np.hstack([rng.integers(0, 3, (rows, 30)), rng.normal(size=(rows, 30)).round(1)])
+    data = pd.DataFrame(np.where(rng.random(values.shape) < 0.3, np.nan, values)).add_prefix("v")
+    assert [item for item in suggest(table_of(data)).items if item.kind in ("skip", "derived")] == []
+
+
+def test_planted_formulas_are_found():
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.integers(0, 4, (ROWS, 6))).add_prefix("q")
+    data.insert(0, "total", data.iloc[:, :5].sum(axis=1))
+    data["kg"], data["m"] = rng.normal(75, 12, ROWS).round(1), rng.normal(1.7, 0.1, ROWS).round(2)
+    data["index"] = (data.kg / data.m**2).round(1)
+    data["group"] = pd.cut(data.kg, [0, 60, 85, 999], right=False, labels=["light", "middle", "heavy"]).astype(str)
+    data["colour"] = rng.choice(["red", "rose", "navy"], ROWS)
+    data["warm"] = np.where(data.colour == "navy", "no", "yes")
+    data["start"] = rng.integers(0, 9000, ROWS)
+    data["end"] = data.start + rng.integers(0, 9000, ROWS)
+    data["spell"] = (data.end - data.start) // 365.25
+    data.loc[:2, "total"] += 5
+    table = table_of(data)
+    table |= {name: replace(table[name], type="date") for name in ("start", "end")}
+    assert found(table, "derived") == {
+        "total": ("q0 + q1 + q2 + q3 + q4", 3),
+        "index": ("kg / m ** 2", 0),
+        "group": ("bands(kg, 60, 85)", 0),
+        "warm": ("'no' if colour in ['navy'] else 'yes'", 0),
+        "spell": ("floor((end - start) / 365.25)", 0),
+    }
+
+
+def test_the_starting_plan_runs_as_it_stands(survey):
+    table = table_of(survey.assign(id=range(ROWS), svy_weight=survey["size"] + 50))
+    plan = plan_of(starting_plan(table, Reading(separator=";")))
+    records = classify(table, plan)
+    assert "id" not in records.codebook
+    assert (plan.design.weight, plan.read.separator, plan.variables["packs"].missing_codes) == (
+        "svy_weight",
+        ";",
+        ("-1",),
+    )
+    assert plan.variables["births"].asked_when
+    assert violations(records) == {}
+
+
+@pytest.mark.parametrize("data", [{"a": [1]}, {"a": [np.nan] * 30, "b": [2] * 30}, {"a": ["x", None] * 15}])
+def test_degenerate_tables_get_roles_only(data):
+    assert {item.kind for item in suggest(table_of(data)).items} == {"role"}
+
+
+@pytest.mark.reference
+def test_most_true_nhanes_skips_are_found_and_no_false_one():
+    true_found, true, false_found, _ = score_nhanes_skips()
+    assert true_found > 0.8 * true
+    assert false_found == 0
