@@ -2,18 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from string import ascii_lowercase
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sdcportal.engine.arrays import IntArray
 
+# These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
+NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "<NA>", "NULL", "null", "Null", "NaN", "nan", ".", "\\N")
+OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN", *(f".{tag}" for tag in ascii_lowercase))
+# A spreadsheet's errors are never answers.
+ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
 # Other short answers that differ in case may well be different codes, as the genotypes AA, Aa and aa are.
 _SHORT_WORDS = {"no", "y", "n", "m", "f", "ja", "si"}
+_TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def folded(answer: str) -> str:
-    return " ".join(answer.casefold().split())
+    return " ".join(normalize("NFKC", answer).casefold().translate(_TYPESET).split()).removesuffix(".")
 
 
 def as_declared(answers: Sequence[str], declared: Sequence[str]) -> list[str]:
@@ -29,9 +38,12 @@ def as_declared(answers: Sequence[str], declared: Sequence[str]) -> list[str]:
     return [answer if answer in exact else respelled(answer) for answer in answers] if declared else list(answers)
 
 
-def composed(answers: Sequence[str]) -> list[str]:
-    """An accent is the same whether it was saved as one character or two, and so is a line break."""
-    return [normalize("NFC", answer).replace("\r\n", "\n") for answer in answers]
+def composed(answers: pa.Array) -> pa.Array:
+    """An accent is the same whether it was saved as one character or two, and so is a space or a line break."""
+    if pc.all(pc.ascii_is_printable(answers)).as_py():
+        return answers
+    tidied = (normalize("NFC", answer).replace("\r\n", "\n").replace("\u00a0", " ") for answer in answers.to_pylist())
+    return pa.array(tidied, pa.string())
 
 
 def commonest_spellings(answers: Sequence[str], counts: IntArray) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """From a column of text to numbers, dates or categories. Each distinct spelling is looked at once."""
 
 from dataclasses import dataclass, field, replace
-from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import CellReading
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.tables import answers
+from sdcportal.engine.tables.answers import ERROR_MARKS, NA_MARKS, OTHER_MARKS
 from sdcportal.engine.tables.dates import DateParts, iso_days
 from sdcportal.engine.tables.numerals import are_codes, are_long_ids, matches, read_numerals
 from sdcportal.engine.tables.profile import Question
@@ -19,10 +19,6 @@ from sdcportal.engine.tables.questions import question
 from sdcportal.engine.tables.source import Written, number_column
 from sdcportal.engine.tables.table import Column
 
-# These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
-_NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "<NA>", "NULL", "null", "Null", "NaN", "nan", ".", "\\N")
-_ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
-_OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN", *(f".{tag}" for tag in ascii_lowercase))
 _PROBE = 2000
 # A column is taken for numbers or dates with stray words when it has this many of them, in this share of its cells.
 _MANY_VALUES = 12
@@ -35,6 +31,8 @@ class Understood:
     questions: list[Question] = field(default_factory=list)
     habits: set[str] = field(default_factory=set)
     """What the column proves about the file's writer, such as "decimal ,". It settles other columns' questions."""
+    consulted: set[str] = field(default_factory=set)
+    """The habits that would change this reading, if another column showed them."""
 
 
 def understand(
@@ -43,7 +41,10 @@ def understand(
     reader = _ColumnReader(name, written, entry, reading, habits)
     column = reader.column()
     return Understood(
-        replace(column, label=written.label, value_labels=written.value_labels), reader.asked, reader.shown
+        replace(column, label=written.label, value_labels=written.value_labels),
+        reader.asked,
+        reader.shown,
+        reader.consulted,
     )
 
 
@@ -54,6 +55,7 @@ class _ColumnReader:
         self.name, self.written, self.entry, self.reading, self.habits = name, written, entry, reading, habits
         self.asked: list[Question] = []
         self.shown: set[str] = set()
+        self.consulted: set[str] = set()
         self.has_long_ids = False
         cells = written.cells.combine_chunks().fill_null("")
         if len(cells) > 10 * _PROBE and len(cells[:_PROBE].unique()) > 0.98 * _PROBE:
@@ -76,7 +78,7 @@ class _ColumnReader:
         kind = self.entry.type or ("category" if self.entry.levels or self.written.value_labels else None)
         if kind in ("category", "ordinal", "text") or self.reading.words == "answer":
             return self._words()
-        marks = _ERROR_MARKS if self.reading.na == "answer" else (*_NA_MARKS, *_ERROR_MARKS, *_OTHER_MARKS)
+        marks = ERROR_MARKS if self.reading.na == "answer" else (*NA_MARKS, *ERROR_MARKS, *OTHER_MARKS)
         marked = self._among(marks) | self.coded
         present = ~(self.empty | marked)
         if not present.any():
@@ -102,9 +104,13 @@ class _ColumnReader:
     def _ask(self, key: str, assumed: str | None = None, place: str = "") -> None:
         self.asked.append(question(self.name, key, assumed, place))
 
+    def _writer_shows(self, habit: str) -> bool:
+        self.consulted.add(habit)
+        return habit in self.habits
+
     def _habit(self, key: str, options: tuple[str, ...]) -> str | None:
         """The one option that the other columns use."""
-        used = [option for option in options if f"{key} {option}" in self.habits]
+        used = [option for option in options if self._writer_shows(f"{key} {option}")]
         return used[0] if len(used) == 1 else None
 
     def _numbers(self, spellings: pa.Array, present: BoolArray) -> Column | None:
@@ -112,27 +118,34 @@ class _ColumnReader:
             return None
         numerals = read_numerals(spellings)
         point, comma = numerals.by_point, numerals.by_comma
-        lead = int(self.counts @ np.isnan(comma) - self.counts @ np.isnan(point))
-        mark = self.reading.decimal or ("." if lead > 0 else "," if lead < 0 else None)
         if not self.entry.type and are_codes(spellings, point):
             self.has_long_ids = are_long_ids(spellings, point)
             return None
-        in_doubt = mark is None and not np.array_equal(point, comma, equal_nan=True)
-        if in_doubt:
-            mark = self._habit("decimal", (".", ","))
-            has_commas = pc.any(pc.match_substring(spellings, ",")).as_py()
-            in_doubt = mark is None and (has_commas or "separator ;" in self.habits)
-        # Among decimal points, "1,3" is more likely a list of ticked boxes.
-        elif lead < 0 and not self.reading.decimal:
-            in_doubt = "decimal ." in self.habits
+        lead = int(self.counts @ np.isnan(comma) - self.counts @ np.isnan(point))
+        mark, in_doubt = self._decimal_mark(spellings, lead, np.array_equal(point, comma, equal_nan=True))
         values = comma if mark == "," else point
         if not self._accepts(values, present, "numbers"):
             return None
         if in_doubt:
             self._ask("decimal")
-        if lead and mark:
+        if lead and not self.written.has_true_decimals:
             self.shown.add(f"decimal {mark}")
         return number_column(values)
+
+    def _decimal_mark(self, spellings: pa.Array, lead: int, same_either_way: bool) -> tuple[str, bool]:
+        """The mark, and whether it is in doubt. `lead` is how many more cells are numbers by point than by comma."""
+        if self.written.has_true_decimals or same_either_way:
+            return ".", False
+        if self.reading.decimal:
+            return self.reading.decimal, False
+        if lead > 0:
+            return ".", False
+        if lead < 0:
+            # Among decimal points, "1,3" may well be a list of ticked boxes.
+            return ",", self._writer_shows("decimal .")
+        if mark := self._habit("decimal", (".", ",")):
+            return mark, False
+        return ".", self._writer_shows("either decimal mark") or pc.any(pc.match_substring(spellings, ",")).as_py()
 
     def _dates(self, spellings: pa.Array, present: BoolArray) -> Column | None:
         if not self._could_be(spellings, r"\d[-/.] ?\d+[-/.] ?\d|\d.*\pL{3}.*\d\d|\pL{3}.*\d.+\d\d"):
@@ -188,19 +201,25 @@ class _ColumnReader:
         return False
 
     def _words(self) -> Column:
-        marked = self.coded | self._among(_ERROR_MARKS) | self._missing_marks()
+        marked = self.coded | self._among(ERROR_MARKS) | self._missing_marks()
         present = np.flatnonzero(~(self.empty | marked))
-        counts = self.counts[present]
-        spelled = answers.composed(self.spellings.take(present).to_pylist())
-        spelled = answers.as_declared(spelled, (*self.entry.levels, *self.declared_codes))
-        is_text = self.entry.type == "text" or self.has_long_ids or answers.is_free_text(spelled, counts)
+        written = answers.composed(self.spellings.take(present)).dictionary_encode()
+        level_at = written.indices.to_numpy()
+        counts = np.bincount(level_at, self.counts[present]).astype(np.int64)
+        as_written = written.dictionary.to_pylist()
+        levels = answers.as_declared(as_written, (*self.entry.levels, *self.declared_codes))
+        if self.entry.type or self.entry.levels or self.written.value_labels:
+            is_text = self.entry.type == "text"
+        else:
+            is_text = self.has_long_ids or answers.is_free_text(levels, counts)
         if not (is_text or self.entry.levels or self.written.value_labels):
-            spelled = self._with_case_merged(spelled, counts)
-        encoded = pa.array(spelled, pa.large_string()).dictionary_encode()
+            levels = self._with_case_merged(levels, counts)
+        if levels != as_written:
+            merged = pa.array(levels, pa.string()).dictionary_encode()
+            levels, level_at = merged.dictionary.to_pylist(), merged.indices.to_numpy()[level_at]
         values = np.full(len(self.spellings), np.nan)
-        values[present] = encoded.indices.to_numpy()
-        kind = "text" if is_text and not self.written.value_labels else "category"
-        return self._finished(Column(kind, values, tuple(encoded.dictionary.to_pylist())), marked)
+        values[present] = level_at
+        return self._finished(Column("text" if is_text else "category", values, tuple(levels)), marked)
 
     def _with_case_merged(self, spelled: list[str], counts: np.ndarray) -> list[str]:
         commonest = answers.commonest_spellings(spelled, counts)
@@ -212,7 +231,7 @@ class _ColumnReader:
 
     def _missing_marks(self) -> BoolArray:
         """The spellings such as NA that stand for a missing value among words. By default they are answers."""
-        marks = self._among(_NA_MARKS) & ~self.coded & ~self._among((*self.entry.levels, *self.written.value_labels))
+        marks = self._among(NA_MARKS) & ~self.coded & ~self._among((*self.entry.levels, *self.written.value_labels))
         choice = self.reading.na or ("missing" if self.entry.levels else None)
         if choice is None and marks.any():
             choice = "missing" if self._marks_are_missing(marks) else "answer"
@@ -223,11 +242,11 @@ class _ColumnReader:
         others = self.spellings.filter(~(marks | self.empty | self.coded))
         if self.written.typed:
             return False
-        if "bare NA" in self.habits or matches(others, r"^[-+]?[\d.,]+$").all():
+        if self._writer_shows("bare NA") or matches(others, r"^[-+]?[\d.,]+$").all():
             return True
         if self.empty.any() or matches(others, "^[A-Z]{2,4}$").all():
             return False
-        return "NA among numbers" in self.habits and "empty cells" not in self.habits
+        return self._writer_shows("NA among numbers") and not self._writer_shows("empty cells")
 
     def _finished(self, by_spelling: Column, marked: BoolArray) -> Column:
         """From one value for each spelling to one for each row."""

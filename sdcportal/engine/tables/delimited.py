@@ -38,7 +38,7 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
             raise InputError(f"Line {reading.header_line} has no column names. Correct header_line under [read].")
     line, header = head[index]
     if not reading.header_line:
-        grid.require_names(header, line)
+        grid.require_names(rows[index:], line)
     first_record_line = head[index + 1][0] if index + 1 < len(head) else None
     if first_record_line is None:
         raise InputError(f"The file has column names on line {line} but no records.")
@@ -54,20 +54,25 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
     layout = Layout(format="text", encoding=encoding, separator=separator, header_line=line, notes=notes)
     # R quotes every piece of text, so a bare NA from it is no answer.
     quotes_text = body.count(b'"', 0, 100_000) >= len(rows) - index and b'"NA"' not in body
-    return Source(layout, columns, frozenset({f"separator {separator}", *(["bare NA"] if quotes_text else [])}))
+    habits = {"bare NA": quotes_text, "either decimal mark": separator == ";"}
+    return Source(layout, columns, frozenset(habit for habit, holds in habits.items() if holds))
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     encodings = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match):
+    matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    # The library's own ranking can put Windows-1252 above valid UTF-8.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if match is None:
         raise InputError(
             "The file is not text in a known encoding, nor an Excel, Parquet, SPSS, Stata or SAS file. "
             "Save it as UTF-8 CSV, or set encoding under [read] in the plan."
         )
-    return str(match).encode(), match.encoding.replace("_", "-")
+    text = str(match)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"Line {line:,} holds a NUL character, so this is not plain text. Save it as UTF-8 CSV.")
+    return text.encode(), match.encoding.replace("_", "-")
 
 
 def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
@@ -84,7 +89,7 @@ def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple
             yield line, row
             line = first_line + reader.line_num
     except csv.Error:
-        pass
+        raise InputError(f"A cell on line {line:,} is over {_BLOCK_BYTES:,} characters long.") from None
     raise InputError(f'A quote (") on line {line:,} is never closed. Close it or remove it.')
 
 

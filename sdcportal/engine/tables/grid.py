@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.errors import InputError
+from sdcportal.engine.tables.answers import NA_MARKS
 from sdcportal.engine.tables.source import Written, column_names
 from sdcportal.engine.tables.table import Column
 
@@ -17,6 +18,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 100
 _FOOT_ROWS = 10
+_SUBHEADING_ROWS = 2
 _FIGURE = re.compile(r"[-+]?[\d.,/: -]*\d")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -62,11 +64,16 @@ def _header_follows(rows: Sequence[Row], title_cells: int, columns: set[int]) ->
     return len(names) > title_cells and (title_cells == 1 or any(_FIGURE.fullmatch(cell) for _, cell in later))
 
 
-def require_names(header: Row, line: int) -> None:
+def require_names(rows: Sequence[Row], line: int) -> None:
     """Refuse a first record in the header's place: its values would be shown as the names of variables."""
+    header = rows[0]
     cells = [cell.strip() for cell in header if cell.strip()]
     figures = [cell for cell in cells if _FIGURE.fullmatch(cell)]
-    if figures and (figures[0] == cells[0] or len(set(figures)) < len(figures) or re.search(r"\d[.,]\d\d", figures[0])):
+    if not figures:
+        return
+    pairs = (pair for row in rows if row != header for pair in zip(header, row, strict=False))
+    recurs = any(name == cell and name.strip() and name.strip() not in figures for name, cell in pairs)
+    if recurs or figures[0] == cells[0] or len(set(figures)) < len(figures):
         raise InputError(
             f"Line {line} looks like a record, not like column names. Add a line of names, "
             "or give the line that has them as header_line under [read] in the plan."
@@ -74,7 +81,7 @@ def require_names(header: Row, line: int) -> None:
 
 
 def named_columns(
-    header: Row, line: int, cells: list[pa.ChunkedArray]
+    header: Row, line: int, cells: list[pa.ChunkedArray], true_decimals: Collection[int] = ()
 ) -> tuple[dict[str, Column | Written], tuple[str, ...]]:
     """The records under their column names, and a note on each kind of row that was left out."""
     header = [*header, *[""] * len(cells)][: len(cells)]
@@ -85,6 +92,7 @@ def named_columns(
     left_out = {
         "Blank rows": blank,
         "Rows that repeat the column names": _rows_where(cells, header.__getitem__) if len(cells) > 1 else blank[:0],
+        "Rows of units or wording below the names": _subheadings(cells),
         "Totals or notes below the table": _footer(cells, blank),
     }
     notes = [f"{what} were left out ({len(rows):,})." for what, rows in left_out.items() if len(rows)]
@@ -97,7 +105,11 @@ def named_columns(
         for position, cell in zip(kept, header, strict=True)
         if not cell
     ]
-    return {names[position]: Written(column) for position, column in zip(kept, cells, strict=True)}, tuple(notes)
+    columns: dict[str, Column | Written] = {
+        names[position]: Written(column, has_true_decimals=position in true_decimals)
+        for position, column in zip(kept, cells, strict=True)
+    }
+    return columns, tuple(notes)
 
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
@@ -112,6 +124,21 @@ def _rows_where(cells: list[pa.ChunkedArray], content_of: Callable[[int], str]) 
             candidates = column.take(rows) if position else column
             rows = rows[pc.equal(pc.utf8_trim_whitespace(candidates), content_of(position)).to_numpy()]
     return rows
+
+
+def _subheadings(cells: list[pa.ChunkedArray]) -> IntArray:
+    """The first rows, if they hold no figure and nothing that recurs, above columns of nothing but figures."""
+    columns = [[cell.strip() for cell in column[:HEAD_ROWS].to_pylist()] for column in cells]
+    count = 0
+    while count < _SUBHEADING_ROWS and len(columns[0]) > _FOOT_ROWS:
+        written = [column for column in columns if column[count] and column[count] not in NA_MARKS]
+        if any(_FIGURE.fullmatch(column[count]) or column[count] in column[count + 1 :] for column in written):
+            break
+        filled = ([cell for cell in column[_SUBHEADING_ROWS:] if cell and cell not in NA_MARKS] for column in written)
+        if sum(bool(below) and all(map(_FIGURE.fullmatch, below)) for below in filled) < 2:
+            break
+        count += 1
+    return np.arange(count)
 
 
 def _footer(cells: list[pa.ChunkedArray], blank: IntArray) -> IntArray:

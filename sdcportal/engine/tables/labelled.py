@@ -14,7 +14,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables.dates import MILLISECONDS_A_DAY, days_of
 from sdcportal.engine.tables.fixed_width import SAS_EPOCH, SPSS_EPOCH, STATA_EPOCH
-from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_shape, check_unpacked_bytes
 from sdcportal.engine.tables.profile import Format, Layout
 from sdcportal.engine.tables.source import Source, Written, number_column
 from sdcportal.engine.tables.table import Column, spell_number
@@ -59,10 +59,12 @@ def read_labelled(content: bytes, kind: Format, reading: Reading, catalog: bytes
     # Some formats do not state their length; those are cut just past the limit.
     rows = max(header.number_rows or 0, 0)
     check_shape(rows, header.number_columns)
-    check_unpacked_bytes(rows * sum(header.variable_storage_width.values()))
-    most_rows = min(MAX_ROWS, MAX_CELLS // max(header.number_columns, 1)) + 1
+    row_bytes = max(sum(header.variable_storage_width.values()), 1)
+    check_unpacked_bytes(rows * row_bytes)
+    most_rows = min(MAX_ROWS, MAX_CELLS // max(header.number_columns, 1), MAX_UNPACKED_BYTES // row_bytes) + 1
     data, meta = _READERS[kind](io.BytesIO(content), row_limit=0 if rows else most_rows, **options)
     check_shape(meta.number_rows or 0, meta.number_columns)
+    check_unpacked_bytes((meta.number_rows or 0) * row_bytes)
 
     label_sets = _catalog_labels(catalog) if catalog else {}
     columns = {}

@@ -24,10 +24,15 @@ def check_unpacked_bytes(size: int) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    for size, limit, what in (
-        (columns, MAX_COLUMNS, "columns"),
-        (rows, MAX_ROWS, "rows"),
-        (rows * columns, MAX_CELLS, "cells (rows times columns)"),
-    ):
-        if size > limit:
-            raise InputError(f"The file has more than the limit of {limit:,} {what}. Use a part of it.")
+    _check(columns, MAX_COLUMNS, "columns")
+    _check(rows, MAX_ROWS, "rows")
+    check_cells(rows * columns)
+
+
+def check_cells(cells: int) -> None:
+    _check(cells, MAX_CELLS, "cells (rows times columns)")
+
+
+def _check(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InputError(f"The file has more than the limit of {limit:,} {what}. Use a part of it.")

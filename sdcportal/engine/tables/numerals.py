@@ -59,6 +59,8 @@ def _plain(spellings: pa.Array) -> FloatArray | None:
 
 
 def _without_ornament(spellings: pa.Array) -> pa.Array:
+    if matches(spellings, "[０-９]").any():
+        spellings = pc.utf8_normalize(spellings, "NFKC")
     if not matches(spellings, f"[{_UNITS}(−–]|-$").any():
         return spellings
     # Two units in one column cannot be put on one scale.

@@ -30,7 +30,7 @@ _WORDING = {
         {years: f"The years lie in {years}" for years in ("1900-1999", "1930-2029", "2000-2099")},
     ),
     "letter_case": (
-        "has answers that differ only in capitals or spacing",
+        "has answers that differ only in capitals, spacing or punctuation",
         {"merge": "They are the same answer", "keep": "They are different answers"},
     ),
 }
@@ -60,7 +60,8 @@ def blocking_questions(questions: Iterable[Question], plan: Plan) -> list[Questi
             return False
         if entry.release is not None:
             return entry.release
-        return asked.key not in ("date_order", "two_digit_years")
+        # Exact dates are withheld by default, and a year does not depend on which of day and month comes first.
+        return {"date_order": False, "two_digit_years": entry.year_only}.get(asked.key, True)
 
     return [asked for asked in questions if asked.assumed is None and matters(asked)]
 

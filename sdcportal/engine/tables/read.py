@@ -70,17 +70,16 @@ def read_data_file(content: bytes, filename: str, plan: Plan, catalog: bytes | N
 
     columns = {name: understood(name, source.habits) for name in source.columns}
     habits = source.habits.union(*(column.habits for column in columns.values()))
-    both_marks = {"decimal .", "decimal ,"} <= habits
     for name, column in columns.items():
         # What the other columns show of the writer's habits may settle a doubt, or raise one.
-        if column.questions or (both_marks and "decimal ," in column.habits):
+        if column.consulted & (habits - source.habits):
             columns[name] = understood(name, habits)
     table = {name: column.column for name, column in columns.items()}
     if not table or not row_count(table):
         raise InputError("The file has no records.")
     layout = source.layout
     if layout.format == "text":
-        decimal = plan.read.decimal or ("," if "decimal ," in habits and not both_marks else ".")
+        decimal = plan.read.decimal or ("," if "decimal ," in habits and "decimal ." not in habits else ".")
         layout = layout.model_copy(update={"decimal": decimal})
     return DataFile(table, layout, tuple(asked for column in columns.values() for asked in column.questions))
 

@@ -21,6 +21,8 @@ class Written:
     cells: pa.ChunkedArray
     typed: bool = False
     """The file itself says that this is text, so its numerals are codes."""
+    has_true_decimals: bool = False
+    """Some cells were stored as numbers, and were spelled out with a decimal point."""
     label: str = ""
     value_labels: Mapping[str, str] = field(default_factory=dict)
     missing_codes: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, Shee
 from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables import grid
-from sdcportal.engine.tables.limits import check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.limits import check_cells, check_shape, check_unpacked_bytes
 from sdcportal.engine.tables.profile import Layout
 from sdcportal.engine.tables.source import Source
 from sdcportal.engine.tables.table import spell_number
@@ -41,18 +41,20 @@ def read_workbook(content: bytes, reading: Reading) -> Source:
         raise InputError(f'The workbook has no sheet "{reading.sheet}". It has {listed(names)}.')
     check_shape(sheet.height, sheet.width)
 
-    rows = _rows(sheet)
+    decimals: set[int] = set()
+    rows = _rows(sheet, decimals)
     head = list(islice(rows, grid.HEAD_ROWS + (reading.header_line or 0)))
     index = reading.header_line - 1 if reading.header_line else grid.find_header(head)
     if index >= len(head) or not grid.used_width(head[index]):
         raise InputError(f"Row {index + 1} has no column names. Correct header_line under [read].")
     if not reading.header_line:
-        grid.require_names(head[index], index + 1)
+        grid.require_names(head[index:], index + 1)
     cells = _columns(chain(head[index + 1 :], rows), len(head[index]))
-    columns, notes = grid.named_columns(head[index], index + 1, cells)
+    columns, notes = grid.named_columns(head[index], index + 1, cells, decimals)
     if reading.sheet is None and len(names) > 1:
         notes += (f'Of {len(names)} sheets, the largest was read: "{sheet.name}".',)
-    return Source(Layout(format="excel", sheets=names, sheet=sheet.name, header_line=index + 1, notes=notes), columns)
+    layout = Layout(format="excel", sheets=names, sheet=sheet.name, header_line=index + 1, notes=notes)
+    return Source(layout, columns, frozenset({"either decimal mark"}))
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -60,17 +62,23 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     check_unpacked_bytes(sum(member.file_size for member in archive.infolist()))
     for name in archive.namelist():
         if name.startswith("xl/worksheets/"):
+            height = width = 0
             with archive.open(name) as sheet:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                check_shape(int(corner[2]), width)
+                while block := sheet.read(1 << 22):
+                    height = max([height, *map(int, re.findall(rb'row r="(\d{1,9})"', block))])
+                    width = max([width, *map(_column_number, set(re.findall(rb'c r="([A-Z]{1,4})', block)))])
+                    check_cells(height * width)
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
-    """Every row from the sheet's first, so that an index is a row number."""
-    if sheet.height:
-        yield from ([_spelled(cell) for cell in row] for row in sheet.iter_rows())
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _rows(sheet: CalamineSheet, decimals: set[int]) -> Iterator[list[str]]:
+    """Every row from the sheet's first. `decimals` collects the columns that hold a number with a fraction."""
+    for row in sheet.iter_rows() if sheet.height else ():
+        decimals.update(position for position, cell in enumerate(row) if isinstance(cell, float) and cell % 1)
+        yield [_spelled(cell) for cell in row]
 
 
 def _spelled(cell: object) -> str:

@@ -1,0 +1,102 @@
+"""`sdcportal inspect`: how a data file is read, and what is in it."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sdcportal.cli.files import read_file, read_plan
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.tables.profile import ColumnProfile, Layout, Profile
+from sdcportal.engine.tables.questions import remedy
+
+_MOST_ANSWERS_SHOWN = 4
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("inspect", help="show how a data file is read, and what is in it")
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print the whole profile as JSON")
+    parser.add_argument("--plan", type=Path, help="a plan whose [read] table and declared types are followed")
+    parser.add_argument("--catalog", type=Path, help="the .sas7bcat file that holds a SAS file's value labels")
+    parser.add_argument("--write-plan", type=Path, metavar="PLAN", help="write a starting plan, with suggested roles")
+    parser.set_defaults(handler=inspect)
+
+
+def inspect(args: argparse.Namespace) -> int:
+    from sdcportal.engine.tables.read import read_data_file
+    from sdcportal.engine.tables.summarize import profile_of
+
+    plan = read_plan(args.plan) if args.plan else Plan()
+    data = read_data_file(read_file(args.file), args.file.name, plan, args.catalog and read_file(args.catalog))
+    if args.write_plan:
+        from sdcportal.engine.suggest.starting import starting_plan
+
+        _write_new(args.write_plan, starting_plan(data.table, plan.read))
+    profile = profile_of(data)
+    if args.json:
+        print(json.dumps(profile.model_dump(mode="json"), indent=1))
+        for asked in profile.questions:
+            if asked.assumed is None:
+                print(_printable(f"{asked.text} {remedy(asked)}"), file=sys.stderr)
+    else:
+        print("\n".join(map(_printable, _report(profile))))
+    return 0
+
+
+def _write_new(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another name.") from None
+
+
+def _printable(line: str) -> str:
+    """A file's text must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line).rstrip()
+
+
+def _report(profile: Profile) -> Iterator[str]:
+    yield f"{profile.rows:,} rows, {len(profile.variables):,} variables"
+    yield _how_read(profile.layout)
+    yield from profile.layout.notes
+    yield ""
+    width = min(max(len("Variable"), *(len(variable.name) for variable in profile.variables)), 40)
+    rows = [("Variable", "Type", "Missing", "Distinct", "Mean", ""), *map(_cells, profile.variables)]
+    for name, kind, missing, distinct, mean, details in rows:
+        yield f"{name:<{width}}  {kind:<8}  {missing:>9}  {distinct:>9}  {mean:>12}  {details}"
+    for asked in profile.questions:
+        yield ""
+        yield (
+            f'{asked.text} Assumed: {asked.key} = "{asked.assumed}".'
+            if asked.assumed
+            else f"Open question: {asked.text}"
+        )
+        yield f"  {remedy(asked)}"
+
+
+def _how_read(layout: Layout) -> str:
+    facts = {
+        "Format": layout.format,
+        "sheet": layout.sheet and f'"{layout.sheet}" of {len(layout.sheets)}',
+        "encoding": layout.encoding,
+        "separator": layout.separator and json.dumps(layout.separator),
+        "decimal mark": layout.decimal and json.dumps(layout.decimal),
+        "names on line": layout.header_line,
+    }
+    return ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact)
+
+
+def _cells(variable: ColumnProfile) -> tuple[str, ...]:
+    details = [variable.label] if variable.label else []
+    if variable.type == "category":
+        answers = [level.label or level.value for level in variable.levels[:_MOST_ANSWERS_SHOWN]]
+        details.append(", ".join(answers) + (", ..." if variable.distinct > len(answers) else ""))
+    if coded := [f"{kind.value} ({kind.count:,})" for kind in variable.missing_kinds if kind.value]:
+        details.append(f"missing as {', '.join(coded)}")
+    mean = "" if variable.mean is None else f"{variable.mean:.6g}"
+    return variable.name, variable.type, f"{variable.missing:,}", f"{variable.distinct:,}", mean, "; ".join(details)
