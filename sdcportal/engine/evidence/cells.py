@@ -1,8 +1,20 @@
 """The rule for counts that people other than stewards may see."""
 
+from collections.abc import Sequence
+
 MIN_CELL = 5
 
 
 def shown(count: int) -> int | None:
     """None for a count so small that it points at individuals."""
     return None if 0 < count < MIN_CELL else count
+
+
+def withheld_together(counts: Sequence[float]) -> list[bool]:
+    """Which counts of a known total to hide: the small ones and, until their sum is not small, the next smallest."""
+    hidden = [0 < count < MIN_CELL for count in counts]
+    for index in sorted(range(len(counts)), key=counts.__getitem__):
+        if not hidden[index] and counts[index] and any(hidden):
+            total = sum(count for count, hide in zip(counts, hidden, strict=True) if hide)
+            hidden[index] = sum(hidden) == 1 or total < MIN_CELL
+    return hidden

@@ -1,8 +1,11 @@
 """One limit of the policy, set against what was measured."""
 
+import math
 from typing import Literal
 
 from sdcportal.engine.frozen import Frozen
+
+Status = Literal["passed", "failed", "unmeasured"]
 
 
 class Check(Frozen):
@@ -10,7 +13,7 @@ class Check(Frozen):
     """Stable across runs, so that exceptions, comments and resubmissions can refer to it."""
     question: Literal["risk", "utility"]
     title: str
-    status: Literal["passed", "failed", "unmeasured"]
+    status: Status
     figure: str
     limit: str
     sentence: str
@@ -19,3 +22,20 @@ class Check(Frozen):
     @property
     def passed(self) -> bool:
         return self.status == "passed"
+
+
+def status_of(margin: float) -> Status:
+    """From how far a figure lies on the safe side of its limit. A figure that is not a number never passes."""
+    if math.isnan(margin):
+        return "unmeasured"
+    return "passed" if margin >= -1e-12 else "failed"
+
+
+def places_against(value: float, limit: float, fewest: int) -> int:
+    """Enough decimals that a figure does not read as its limit when it is not."""
+    apart = (places for places in range(fewest, fewest + 4) if round(value, places) != round(limit, places))
+    return next(apart, fewest)
+
+
+def share_against(share: float, limit: float) -> str:
+    return f"{share:.{places_against(share * 100, limit * 100, 2 if 0 < share < 0.01 else 1)}%}"

@@ -21,8 +21,11 @@ class Policy(Frozen):
     max_high_risk_share: Share = 0.20
     min_ci_overlap: Share = 0.80
     min_undeclared_overlap: Share = 0.70
-    min_cluster_records: int = Field(25, ge=1)
+    min_cluster_records: int = Field(25, ge=0)
     """The fewest of the dataset's records that may share one cluster of tracts."""
+    cluster_people_above: int = Field(20_000, ge=0)
+    """Each cluster's population must exceed this."""
+    min_cluster_tracts: int = Field(2, ge=1)
     approvals: int = Field(2, ge=2, le=10)
     intruders: dict[str, Names] = {}
     """Each intruder's key variables. With none, one intruder knows every released quasi-identifier."""

@@ -1,0 +1,161 @@
+"""The risk evidence as a reviewer reads it: is it safe?"""
+
+from collections.abc import Mapping
+
+from sdcportal.charts.bars import bars
+from sdcportal.charts.blocks import Block, Chart, Gallery, Grid, Notice, Section
+from sdcportal.charts.risk_detail import anonymity_section, attribution_section, family_sections, readings_section
+from sdcportal.charts.style import count, percent
+from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, RiskEvidence
+from sdcportal.engine.evidence.risk_checks import floor_warning, source_words
+from sdcportal.engine.plan.policy import Policy
+
+MAX_GIVEAWAYS = 20
+
+
+def risk_sections(evidence: RiskEvidence, policy: Policy) -> list[Section]:
+    if not evidence.intruders:
+        notice = Notice("No intruder has a key that these files hold, so match risk was not measured.", "warning")
+        return [Section("Risk before and after", "", [notice]), _giveaways(evidence, policy)]
+    return [
+        _before_and_after(evidence, policy),
+        _giveaways(evidence, policy),
+        _exposed(evidence, policy),
+        floor_section({intruder.name: intruder.floor for intruder in evidence.intruders}, policy),
+        *family_sections(evidence),
+        _strategies(evidence),
+        attribution_section(evidence),
+        anonymity_section(evidence),
+        readings_section(evidence),
+    ]
+
+
+def floor_section(floors: Mapping[str, Floor], policy: Policy) -> Section:
+    """This needs no run, so the steward's recipe page can show it too."""
+    warnings = {name: floor_warning(floor, policy) for name, floor in floors.items()}
+    grid = Grid(
+        ["Intruder", "Kept keys", "Expected matches", "True matches"],
+        [
+            [name, _joined(floor.kept_keys) or "none", percent(floor.expected_rate, 2), percent(floor.true_rate, 2)]
+            for name, floor in floors.items()
+        ],
+        highlighted=frozenset(row for row, warning in enumerate(warnings.values()) if warning),
+        text_columns=2,
+    )
+    notices = [Notice(f"{name}: {warning}", "bad") for name, warning in warnings.items() if warning]
+    return Section(
+        "The floor set by kept keys",
+        "Keys that are released as they are carry a risk of their own, and no synthesis of the others can lower it.",
+        [*notices, grid],
+    )
+
+
+def _before_and_after(evidence: RiskEvidence, policy: Policy) -> Section:
+    judged, intruders = policy.judge_by == "match_risk", evidence.intruders
+    names = [intruder.name for intruder in intruders]
+
+    def chart(title: str, before: list[float], after: list[float], limit: float) -> Chart:
+        series = {"Unprotected": before, "Released": after}
+        rows = [[name, percent(a, 2), percent(b, 2)] for name, a, b in zip(names, before, after, strict=True)]
+        plot = bars(names, series, "Share of people", limit if judged else None)
+        return Chart(plot, Grid(["Intruder", *series], rows), title)
+
+    expected = chart(
+        "Expected matches: the intruder's pick is right",
+        [intruder.unprotected.expected_rate for intruder in intruders],
+        [intruder.most_expected.expected_rate for intruder in intruders],
+        policy.max_expected_match_rate,
+    )
+    true = chart(
+        "True matches: the right record is the only match",
+        [intruder.unprotected.true_rate for intruder in intruders],
+        [intruder.most_true.true_rate for intruder in intruders],
+        policy.max_true_match_rate,
+    )
+    notices = []
+    if not judged:
+        notices.append(
+            Notice("For information only: this policy judges the high-risk records by their weighted count.")
+        )
+    if evidence.earlier_files:
+        notices.append(
+            Notice(
+                f"These figures count the {count(evidence.earlier_files)} files already published about the same "
+                "people, and assume that an intruder can link them to these ones record by record."
+            )
+        )
+    rows = [[each.name, _joined(each.keys), STRATEGY_WORDS[each.most_expected.strategy]] for each in intruders]
+    return Section(
+        "Risk before and after",
+        "Each intruder knows that a person is in the study, and knows some facts about them: the keys. "
+        "The released figure is for the best of the searches that were tried.",
+        [*notices, Gallery([expected, true]), Grid(["Intruder", "Knows", "Does best when it"], rows, text_columns=3)],
+    )
+
+
+def _giveaways(evidence: RiskEvidence, policy: Policy) -> Section:
+    found = [giveaway for giveaway in evidence.giveaways if giveaway.sources][:MAX_GIVEAWAYS]
+    whom = "Changed records" if evidence.giveaways_among_changed else "Records"
+    block: Block
+    if found:
+        block = Grid(
+            ["Synthesised variable", "Revealed by", f"{whom} revealed"],
+            [[each.variable, "; ".join(map(source_words, each.sources)), percent(each.share)] for each in found],
+            highlighted=frozenset(row for row, each in enumerate(found) if each.share > policy.max_revealed_share),
+            text_columns=2,
+        )
+    elif evidence.synthesized:
+        block = Notice("No kept column, weight or skip pattern reveals a synthesised value.", "good")
+    else:
+        block = Notice("Nothing is synthesised, so every released value is the true one.")
+    return Section(
+        "Giveaways",
+        "A kept column can undo synthesis. A record is revealed when its true value can be worked out from the kept "
+        f"columns with 99% certainty. The limit is {percent(policy.max_revealed_share)} for each variable.",
+        [block],
+    )
+
+
+def _exposed(evidence: RiskEvidence, policy: Policy) -> Section:
+    intruder = max(evidence.intruders, key=lambda each: each.most_expected.expected_rate)
+    groups = intruder.exposed
+    block: Block = Notice("No group that is large enough to name is at more risk than the average.", "good")
+    if groups:
+        grid = Grid(
+            ["Group", "Records", "Expected matches"],
+            [[group.description, count(group.records), percent(group.expected_rate)] for group in groups],
+        )
+        series = {"Released": [group.expected_rate for group in groups]}
+        limit = policy.max_expected_match_rate if policy.judge_by == "match_risk" else None
+        block = Chart(bars([group.description for group in groups], series, "Expected matches", limit), grid)
+    return Section(
+        "Who remains most exposed",
+        f'A low average can hide a small group at high risk. The strongest intruder, "{intruder.name}", is right about '
+        f"{percent(intruder.most_expected.expected_rate)} of people overall, and more often in these groups. "
+        "The policy's limit applies to the average.",
+        [block],
+    )
+
+
+def _strategies(evidence: RiskEvidence) -> Section:
+    attempts = [(intruder, attempt) for intruder in evidence.intruders for attempt in intruder.attempts]
+    rows = [
+        [
+            intruder.name,
+            STRATEGY_WORDS[attempt.strategy] + (", with the earlier releases" if attempt.with_earlier else ""),
+            percent(attempt.expected_rate, 2),
+            percent(attempt.true_rate, 2),
+        ]
+        for intruder, attempt in attempts
+    ]
+    strongest = frozenset(row for row, (intruder, attempt) in enumerate(attempts) if attempt is intruder.most_expected)
+    return Section(
+        "Every search that was tried",
+        "Several files tell more than one, and a near miss on a number is still a clue. Each intruder's best is marked.",
+        [Grid(["Intruder", "Search", "Expected matches", "True matches"], rows, strongest, text_columns=2)],
+        folded=True,
+    )
+
+
+def _joined(names: tuple[str, ...], at_most: int = 20) -> str:
+    return ", ".join(names[:at_most]) + (f" and {len(names) - at_most} more" if len(names) > at_most else "")

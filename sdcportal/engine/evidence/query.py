@@ -1,0 +1,57 @@
+"""An analysis that is put together from offered choices, so that it can hold no condition of the asker's own."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from sdcportal.engine.frozen import Frozen
+
+
+class Offer(Frozen):
+    """A variable as a query may use it."""
+
+    name: str
+    numeric: bool
+    groups: tuple[str, ...]
+
+
+class Query(Frozen):
+    outcome: str
+    event: str | None = None
+    """One of the outcome's groups, for a prevalence or a logistic model. Unset gives a mean or a linear model."""
+    predictors: tuple[tuple[str, ...], ...] = Field((), max_length=8)
+    """Each is one variable, or two for an interaction or a square."""
+    by: str | None = None
+    subgroup: dict[str, tuple[str, ...]] = Field({}, max_length=3)
+    """For each variable, the groups to include."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not all(1 <= len(term) <= 2 for term in self.predictors):
+            raise ValueError("A predictor is one variable, or two for an interaction.")
+        if self.outcome in (*self.predictor_names, self.by) or self.by in self.predictor_names:
+            raise ValueError("A variable can be only one of the outcome, a predictor and the grouping.")
+        if not all(self.subgroup.values()):
+            raise ValueError("Choose at least one group for each variable of the subgroup.")
+        return self
+
+    @property
+    def predictor_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.predictors for name in term))
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The variables for which a record needs a value."""
+        return (self.outcome, *self.predictor_names, *([self.by] if self.by else []))
+
+    def mentions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.modelled, *self.subgroup]))
+
+    @property
+    def description(self) -> str:
+        text = f"{self.outcome} = {self.event}" if self.event is not None else self.outcome
+        terms = [f"{term[0]}²" if term[1:] == term[:1] else " × ".join(term) for term in self.predictors]
+        text += f" on {', '.join(terms)}" if terms else ""
+        text += f", by {self.by}" if self.by else ""
+        among = "; ".join(f"{name}: {' or '.join(groups)}" for name, groups in self.subgroup.items())
+        return f"{text}, among {among}" if among else text

@@ -1,0 +1,185 @@
+"""What was measured of a candidate's disclosure risk. Rates are shares of all records unless they say otherwise."""
+
+from typing import Literal
+
+from sdcportal.engine.frozen import Frozen
+
+Strategy = Literal[
+    "per_copy",
+    "pooled",
+    "band",
+    "band_pooled",
+    "nearest",
+    "commonest",
+    "commonest_band",
+    "commonest_nearest",
+    "kept_keys",
+    "trusted_keys",
+    "blanks",
+]
+Channel = Literal["values", "skips", "weight", "earlier", "combination"]
+
+STRATEGY_WORDS: dict[Strategy, str] = {
+    "per_copy": "matches exactly, one file at a time",
+    "pooled": "matches exactly and pools the files",
+    "band": "matches numbers by band",
+    "band_pooled": "matches numbers by band and pools the files",
+    "nearest": "takes the nearest number",
+    "commonest": "uses each record's commonest answers over the files",
+    "commonest_band": "uses the commonest answers and the band of each number's average",
+    "commonest_nearest": "uses the commonest answers and the nearest average",
+    "kept_keys": "ignores the synthesised keys",
+    "trusted_keys": "ignores only the keys that synthesis changed most",
+    "blanks": "lets a blank match anything",
+}
+
+
+class MatchRisk(Frozen):
+    expected_rate: float
+    """Right picks, when the intruder picks at random among the best matches."""
+    true_rate: float
+    """Records that are the one best match for their own person."""
+
+
+class Attempt(MatchRisk):
+    strategy: Strategy
+    with_earlier: bool = False
+
+
+class Reading(Frozen):
+    """Exact matching as the literature counts it, in records."""
+
+    name: Literal["unprotected", "averaged", "summed", "pooled"]
+    expected: float
+    true: float
+    maximum: float
+    """Targets that are among their own matches."""
+    false_share: float | None
+    """Of the matches that are unique, those that are somebody else."""
+
+
+class Floor(MatchRisk):
+    """The risk from an intruder's kept keys, which no synthesis of the others can lower."""
+
+    kept_keys: tuple[str, ...]
+    finest_key: str | None
+    """The kept key whose loss would lower the floor most."""
+
+
+class Anonymity(Frozen):
+    below_k: dict[int, float]
+    """For each k, the records whose keys fewer than k records share."""
+    expected_reidentifications: float
+    """The sum of individual risks, for an intruder who does not know who is in the sample."""
+
+
+class Attribution(Frozen):
+    """What the keys tell about one sensitive variable, as shares of the records that have a value."""
+
+    variable: str
+    baseline: float
+    unprotected: float
+    released: float
+    disco: float
+    without_diversity: float
+    """Released records whose key group has one value only (distinct l = 1)."""
+    entropy_l: float
+
+
+class ExposedGroup(Frozen):
+    description: str
+    records: int
+    expected_rate: float
+
+
+class FamilyRisk(Frozen):
+    knowing_size: MatchRisk
+    knowing_relatives: MatchRisk
+
+
+class IntruderRisk(Frozen):
+    name: str
+    keys: tuple[str, ...]
+    from_policy: bool
+    """False for an intruder whom the run added, and who counts under any policy."""
+    unprotected: MatchRisk
+    attempts: tuple[Attempt, ...]
+    readings: tuple[Reading, ...]
+    floor: Floor
+    anonymity_before: Anonymity
+    anonymity_after: Anonymity
+    uniques: float
+    replicated_uniques: float
+    attributions: tuple[Attribution, ...]
+    """The sensitive variables about which the files tell most."""
+    exposed: tuple[ExposedGroup, ...]
+    family: FamilyRisk | None = None
+
+    @property
+    def most_expected(self) -> Attempt:
+        return max(self.attempts, key=lambda attempt: attempt.expected_rate)
+
+    @property
+    def most_true(self) -> Attempt:
+        return max(self.attempts, key=lambda attempt: attempt.true_rate)
+
+
+class Source(Frozen):
+    column: str
+    through: Channel
+    share: float
+
+
+class Giveaway(Frozen):
+    variable: str
+    share: float
+    sources: tuple[Source, ...]
+    """The columns that reveal it, strongest first."""
+
+
+class Findable(Frozen):
+    """What an intruder could look for in these files or in earlier ones."""
+
+    variables: tuple[str, ...]
+    stand_ins: dict[str, tuple[str, ...]] = {}
+    """Released variables that are derived from withheld ones, with their sources."""
+
+    def given(self, known: tuple[str, ...]) -> tuple[str, ...]:
+        """A withheld key drops out, but whoever knows it also knows what is derived from it."""
+        derived = (name for name, sources in self.stand_ins.items() if set(sources) <= set(known))
+        return tuple(dict.fromkeys([*filter(self.variables.__contains__, known), *derived]))
+
+
+class RiskEvidence(Frozen):
+    records: int
+    files: int
+    earlier_files: int
+    quasi: tuple[str, ...]
+    findable: Findable
+    synthesized: tuple[str, ...]
+    intruders: tuple[IntruderRisk, ...]
+    giveaways: tuple[Giveaway, ...]
+    """One for each synthesised variable, worst first."""
+    giveaways_among_changed: bool
+    """Only some cells were replaced, so giveaway shares are of the records whose value changed."""
+
+    def knowing(self, keys: tuple[str, ...]) -> IntruderRisk | None:
+        """The measurements for these keys, whatever the intruder was called at the time."""
+        sought = set(self.findable.given(keys))
+        return next((intruder for intruder in self.intruders if set(intruder.keys) == sought), None)
+
+
+class RiskyRecord(Frozen):
+    row: int
+    """Its position in the comparison, from 0."""
+    intruder: str
+    strategy: Strategy
+    chance: float
+    sharing_keys: int
+    """How many confidential records have its keys, itself included."""
+
+
+class RiskiestRecords(Frozen):
+    """For stewards only, and so no part of the evidence."""
+
+    records: tuple[RiskyRecord, ...]

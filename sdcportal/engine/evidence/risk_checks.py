@@ -1,0 +1,140 @@
+"""The policy's limits on risk, set against the evidence."""
+
+from typing import Literal
+
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.check import Check, Status, share_against, status_of
+from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, IntruderRisk, MatchRisk, RiskEvidence, Source
+from sdcportal.engine.plan.policy import Policy
+
+Measure = Literal["expected", "true"]
+
+_TITLES = {"expected": "Expected matches", "true": "True matches"}
+_OUTCOMES = {"expected": "would pick the right record for", "true": "would single out the right record for"}
+_SOURCES = {
+    "values": 'the kept column "{}"',
+    "skips": 'the skip pattern of "{}"',
+    "weight": 'the weight "{}"',
+    "earlier": '"{}" in an earlier release',
+    "combination": '"{}" with other kept columns',
+}
+
+
+def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
+    """Under `judge_by = "weighted_n"`, the high-risk checks take the place of the match limits."""
+    checks: list[Check] = []
+    if policy.judge_by == "match_risk":
+        added = [(intruder.name, intruder.keys) for intruder in evidence.intruders if not intruder.from_policy]
+        for name, keys in [*policy.intruder_keys(evidence.quasi).items(), *added]:
+            checks += [_match_check(evidence, policy, name, keys, measure) for measure in ("expected", "true")]
+    return [*checks, _giveaway_check(evidence, policy)]
+
+
+def floor_warning(floor: Floor, policy: Policy) -> str | None:
+    """Why no synthesis can meet the policy for this intruder, if that is so."""
+    over = [measure for measure in ("expected", "true") if _rate(floor, measure) > _limit(policy, measure)]
+    if policy.judge_by != "match_risk" or not over or not floor.kept_keys:
+        return None
+    return _floor_sentence(floor, over[0], _limit(policy, over[0]))
+
+
+def source_words(source: Source) -> str:
+    return _SOURCES[source.through].format(source.column)
+
+
+def _rate(risk: MatchRisk, measure: str) -> float:
+    return risk.expected_rate if measure == "expected" else risk.true_rate
+
+
+def _limit(policy: Policy, measure: str) -> float:
+    return policy.max_expected_match_rate if measure == "expected" else policy.max_true_match_rate
+
+
+def _floor_sentence(floor: Floor, measure: str, limit: float) -> str:
+    return (
+        f"The kept keys ({listed(floor.kept_keys)}) alone give {share_against(_rate(floor, measure), limit)} "
+        f'{measure} matches, which no method can lower. Coarsen or synthesise them, starting with "{floor.finest_key}".'
+    )
+
+
+def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[str, ...], measure: Measure) -> Check:
+    limit, intruder = _limit(policy, measure), evidence.knowing(keys)
+    status: Status
+    if not keys:
+        status, figure = "failed", "no keys"
+        sentence = (
+            "This intruder knows nothing, so risk cannot be measured. Give the quasi role to the variables "
+            "that an outsider could know, or name the intruder's keys in the policy."
+        )
+    elif not evidence.findable.given(keys):
+        status, figure = "passed", "keys withheld"
+        sentence = f"The files hold none of this intruder's keys ({listed(keys)}), so there is nothing to match."
+    elif intruder is None:
+        status, figure = "unmeasured", "not measured"
+        sentence = f"This run did not measure an intruder who knows {listed(keys)}. Start a new run under this policy."
+    else:
+        attempt = intruder.most_expected if measure == "expected" else intruder.most_true
+        rate = _rate(attempt, measure)
+        status, figure = status_of(limit - rate), share_against(rate, limit)
+        sentence = (
+            f"An intruder who knows {listed(intruder.keys)}{', holds the earlier releases' if attempt.with_earlier else ''} "
+            f"and {STRATEGY_WORDS[attempt.strategy]} {_OUTCOMES[measure]} {figure} of people "
+            f"({_rate(intruder.unprotected, measure):.1%} without protection)."
+        )
+        if status != "passed":
+            sentence += " " + _match_remedy(evidence, intruder, measure, limit)
+    return Check(
+        key=f"{measure}_match:{name}",
+        question="risk",
+        title=f"{_TITLES[measure]}: {name}",
+        status=status,
+        figure=figure,
+        limit=f"at most {limit * 100:g}%",
+        sentence=sentence,
+    )
+
+
+def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measure, limit: float) -> str:
+    floor = intruder.floor
+    if all(_rate(attempt, measure) <= limit for attempt in intruder.attempts if not attempt.with_earlier):
+        return "These files pass alone, but not beside those already published. Release fewer copies, or coarsen keys."
+    if floor.kept_keys and not set(intruder.keys) & set(evidence.synthesized):
+        return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
+    if floor.kept_keys and _rate(floor, measure) > limit:
+        return _floor_sentence(floor, measure, limit)
+    if evidence.files > 1 and _rate(intruder.attempts[0], measure) <= limit:
+        return "Release fewer copies, coarsen the keys or synthesise more of them."
+    return "Too many records keep their true keys. Coarsen the keys, synthesise more of them or try another method."
+
+
+def _giveaway_check(evidence: RiskEvidence, policy: Policy) -> Check:
+    limit = policy.max_revealed_share
+    share = max((giveaway.share for giveaway in evidence.giveaways), default=0.0)
+    whom = "the records whose value was changed" if evidence.giveaways_among_changed else "records"
+    named = [giveaway for giveaway in evidence.giveaways if giveaway.share > limit][:3] or evidence.giveaways[:1]
+    findings = [
+        f'The true "{giveaway.variable}" can be worked out for {share_against(giveaway.share, limit)} of {whom}, '
+        f"from {' and '.join(map(source_words, giveaway.sources[:2]))}."
+        for giveaway in named
+        if giveaway.sources
+    ]
+    if not evidence.synthesized:
+        findings = ["Nothing is synthesised, so a kept column has nothing to give away."]
+    elif share > limit:
+        findings.append(_giveaway_remedy([giveaway.sources[0] for giveaway in named]))
+    return Check(
+        key="giveaways",
+        question="risk",
+        title="Values that kept columns give away",
+        status=status_of(limit - share),
+        figure=share_against(share, limit),
+        limit=f"at most {limit * 100:g}%",
+        sentence=" ".join(findings) or "No kept column, weight or skip pattern reveals a synthesised value.",
+    )
+
+
+def _giveaway_remedy(sources: list[Source]) -> str:
+    columns = dict.fromkeys(source.column for source in sources if source.through != "earlier")
+    if not columns:
+        return "What is published cannot be taken back, so treat these keys as known: keep them and protect the others."
+    return f"Withhold {listed(columns)}, or synthesise {'it' if len(columns) == 1 else 'them'} too."

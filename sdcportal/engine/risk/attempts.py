@@ -1,0 +1,121 @@
+"""The ways in which an intruder can search the files. The policy is judged on whichever does best."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.evidence.risk import Strategy
+from sdcportal.engine.risk.blanks import totals_matching
+from sdcportal.engine.risk.key_cells import shared_cells
+from sdcportal.engine.risk.keys import Key, cells_in_file
+from sdcportal.engine.risk.matches import Matches, exact_matches, nearest_matches, pooled_matches
+
+# A key that shows its true value this often is worth matching on when the other synthesised keys are not.
+TRUSTED_AGREEMENT = 0.8
+# A tree search slows down with each axis, so "nearest" uses the numbers that synthesis disturbed least.
+NEAREST_AXES = 4
+# Files are exchangeable, so a few of them give the average of a slow strategy.
+SLOW_FILES = 3
+
+
+def attempts(keys: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
+    """Each strategy that these keys allow, with its matches in each file that it searches."""
+    files, rows = len(keys[0].released), len(keys[0].released[0])
+    has_numbers = any(key.bands for key in keys)
+    yield "per_copy", _per_copy(keys, files, rows)
+    if files > 1:
+        yield "pooled", [_pooled(keys, files, rows)]
+    if not any(key.replaced for key in keys):
+        return
+    yield "kept_keys", _per_copy([key for key in keys if not key.replaced], files, rows)
+    if has_numbers:
+        banded = [_banded(key) for key in keys]
+        yield "band", _per_copy(banded, files, rows)
+        yield "nearest", [_nearest(keys, file, rows) for file in range(min(files, SLOW_FILES))]
+        if files > 1:
+            yield "band_pooled", [_pooled(banded, files, rows)]
+    consensus = [_consensus(key) for key in keys]
+    if files > 1:
+        yield "commonest", _per_copy([_commonest(key) for key in keys], 1, rows)
+        if has_numbers:
+            yield "commonest_band", _per_copy([_banded(key) for key in consensus], 1, rows)
+            yield "commonest_nearest", [_nearest(consensus, 0, rows)]
+    trusted = [key for key in map(_most_exact, keys, consensus) if key]
+    if len(trusted) < len(keys) and any(key.replaced for key in trusted):
+        yield "trusted_keys", _per_copy(trusted, 1, rows)
+    if any((np.isnan(key.released[0]) & ~np.isnan(key.truths[0])).any() for key in keys):
+        yield "blanks", [_through_blanks(keys, rows)]
+
+
+def _per_copy(keys: Sequence[Key], files: int, rows: int) -> list[Matches]:
+    return [exact_matches(*cells_in_file(keys, file, rows)) for file in range(files)]
+
+
+def _pooled(keys: Sequence[Key], files: int, rows: int) -> Matches:
+    cells = shared_cells(((key.truths[0], *key.released) for key in keys), files + 1, rows)
+    return pooled_matches(cells[0], cells[1:])
+
+
+def _banded(key: Key) -> Key:
+    if key.bands is None:
+        return key
+    truths, released = ([key.bands.of(values).astype(float) for values in side] for side in (key.truths, key.released))
+    return replace(key, truths=truths, released=released, bands=None)
+
+
+def _commonest(key: Key) -> Key:
+    """A tie goes to the earliest file, so a kept key comes out as the first file has it."""
+    if not key.replaced:
+        return key
+    values = np.nan_to_num(np.stack(key.released), nan=np.inf)
+    winner = np.argmax([(values == copy).sum(axis=0) for copy in values], axis=0)
+    commonest = values[winner, np.arange(len(winner))]
+    return replace(key, truths=key.truths[:1], released=[np.where(np.isinf(commonest), np.nan, commonest)])
+
+
+def _consensus(key: Key) -> Key:
+    """The best single guess at each record's value: the average of a number, the commonest of anything else."""
+    if key.bands is None:
+        return _commonest(key)
+    values = np.stack(key.released)
+    given = (~np.isnan(values)).sum(axis=0)
+    average = np.where(2 * given >= len(values), np.nansum(values, axis=0) / np.maximum(given, 1), np.nan)
+    return replace(key, truths=key.truths[:1], released=[average])
+
+
+def _most_exact(key: Key, consensus: Key) -> Key | None:
+    """The finest form of a key that can be trusted, if any can."""
+    forms = (_commonest(key), _banded(consensus)) if key.bands else (consensus,)
+    return next((form for form in forms if agree(form.truths[0], form.released[0]).mean() >= TRUSTED_AGREEMENT), None)
+
+
+def agree(first: FloatArray, second: FloatArray) -> BoolArray:
+    return (first == second) | (np.isnan(first) & np.isnan(second))
+
+
+def _nearest(keys: Sequence[Key], file: int, rows: int) -> Matches:
+    """Each number counts in units of its typical error. Whether it has a value is matched exactly."""
+    exact = [(key.truths[file], key.released[file]) for key in keys if key.bands is None]
+    axes = []
+    for key in sorted((key for key in keys if key.bands), key=lambda key: key.name):
+        pair = np.stack([key.truths[file], key.released[file]])
+        exact.append((np.isnan(pair[0]), np.isnan(pair[1])))
+        both = pair[:, ~np.isnan(pair).any(axis=0)]
+        if both.size and both.std() > 0:
+            error = max(np.sqrt(np.mean((both[0] - both[1]) ** 2)), 1e-3 * both.std())
+            axes.append((error / both.std(), np.nan_to_num(pair - both.mean()) / error))
+    cells = shared_cells(exact, 2, rows)
+    if not axes:
+        return exact_matches(*cells)
+    truth, released = np.stack([axis for _, axis in sorted(axes, key=lambda axis: axis[0])[:NEAREST_AXES]], axis=2)
+    return nearest_matches(cells[0], cells[1], truth, released)
+
+
+def _through_blanks(keys: Sequence[Key], rows: int) -> Matches:
+    """Only the file's blanks are wild. A target with no value is known to have none."""
+    truths = [np.nan_to_num(key.truths[0], nan=np.inf) for key in keys]
+    released = [key.released[0] for key in keys]
+    found = np.all([(true == shown) | np.isnan(shown) for true, shown in zip(truths, released, strict=True)], axis=0)
+    return Matches(np.maximum(totals_matching(truths, released, np.ones(rows))[0], found), found)

@@ -1,0 +1,138 @@
+"""Giveaways: kept columns, weights and skip patterns from which a synthesised variable's true values follow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.evidence.risk import Channel, Giveaway, Source
+from sdcportal.engine.fitting.binning import bin_columns
+from sdcportal.engine.fitting.cart import fit_tree
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.content_order import content_order, evenly
+from sdcportal.engine.risk.attempts import agree
+from sdcportal.engine.risk.certainty import revealed_by_cells, revealed_by_formula
+from sdcportal.engine.risk.earlier import kept_earlier
+
+SOURCES_NAMED = 3
+MAX_RECORDS = 200_000
+_TREE_COLUMNS = 24
+_TREE_CLASSES = 128
+_TREE_TRAINING = 20_000
+_TREE_LEAF = 10
+
+
+@dataclass(frozen=True)
+class _Clue:
+    """Something that can be read off each released record."""
+
+    column: str
+    through: Channel
+    values: FloatArray
+    ordered: bool
+    modelled: bool = True
+    """False for another view of a column that trees and formulas already have."""
+
+    @cached_property
+    def cells(self) -> IntArray:
+        return np.unique(self.values, return_inverse=True)[1]
+
+
+def giveaways(comparison: Comparison, among_changed: bool, progress: Progress) -> tuple[Giveaway, ...]:
+    """Worst first. The predictions learn from true values, which is more than an intruder could hope for."""
+    names = sorted(set(comparison.synthesized) & set(comparison.files[0].codebook.released))
+    if not names:
+        return ()
+    sample = evenly(content_order(comparison.original), MAX_RECORDS)
+    clues = list(_clues(comparison, sample, () if among_changed else names))
+    found = []
+    for done, name in enumerate(names):
+        truth = comparison.observed[0][name][sample]
+        rows = np.flatnonzero(~np.isnan(comparison.original[name][sample]) & ~np.isnan(truth))
+        counted = ~agree(truth, comparison.files[0][name][sample]) if among_changed else np.ones(len(sample), bool)
+        usable = [clue for clue in clues if clue.column != name or clue.through == "earlier"]
+        variable = comparison.observed[0].variable(name)
+        decimals = None if variable.categorical else variable.decimals
+        reveals = []
+        for clue, revealed in _reveals(usable, rows, truth[rows], decimals) if len(rows) > 1 else ():
+            reveals += [(clue, revealed & counted[rows])] if revealed.any() else []
+            progress(done / len(names))
+        found.append(_giveaway(name, reveals, max(int(counted.sum()), 1)))
+    return tuple(sorted(found, key=lambda giveaway: -giveaway.share))
+
+
+def _clues(comparison: Comparison, sample: IntArray, hidden: Sequence[str]) -> Iterator[_Clue]:
+    file, design = comparison.files[0], comparison.files[0].codebook.design
+    # A family's random label says nothing by itself. What it adds is measured with the matches.
+    for name in sorted(set(file.codebook.released) - {*hidden, design.family}):
+        values, ordered = file[name][sample], file.variable(name).type not in ("category", "text")
+        if np.isnan(values).any():
+            yield _Clue(name, "skips", np.isnan(values) * 1.0, ordered=False, modelled=False)
+        yield _Clue(name, "weight" if name == design.weight else "values", values, ordered)
+        imputed = np.isnan(comparison.original[name][sample]) & ~np.isnan(values)
+        if imputed.any():
+            # Imputed cells blur an exact relation, and an intruder finds them by comparing the files.
+            yield _Clue(name, "values", np.where(imputed, np.nan, values), ordered, modelled=False)
+    for name, values in kept_earlier(comparison):
+        yield _Clue(name, "earlier", values[sample], ordered=True)
+
+
+def _reveals(
+    clues: Sequence[_Clue], rows: IntArray, truth: FloatArray, decimals: int | None
+) -> Iterator[tuple[tuple[str, Channel], BoolArray]]:
+    """The records that each clue reveals alone, and then those that clues reveal together."""
+    answers = np.unique(truth, return_inverse=True)[1]
+    for clue in clues:
+        yield (clue.column, clue.through), revealed_by_cells(clue.cells[rows], answers, clue.ordered)
+    modelled = [clue for clue in clues if clue.modelled and np.ptp(clue.cells[rows]) > 0]
+    if len(modelled) < 2 or len(rows) < 4 * _TREE_LEAF:
+        return
+    if len(modelled) > _TREE_COLUMNS:
+        modelled = sorted(modelled, key=lambda clue: -_association(clue.cells[rows], answers))[:_TREE_COLUMNS]
+    if answers.max() < _TREE_CLASSES:
+        revealed, column = _by_tree(modelled, rows, answers)
+        yield (modelled[column].column, "combination"), revealed
+    numbers = [clue for clue in modelled if clue.ordered]
+    if decimals is not None and len(numbers) > 1:
+        revealed, columns = revealed_by_formula([clue.values[rows] for clue in numbers], truth, answers, decimals)
+        main = numbers[columns[0]]
+        yield (main.column, "combination" if len(columns) > 1 else main.through), revealed
+
+
+def _association(cells: IntArray, answers: IntArray) -> float:
+    """Chi-square less its degrees of freedom, with both sides cut to at most 12 runs of values."""
+    first, second = (codes * 12 // (codes.max() + 1) for codes in (cells, answers))
+    table = np.bincount(first * 12 + second, minlength=144).reshape(12, 12)
+    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(cells)
+    return float(np.sum((table - expected) ** 2 / expected)) - (len(table) - 1) * (len(table.T) - 1)
+
+
+def _by_tree(clues: Sequence[_Clue], rows: IntArray, answers: IntArray) -> tuple[BoolArray, int]:
+    """Each half of the records is put in the leaves of a tree grown on the other. Also gives the root's column."""
+    binned = bin_columns([clue.values[rows] for clue in clues], [not clue.ordered for clue in clues])
+    leaves, root = np.zeros(len(rows), dtype=np.int64), 0
+    for half in (0, 1):
+        training = evenly(np.arange(1 - half, len(rows), 2), _TREE_TRAINING)
+        tree = fit_tree(binned.take(training), answers[training] * 1.0, classes=True, min_leaf=_TREE_LEAF)
+        leaves[half::2] = 2 * tree.leaves(binned.codes[half::2]) + half
+        root = next(iter(tree.columns), root)
+    return revealed_by_cells(leaves, answers), root
+
+
+def _giveaway(name: str, reveals: list[tuple[tuple[str, Channel], BoolArray]], records: int) -> Giveaway:
+    """A column is named if it reveals records that those named before it do not."""
+    if not reveals:
+        return Giveaway(variable=name, share=0, sources=())
+    anyhow = np.any([revealed for _, revealed in reveals], axis=0)
+    left, sources = anyhow.copy(), {}
+    while left.sum() > 0.05 * anyhow.sum() and len(sources) < SOURCES_NAMED:
+        gains = np.array([np.count_nonzero(revealed & left) for _, revealed in reveals])
+        # The plainest explanations come first, and win when they do about as well.
+        (column, through), revealed = reveals[int(np.argmax(gains >= 0.95 * gains.max()))]
+        sources.setdefault(column, Source(column=column, through=through, share=revealed.sum() / records))
+        left &= ~revealed
+    return Giveaway(variable=name, share=anyhow.sum() / records, sources=tuple(sources.values()))

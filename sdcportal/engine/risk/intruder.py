@@ -1,0 +1,93 @@
+"""Everything that is measured for one intruder."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.evidence.risk import Attempt, IntruderRisk, Reading, RiskyRecord, Strategy
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.risk.anonymity import anonymity
+from sdcportal.engine.risk.attempts import attempts
+from sdcportal.engine.risk.attribution import attributions, replicated_uniques
+from sdcportal.engine.risk.earlier import with_earlier
+from sdcportal.engine.risk.exposure import exposed_groups
+from sdcportal.engine.risk.families import family_risk
+from sdcportal.engine.risk.floor import floor_of
+from sdcportal.engine.risk.key_cells import cell_sizes, cells_of
+from sdcportal.engine.risk.keys import cells_in_file, key_of, known_key
+from sdcportal.engine.risk.matches import Matches, exact_matches, match_risk
+
+RISKIEST_KEPT = 100
+
+
+def measure_intruder(
+    comparison: Comparison, name: str, known: tuple[str, ...], from_policy: bool, progress: Progress
+) -> tuple[IntruderRisk, list[RiskyRecord]]:
+    observed, file, rows = comparison.observed[0], comparison.files[0], len(comparison.original)
+    names = tuple(key for key in known if key in file.codebook)
+    # Keys that only an earlier release holds leave the intruder with nothing to tell these rows apart by.
+    keys = [key_of(comparison, key) for key in sorted(names)] or [known_key("", np.zeros(rows), len(comparison.files))]
+    unprotected = [_unprotected(comparison.original, table, names) for table in comparison.observed]
+    tried: list[Attempt] = []
+    readings = [_reading("unprotected", unprotected)]
+    strategy: Strategy = "per_copy"
+    chance = np.zeros(rows)
+    for linked in (False, True) if comparison.earlier else (False,):
+        for attempted, found in attempts(with_earlier(keys, known, comparison) if linked else keys):
+            tried.append(Attempt(strategy=attempted, with_earlier=linked, **match_risk(found).model_dump()))
+            if tried[-1].expected_rate > chance.mean():
+                strategy, chance = attempted, np.mean([matches.chance for matches in found], axis=0)
+            if not linked and attempted == "per_copy":
+                readings += [_reading("averaged", found), _reading("summed", found)][: len(found)]
+            if not linked and attempted == "pooled":
+                readings.append(_reading("pooled", found))
+            progress(0.7 * len(tried) / (len(tried) + 4))
+    cells = [cells_in_file(keys, index, rows) for index in range(len(comparison.files))]
+    family = file.codebook.design.family
+    risk = IntruderRisk(
+        name=name,
+        keys=known,
+        from_policy=from_policy,
+        unprotected=match_risk(unprotected),
+        attempts=tuple(tried),
+        readings=tuple(readings),
+        floor=floor_of(file, names, comparison.synthesized),
+        anonymity_before=anonymity(observed, names),
+        anonymity_after=anonymity(file, names),
+        uniques=float(np.mean([np.mean(cell_sizes(true) == 1) for true, _ in cells])),
+        replicated_uniques=float(np.mean([replicated_uniques(*pair) for pair in cells])) / rows,
+        attributions=attributions(comparison, names, cells),
+        exposed=exposed_groups(observed, names, chance),
+        family=family_risk(keys, file[family]) if family and family in file.columns else None,
+    )
+    sharing = unprotected[0].candidates
+    return risk, [
+        RiskyRecord(row=row, intruder=name, strategy=strategy, chance=chance[row], sharing_keys=sharing[row])
+        for row in np.lexsort([sharing, -chance])[:RISKIEST_KEPT].tolist()
+        if chance[row] > 0
+    ]
+
+
+def _unprotected(original: Records, completed: Records, names: tuple[str, ...]) -> Matches:
+    """The completed table against itself, with any coarsening undone."""
+
+    def column(name: str) -> FloatArray:
+        given = ~np.isnan(original[name])
+        return completed[name] if np.array_equal(original[name][given], completed[name][given]) else original[name]
+
+    cells = cells_of(map(column, names), len(original))
+    return exact_matches(cells, cells)
+
+
+def _reading(name: Literal["unprotected", "averaged", "summed", "pooled"], files: Sequence[Matches]) -> Reading:
+    sums = [
+        (each.chance.sum(), each.singled_out.sum(), each.found.sum(), np.sum(each.candidates == 1)) for each in files
+    ]
+    expected, true, maximum, unique = np.sum(sums, axis=0) / (1 if name == "summed" else len(files))
+    return Reading(
+        name=name, expected=expected, true=true, maximum=maximum, false_share=1 - true / unique if unique else None
+    )

@@ -1,0 +1,157 @@
+"""The automatic battery: analyses that nobody declared, chosen from the dataset and never from the recipe."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, IntArray
+from sdcportal.engine.evidence.query import Query
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.content_order import evenly
+from sdcportal.engine.records.groupings import NO_GROUP, Grouping, grouping
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.utility.bench import Bench
+from sdcportal.engine.utility.tables import cramers_v
+
+ON_QUASI = 12
+OF_QUASI = 4
+SUPPLEMENTED = 6
+QUASI_PER_MODEL = 5
+RECORDS_PER_TERM = 15
+EVENTS_PER_TERM = 8
+MIN_RECORDS = 10
+# Two variables this closely tied are one variable twice, and no analyst would put both in a model.
+REDUNDANT = 0.9
+_LEVELS = 6
+_FOCUS = 20
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """A variable as the confidential file has it, before imputation."""
+
+    groups: Grouping
+    codes: IntArray
+
+    @property
+    def given(self) -> BoolArray:
+        return self.codes != NO_GROUP
+
+
+class Battery:
+    def __init__(self, comparison: Comparison, declared_outcomes: Collection[str]) -> None:
+        self._original, self._observed = comparison.original, comparison.observed[0]
+        self._choice = cache(self._choose)
+        self._tie = cache(self._association)
+        self.bench = Bench(comparison.observed, comparison.files, lambda name: self._choice(name).groups)
+        codebook = self._original.codebook
+        names = sorted(set(codebook.answers) - set(codebook.design.mentions()))
+        self._names = [name for name in names if not codebook[name].derived and self._varies(name)]
+        quasi = [name for name in self._names if codebook[name].role == "quasi"] or self._names
+        self.focus = [quasi[at] for at in evenly(np.arange(len(quasi)), _FOCUS)]
+        others = [name for name in self._names if name not in quasi]
+        common = [name for name in others if self._choice(name).given.mean() >= 0.1] or others
+        self.others = sorted(common, key=lambda name: -sum(self._tie(name, key) for key in self.focus))
+        self._outcomes = [name for name in self.others if name not in declared_outcomes] or self.others
+
+    def queries(self) -> list[Query]:
+        """Outcomes run from the most to the least tied to the quasi-identifiers, and take four shapes in turn."""
+        outcomes = self._outcomes or self.focus
+        spread = [outcomes[at] for at in evenly(np.arange(len(outcomes)), ON_QUASI)]
+        queries = [self._on_quasi(spread[turn % len(spread)], turn) for turn in range(ON_QUASI if spread else 0)]
+        queries += [self.of(self.focus[at]) for at in evenly(np.arange(len(self.focus)), OF_QUASI)]
+        return list({query.description: query for query in queries}.values())
+
+    def supplement(self, synthesized: Collection[str], queries: Sequence[Query]) -> list[Query]:
+        covered = {name for query in queries for name in query.mentions()}
+        left = [name for name in self._names if name in synthesized and name not in covered]
+        return [self.of(left[at]) for at in evenly(np.arange(len(left)), SUPPLEMENTED)]
+
+    def of(self, outcome: str) -> Query:
+        """A variable on those that are closest to it."""
+        closest = self._closest(outcome, self.focus)[:2] + self._closest(outcome, self.others)[:2]
+        return self.within(outcome, [(name,) for name in closest], {})
+
+    def within(self, outcome: str, wanted: Sequence[tuple[str, ...]], subgroup: dict[str, tuple[str, ...]]) -> Query:
+        """As many of the wanted terms, in order, as the records can bear."""
+        choice, event = self._choice(outcome), self._event(outcome)
+        rows = choice.given
+        for name, (label,) in subgroup.items():
+            rows &= self._choice(name).codes == self._choice(name).groups.labels.index(label)
+        fewest, size = rows.sum() / 2, 1
+        terms: list[tuple[str, ...]] = []
+        for term in dict.fromkeys(wanted):
+            used = {outcome, *subgroup, *(name for chosen in terms for name in chosen)}
+            if len(term) == 1 and any(term[0] == name or self._tie(term[0], name) > REDUNDANT for name in used):
+                continue
+            if len(term) == 2 and not all((name,) in terms for name in term):
+                continue
+            left = np.all([rows, *(self._choice(name).given for name in term)], axis=0)
+            wider = size + int(np.prod([self._width(name) for name in term]))
+            varies = all(np.count_nonzero(np.bincount(self._choice(name).codes[left])) > 1 for name in term)
+            if varies and left.sum() >= fewest and wider <= self._terms_borne(choice.codes[left], event):
+                terms, rows, size = [*terms, term], left, wider
+        label = None if event is None else choice.groups.labels[event]
+        return Query(outcome=outcome, event=label, predictors=tuple(terms), subgroup=subgroup)
+
+    def subgroups(self, name: str, fewest: int) -> Iterator[str]:
+        choice = self._choice(name)
+        counts = np.bincount(choice.codes[choice.given], minlength=len(choice.groups.labels))
+        for label, count in zip(choice.groups.labels, counts, strict=True):
+            if fewest <= count <= 0.9 * len(choice.codes):
+                yield label
+
+    def _on_quasi(self, outcome: str, turn: int) -> Query:
+        start = turn * QUASI_PER_MODEL % len(self.focus)
+        quasi = self._closest(outcome, (self.focus[start:] + self.focus[:start])[:QUASI_PER_MODEL])
+        covariates = self._closest(outcome, self.others)[turn % 3 : turn % 3 + 2]
+        terms: list[tuple[str, ...]] = [(name,) for name in quasi + covariates[:1]]
+        narrowest = sorted(quasi, key=self._width)
+        subgroup = {}
+        if turn % 4 == 1:
+            terms += [(name, name) for name in quasi if self.bench.is_numeric(name)][:1]
+            terms += [tuple(narrowest[:2])] if len(quasi) > 1 else []
+        elif turn % 4 == 2 and quasi and covariates:
+            terms.append((narrowest[turn // 4 % min(2, len(quasi))], covariates[0]))
+        elif turn % 4 == 3 and covariates:
+            labels = list(self.subgroups(covariates[-1], max(60, len(self._original) // 10)))
+            subgroup = {covariates[-1]: (labels[turn % len(labels)],)} if labels else {}
+        query = self.within(outcome, terms, subgroup)
+        return query if set(query.mentions()) & set(self.focus) else self.of(self.focus[turn % len(self.focus)])
+
+    def _choose(self, name: str) -> _Choice:
+        """A protection changes a variable's coding, and then only the protected values can be analysed."""
+        same = self._observed.variable(name).coarsening is None
+        source: Records = self._original if same else self._observed
+        groups = grouping(source, name, bands=4, levels=_LEVELS, fewest=max(MIN_RECORDS, len(source) // 100))
+        return _Choice(groups, groups.of(source[name]))
+
+    def _varies(self, name: str) -> bool:
+        codes = self._choice(name).codes
+        return np.count_nonzero(np.bincount(codes[codes != NO_GROUP]) >= MIN_RECORDS) > 1
+
+    def _association(self, first: str, second: str) -> float:
+        return round(cramers_v(self._choice(first).codes, self._choice(second).codes), 9)
+
+    def _closest(self, outcome: str, names: Sequence[str]) -> list[str]:
+        usable = (name for name in names if name != outcome and self._tie(outcome, name) <= REDUNDANT)
+        return sorted(usable, key=lambda name: -self._tie(outcome, name))
+
+    def _width(self, name: str) -> int:
+        return 1 if self.bench.is_numeric(name) else len(self._choice(name).groups.labels) - 1
+
+    def _event(self, outcome: str) -> int | None:
+        """The group that splits the records most evenly."""
+        if self.bench.is_numeric(outcome):
+            return None
+        choice = self._choice(outcome)
+        counts = np.bincount(choice.codes[choice.given])
+        return len(counts) - 1 - int(np.argmin(np.abs(2 * counts - counts.sum())[::-1]))
+
+    @staticmethod
+    def _terms_borne(codes: IntArray, event: int | None) -> float:
+        if event is None:
+            return len(codes) / RECORDS_PER_TERM
+        return min(np.sum(codes == event), np.sum(codes != event)) / EVENTS_PER_TERM

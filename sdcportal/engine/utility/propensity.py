@@ -1,0 +1,52 @@
+"""pMSE: how well a main-effects logit tells released records from observed ones (Snoke et al. 2018)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.evidence.utility import Propensity
+from sdcportal.engine.fitting.exact import fit_logistic, logistic, whitening
+from sdcportal.engine.records.groupings import NO_GROUP, grouping
+from sdcportal.engine.records.records import Records
+
+MAX_TERMS = 80
+RECORDS_PER_TERM = 5
+
+
+def propensity(
+    pairs: Sequence[tuple[Records, Records]], synthesized: Sequence[str], kept: Sequence[str]
+) -> Propensity | None:
+    """Averaged over the files. Variables enter in order for as long as there is room.
+
+    The ratio is to the pMSE that a correct synthesis model would give, to which only synthesised terms contribute.
+    """
+    figures = []
+    for observed, file in pairs:
+        room = min(MAX_TERMS, len(file) // RECORDS_PER_TERM)
+        columns, replaced, variables = [np.ones(2 * len(file))], [False], 0
+        for name in (*synthesized, *kept):
+            more = _columns(observed, file, name)
+            if variables and len(columns) + len(more) > room:
+                break
+            columns, replaced, variables = columns + more, replaced + [name in synthesized] * len(more), variables + 1
+        x = np.array(columns).T
+        distinct, basis = whitening(x)
+        df = np.count_nonzero(distinct & replaced)
+        if df == 0:
+            return None
+        x = (basis.T @ x.T).T
+        fit = fit_logistic(x, np.repeat([0.0, 1.0], len(file)), np.ones(len(x)))
+        pmse = np.mean((logistic(x @ fit.coefficients) - 0.5) ** 2)
+        figures.append((pmse, pmse / (df * 0.5**3 / len(x))))
+    pmse, ratio = np.mean(figures, axis=0)
+    return Propensity(pmse=pmse, ratio=ratio, variables=variables)
+
+
+def _columns(observed: Records, file: Records, name: str) -> list[FloatArray]:
+    values = np.concatenate([observed[name], file[name]])
+    if observed.variable(name).categorical:
+        codes = grouping(observed, name).of(values)
+        return [(codes == code) * 1.0 for code in np.flatnonzero(np.bincount(codes - NO_GROUP))[1:] + NO_GROUP]
+    blank = np.isnan(values)
+    return [np.nan_to_num(values), *([blank * 1.0] if blank.any() else [])]

@@ -1,0 +1,100 @@
+"""The utility stage. Nothing in it is random, so the evidence is a function of the files alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdcportal.engine.evidence.query import Query
+from sdcportal.engine.evidence.utility import AnalysisComparison, UtilityEvidence
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, part, unwatched
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.content_order import content_order, evenly
+from sdcportal.engine.utility.battery import Battery
+from sdcportal.engine.utility.compare import compare
+from sdcportal.engine.utility.group_tables import group_tables
+from sdcportal.engine.utility.propensity import propensity
+from sdcportal.engine.utility.scan import worst_subgroups
+from sdcportal.engine.utility.tables import distribution, two_way_tables
+
+MAX_RECORDS = 30_000
+"""Declared analyses and distributions use every record. The other measures use a sample of a larger file."""
+_PROPENSITY_FILES = 2
+
+
+def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unwatched) -> UtilityEvidence:
+    declared = []
+    for done, analysis in enumerate(plan.analyses):
+        progress(0.3 * done / len(plan.analyses))
+        declared.append(_declared(comparison, analysis, plan))
+    answers = comparison.files[0].codebook.answers
+    synthesized = sorted(name for name in answers if name in comparison.synthesized)
+    distributions = sorted((distribution(comparison, name) for name in synthesized), key=lambda each: -each.distance)
+    worst_first = [each.variable for each in distributions]
+    sample = _sample(comparison)
+    battery = Battery(sample, {analysis.outcome for analysis in plan.analyses})
+    queries = battery.queries()
+    supplement = battery.supplement(synthesized, queries)
+    kept = [
+        name for name in dict.fromkeys([*battery.focus, *battery.others, *sorted(answers)]) if name not in synthesized
+    ]
+    return UtilityEvidence(
+        synthesized=comparison.synthesized,
+        declared=tuple(declared),
+        battery=_answered(battery, queries, comparison, part(progress, 0.3, 0.55)),
+        supplement=_answered(battery, supplement, comparison, part(progress, 0.55, 0.6)),
+        subgroups=worst_subgroups(battery, queries + supplement, synthesized, part(progress, 0.6, 0.9)),
+        sampled_records=None if sample is comparison else MAX_RECORDS,
+        propensity=propensity(sample.pairs()[:_PROPENSITY_FILES], worst_first, kept) if synthesized else None,
+        two_way=two_way_tables(sample, worst_first, part(progress, 0.9, 1)),
+        distributions=tuple(distributions),
+    )
+
+
+def _declared(comparison: Comparison, analysis: Analysis, plan: Plan) -> AnalysisComparison:
+    result = compare(comparison.observed, comparison.files, analysis)
+    touched = _touches(analysis.mentions(), comparison)
+    tables = group_tables(comparison, analysis) if touched and result.overlap is not None else ()
+    calibrated = touched and _is_calibrated_to(analysis, plan)
+    return result.model_copy(update={"touched": touched, "calibrated": calibrated, "tables": tables})
+
+
+def _is_calibrated_to(analysis: Analysis, plan: Plan) -> bool:
+    recipe = plan.synthesize
+    if recipe is None or recipe.method == "suppress":
+        return False
+    if recipe.high_risk:
+        # That route calibrates to the keys' weighted margins, whatever its method.
+        return analysis.mentions() == (analysis.outcome,) and analysis.outcome in recipe.high_risk.keys
+    return recipe.method == "calibrated"
+
+
+def _answered(
+    battery: Battery, queries: Sequence[Query], comparison: Comparison, progress: Progress
+) -> tuple[AnalysisComparison, ...]:
+    """An analysis that the observed data cannot bear says nothing about the files, so it is dropped."""
+    results = []
+    for done, query in enumerate(queries):
+        progress(done / len(queries))
+        touched = _touches(query.mentions(), comparison)
+        results.append(battery.bench.compare(query).model_copy(update={"touched": touched}))
+    return tuple(result for result in results if result.overlap is not None)
+
+
+def _touches(names: Iterable[str], comparison: Comparison) -> bool:
+    return not set(names).isdisjoint(comparison.synthesized)
+
+
+def _sample(comparison: Comparison) -> Comparison:
+    if len(comparison.original) <= MAX_RECORDS:
+        return comparison
+    rows = np.sort(evenly(content_order(comparison.original), MAX_RECORDS))
+    return replace(
+        comparison,
+        original=comparison.original.take(rows),
+        observed=[table.take(rows) for table in comparison.observed],
+        files=[file.take(rows) for file in comparison.files],
+        earlier=(),
+    )

@@ -1,0 +1,92 @@
+"""One- and two-way tables of the observed and released records."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.evidence.cells import withheld_together
+from sdcportal.engine.evidence.utility import Distribution, TwoWayTables
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.groupings import NO_GROUP, grouping
+
+NO_VALUE = "no value"
+HEAT_MAP_ROWS = 15
+HEAT_MAP_COLUMNS = 25
+_FILES = 5
+
+
+def table_ratio(observed: FloatArray | IntArray, released: FloatArray | IntArray) -> float | None:
+    """The tables' pMSE over its expectation under a correct model: Voas and Williamson's (2001) statistic per df."""
+    used = observed + released > 0
+    first, second = observed[used], released[used]
+    return float(np.sum((first - second) ** 2 / ((first + second) / 2)) / (used.sum() - 1)) if used.sum() > 1 else None
+
+
+def cramers_v(first: IntArray, second: IntArray) -> float:
+    """Between two variables' groups, less what chance alone would give (Bergsma 2013)."""
+    table = _crossed(first + 1, second + 1, int(first.max()) + 2, int(second.max()) + 2)[1:, 1:]
+    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
+    if min(table.shape) < 2:
+        return 0.0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    excess = np.sum((table - expected) ** 2 / expected) - (len(table) - 1) * (len(table.T) - 1)
+    return float(np.sqrt(max(excess, 0) / table.sum() / (min(table.shape) - 1)))
+
+
+def distribution(comparison: Comparison, name: str) -> Distribution:
+    """Shares are averaged over the tables, and a cell is withheld if it is small among the answers as given."""
+    first = comparison.observed[0]
+    groups = grouping(first, name, bands=10)
+    labels = (*groups.labels, NO_VALUE)
+
+    def counts(values: FloatArray) -> IntArray:
+        codes = groups.of(values)
+        return np.bincount(np.where(codes == NO_GROUP, len(labels) - 1, codes), minlength=len(labels))
+
+    sides = (comparison.observed, comparison.files)
+    observed, released = (np.mean([counts(table[name]) for table in side], axis=0) for side in sides)
+    used = np.flatnonzero(observed + released)
+    hidden_before, hidden_after = (np.array(withheld_together(side.tolist())) for side in (observed, released))
+    return Distribution(
+        variable=name,
+        labels=tuple(labels[at] for at in used),
+        observed=tuple(None if hidden_before[at] else round(observed[at] / len(first), 5) for at in used),
+        released=tuple(None if hidden_after[at] else round(released[at] / len(first), 5) for at in used),
+        distance=round(np.abs(observed - released).sum() / 2 / len(first), 3),
+    )
+
+
+def two_way_tables(comparison: Comparison, rows: Sequence[str], progress: Progress) -> TwoWayTables | None:
+    """Each of `rows` crossed with every other answer."""
+    first, pairs = comparison.observed[0], comparison.pairs()[:_FILES]
+    names = sorted(first.codebook.answers)
+    rows = sorted([name for name in rows if name in names][:HEAT_MAP_ROWS])
+    if not rows or len(names) < 2:
+        return None
+
+    def coded(name: str) -> tuple[list[IntArray], int]:
+        groups = grouping(first, name)
+        return [groups.of(table[name]) + 1 for pair in pairs for table in pair], len(groups.labels) + 1
+
+    coded_rows = [coded(name) for name in rows]
+    ratios = np.full((len(rows), len(names)), np.nan)
+    for column, name in enumerate(names):
+        progress(column / len(names))
+        across, width = coded(name)
+        for row, (down, height) in enumerate(coded_rows):
+            tables = [_crossed(a, b, height, width) for a, b in zip(down, across, strict=True)]
+            found = [ratio for ratio in map(table_ratio, tables[::2], tables[1::2]) if ratio is not None]
+            ratios[row, column] = np.mean(found) if found and name != rows[row] else np.nan
+    worst = np.argsort(-np.nan_to_num(ratios, nan=-1).max(axis=0), kind="stable")[:HEAT_MAP_COLUMNS]
+    return TwoWayTables(
+        rows=tuple(rows),
+        columns=tuple(names[column] for column in worst),
+        ratios=tuple(tuple(None if np.isnan(ratio) else round(ratio, 2) for ratio in row) for row in ratios[:, worst]),
+        tables=len(rows) * (len(names) - 1) - len(rows) * (len(rows) - 1) // 2,
+    )
+
+
+def _crossed(first: IntArray, second: IntArray, height: int, width: int) -> IntArray:
+    return np.bincount(first * width + second, minlength=height * width).reshape(height, width)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.evidence.query import Query
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.utility.own_analysis import answer_query, offers
+from tests.comparisons import comparison_of, people, scrambled
+
+FRAME = people().assign(
+    nearly_north=lambda f: np.where((f.site == "north") | (f.index < 6), "yes", "no"),
+    nearly_not_west=lambda f: np.where((f.site != "west") | (f.index == f.index[f.site == "west"][0]), "yes", "no"),
+    nearly_complete=lambda f: f.age.where(f.index > 1),
+    rare=lambda f: np.where(f.index < 40, "yes", "no"),
+    outlier=lambda f: f.age.where(f.index > 0, 5000),
+)
+COMPARISON = comparison_of(FRAME, scrambled(FRAME))
+
+
+def ask(query, earlier=(), declared=()):
+    return answer_query(COMPARISON.observed, COMPARISON.files, query, earlier, declared)
+
+
+def mean_among(**subgroup):
+    return Query(outcome="pressure", subgroup={name: (group,) for name, group in subgroup.items()})
+
+
+def test_numbers_are_offered_only_as_bands_with_round_edges():
+    age = next(offer for offer in offers(COMPARISON.observed[0]) if offer.name == "age")
+    assert age.groups == ("under 30", "30 to under 45", "45 to under 55", "55 to under 70", "70 and over")
+
+
+def test_a_query_gives_the_regression_rounded():
+    query = Query(outcome="smoker", event="Yes", predictors=(("age",), ("sex",)), subgroup={"site": ("north", "west")})
+    result, rows = ask(query, earlier=[query, mean_among(site="north")]), FRAME[FRAME.site != "south"]
+    fit = sm.Logit(rows.smoker == "Yes", np.c_[np.ones(len(rows)), rows.age, rows.sex == "M"]).fit(disp=0)
+    assert [term.observed.estimate for term in result.terms] == list(map(round, fit.params, (1, 3, 2)))
+    assert result.records == round(len(rows), -1)
+
+
+@pytest.mark.parametrize(
+    ("query", "earlier", "reason"),
+    [
+        (mean_among(rare="yes", sex="F"), [], "fewer than 30 records"),
+        (Query(outcome="pressure", by="race", subgroup={"rare": ("yes",)}), [], "fewer than 5 records"),
+        (Query(outcome="rare", event="yes", by="race"), [], "with or without the event"),
+        (mean_among(nearly_north="yes"), [mean_among(site="north")], "an earlier analysis by only a few"),
+        (Query(outcome="pressure", predictors=(("nearly_complete",),)), [], "the whole file by only a few"),
+        (mean_among(nearly_not_west="yes"), [mean_among(site="north"), mean_among(site="south")], "rest on a few"),
+        (mean_among(nearly_not_west="yes"), [mean_among(site="west")], "rest on a few"),
+        (Query(outcome="pressure", by="nearly_not_west"), [Query(outcome="pressure", by="site")], "rest on a few"),
+        (Query(outcome="pressure", predictors=(("outlier",),)), [], "rest on a few"),
+        (mean_among(age="37"), [], "groups that are offered"),
+        (Query(outcome="smoker"), [], "Choose which of its answers"),
+        (Query(outcome="presure"), [], 'Did you mean "pressure"'),
+    ],
+)
+def test_a_query_that_could_read_records_is_refused_with_the_reason(query, earlier, reason):
+    for other in earlier:
+        assert ask(query).terms
+        assert ask(other).terms
+    with pytest.raises(InputError, match=reason):
+        ask(query, earlier)
+
+
+def test_a_query_next_to_a_declared_analysis_is_refused():
+    declared = Analysis(name="By site", model="mean", outcome="pressure", by="site")
+    with pytest.raises(InputError, match='the declared analysis "By site"'):
+        ask(mean_among(nearly_north="yes"), declared=[declared])
