@@ -1,5 +1,6 @@
 """What synthesis changed. Counts are averages over the files, and None is a suppressed count."""
 
+from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.synthesis import Method
 
@@ -35,4 +36,5 @@ class SynthesisEvidence(Frozen):
     unchanged: int | None
     """The records in which every drawn value is the true one."""
     calibration: Calibration | None = None
+    mixtures: tuple[MixtureTrace, ...] = ()
     notes: tuple[str, ...] = ()

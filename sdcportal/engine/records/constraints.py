@@ -1,6 +1,6 @@
 """Which drawn values fit the rest of a row: its skips, the rules, the bounds and its sampling stratum."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,10 +8,10 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.plan.conditions import parse
-from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.donors import is_coded, lendable
-from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.stratum import stratum_cells
 
@@ -44,11 +44,12 @@ class Constraints:
     """What the original table demands of new values.
 
     A question that was asked, or not asked, stays so, unless it is `redrawn` and so follows its gates.
+    Where `skips_may_open`, only a question that was answered makes demands.
     """
 
-    def __init__(self, original: Records, redrawn: Collection[str] = ()) -> None:
+    def __init__(self, original: Records, redrawn: Collection[str] = (), skips_may_open: bool = False) -> None:
         self._original = original
-        self._checks = [*_skip_checks(original, redrawn), *_value_checks(original)]
+        self._checks = [*_skip_checks(original, redrawn, skips_may_open), *_value_checks(original)]
         self._scopes: dict[str, _Scope] = {}
         self._choices: dict[str, tuple[FloatArray, FloatArray]] = {}
 
@@ -149,22 +150,15 @@ class Constraints:
         return self._scopes[name]
 
 
-def with_inputs(codebook: Codebook, names: Iterable[str]) -> tuple[str, ...]:
-    """These variables with their gates and sources, and theirs in turn."""
-    found = list(dict.fromkeys(names))
-    for name in found:
-        found += [other for other in dict.fromkeys(codebook[name].gates + codebook[name].sources) if other not in found]
-    return tuple(found)
-
-
-def _skip_checks(original: Records, redrawn: Collection[str]) -> list[_Check]:
+def _skip_checks(original: Records, redrawn: Collection[str], skips_may_open: bool) -> list[_Check]:
     """One check for each skip rule, however many questions share it."""
     wanted: dict[str, FloatArray] = {}
     for name, variable in original.codebook.variables.items():
         if variable.asked_when and name not in redrawn and not variable.derived:
             condition = variable.asked_when
-            so_far = wanted[condition] if condition in wanted else original.truth(condition)
-            wanted[condition] = np.where(np.isnan(original[name]), so_far, 1).astype(np.float16)
+            if condition not in wanted:
+                wanted[condition] = np.full(len(original), np.nan) if skips_may_open else original.truth(condition)
+            wanted[condition] = np.where(np.isnan(original[name]), wanted[condition], 1).astype(np.float16)
     return [_Check(parse(text).names, partial(_changes, text, truth)) for text, truth in wanted.items()]
 
 

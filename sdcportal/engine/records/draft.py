@@ -1,9 +1,10 @@
 """Some rows of a table while new values are being drawn for them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.records import Records
 
 
@@ -36,3 +37,11 @@ class Draft:
         return Records(
             self.records.codebook, columns, {name: skips[name][self.rows] for name in names if name in skips}
         )
+
+
+def with_inputs(codebook: Codebook, names: Iterable[str]) -> tuple[str, ...]:
+    """These variables with their gates and sources, and theirs in turn."""
+    found = list(dict.fromkeys(names))
+    for name in found:
+        found += [other for other in dict.fromkeys(codebook[name].gates + codebook[name].sources) if other not in found]
+    return tuple(found)

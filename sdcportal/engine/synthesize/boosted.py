@@ -16,7 +16,7 @@ from sdcportal.engine.fitting.boosting import FOLDS, Boosted, boost, leaf_of
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
-from sdcportal.engine.synthesize.protocol import Fitted, Model, Task
+from sdcportal.engine.synthesize.protocol import Model, Task
 
 HALVINGS_OF_NUMBERS = 6
 HALVINGS_OF_CATEGORIES = 9
@@ -34,12 +34,12 @@ class _Halves:
     offsets: FloatArray
     trees: tuple[IntArray, IntArray, FloatArray]
 
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
         codes, uniforms = self.predictors.codes(self.name, draft), rng.random(len(draft))
         return self.ranked[_descend(codes, self.folds[draft.rows], uniforms, self.parts, self.offsets, *self.trees)]
 
 
-def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     predictors = BinnedPredictors(task)
     folds = rng.permutation(len(task.records)) % FOLDS
     models: dict[str, Model] = {}
@@ -56,7 +56,7 @@ def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> Fit
             np.concatenate([fit.steps for fit in fits]),
         )
         models[name] = _Halves(name, predictors, folds, ranked, parts, np.array([fit.offsets for fit in fits]), trees)
-    return Fitted(models)
+    return models
 
 
 def _halve(

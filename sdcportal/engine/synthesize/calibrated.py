@@ -4,6 +4,7 @@ Each copy is matched to its own completed table, so the variance between imputat
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,17 +24,16 @@ MOMENTS_PER_RECORD = 0.6
 """At full strength."""
 DECLARED_TERMS_PER_RECORD = 0.2
 MAX_LEVERAGE = 2.0
-TOLERANCE = 0.25
+TOLERANCE = 0.15
 DECLARED_TOLERANCE = 0.04
 """The root mean square gaps, in standard errors, at which matching stops."""
 DECLARED_WEIGHT = 30.0
 MAX_SWEEPS = 12
-FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 24
+FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 16
 CANDIDATES_AT_ONCE = 400_000
 
 
-@dataclass(frozen=True)
-class Calibrated:
+class Calibrated(NamedTuple):
     copies: list[Draft]
     calibration: Calibration | None
     notes: tuple[str, ...]
@@ -55,8 +55,8 @@ def calibrate(
 ) -> Calibrated:
     records, rows = sequence.records, np.arange(len(sequence.records))
     if len(rows) < MIN_ROWS:
-        note = f"With under {MIN_ROWS} records, calibration would give true values away, so the draws are left as they fell."
-        return Calibrated([sequence.draw(rows, copy, rng) for copy in range(plan.copies)], None, (note,))
+        note = f"With under {MIN_ROWS} records, calibration would give true values away, so there was none."
+        return Calibrated([sequence.draw(rows, rng) for _ in range(plan.copies)], None, (note,))
     declared = fit_declared(records, plan, sequence.names, int(DECLARED_TERMS_PER_RECORD * len(rows)))
     kept = [name for name in kept_predictors(records, sequence.models) if name not in plan.design.frame]
     mentioned = {*(name for analysis in plan.analyses for name in analysis.mentions()), *sequence.within}
@@ -96,8 +96,7 @@ def _block(
     progress: Progress,
 ) -> _Block:
     truth = Draft(sequence.records, rows)
-    pool = sequence.draw(np.repeat(rows, count), 0, rng)
-    progress(0.6)
+    pool = sequence.draw(np.repeat(rows, count), rng, part(progress, 0, 0.6))
     kept = moments.kept(truth) / np.float32(np.sqrt(len(sequence.records)))
     spreads = kept**2 @ moments.matched.T.astype(np.float32)
     drawn = _capped(moments.drawn(pool).reshape(len(rows), count, -1), spreads)

@@ -9,7 +9,7 @@ from sdcportal.engine.fitting.cart import Tree, fit_tree
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
-from sdcportal.engine.synthesize.protocol import Fitted, Model, Task
+from sdcportal.engine.synthesize.protocol import Model, Task
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class _Leaves:
     tree: Tree
     values: FloatArray
 
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
         return self.values[self.tree.donors(self.tree.leaves(self.predictors.codes(self.name, draft)), rng)]
 
 
-def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     predictors = BinnedPredictors(task)
     models: dict[str, Model] = {}
     for name in task.predictors:
@@ -32,4 +32,4 @@ def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted
         tree = fit_tree(predictors.of(name).take(rows), values, classes, task.settings.min_leaf)
         models[name] = _Leaves(name, predictors, tree, values)
         progress(len(models) / len(task.predictors))
-    return Fitted(models)
+    return models

@@ -34,8 +34,8 @@ class Declared:
         scores = np.zeros((len(rows), len(drafts), self.terms), dtype=np.float32)
         if not self.fits:
             return scores
-        if self.records.codebook.design.sampling:
-            # There a record's score depends on the others, through its family or its stratum's size.
+        if self.records.codebook.design.sampling and self.records.codebook.design.family:
+            # There a record's score depends on its relatives.
             tables, used = [filled(draft) for draft in drafts], rows
         else:
             some = drafts[0].records.take(rows)

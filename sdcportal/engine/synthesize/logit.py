@@ -16,7 +16,7 @@ from sdcportal.engine.fitting.screening import Screen
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.draft import Draft
-from sdcportal.engine.synthesize.protocol import Fitted, Model, Task
+from sdcportal.engine.synthesize.protocol import Model, Task
 
 MAX_PER_SECTION = 25
 MAX_PREDICTORS = 60
@@ -40,7 +40,7 @@ class _Classes:
     starts: IntArray
     """Where each class begins among the donors. The last may pool many rare levels."""
 
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
         classes = np.zeros(len(draft), dtype=np.int64)
         if self.fit:
             classes[:] = draw_classes(self.fit.probabilities(self.effects(draft)), rng)
@@ -55,14 +55,14 @@ class _Numbers:
     half: IntArray
     other_halves: tuple[Matcher, ...]
 
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
         x, halves, values = self.effects(draft), self.half[draft.rows], np.empty(len(draft))
         for half, matcher in enumerate(self.other_halves):
             values[halves == half] = matcher.draw(matcher.predict(x)[halves == half], rng, widen=3)
         return values
 
 
-def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     # As in CanCORS, clusters are left out. They would multiply the parameters.
     clusters = task.records.codebook.design.psu
     names = {name for target, known in task.predictors.items() for name in (target, *known)} - {clusters}
@@ -84,7 +84,7 @@ def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -
             matchers = tuple(Matcher(x[:, other], values[other], np.ones(other.sum())) for other in others)
             models[name] = _Numbers(effects, half, matchers)
         progress(len(models) / len(task.predictors))
-    return Fitted(models)
+    return models
 
 
 def _stepwise(task: Task, screen: Screen, target: str, known: list[str]) -> list[str]:

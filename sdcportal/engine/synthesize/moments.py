@@ -30,8 +30,8 @@ MAX_MOMENTS = 6000
 MAX_DRAWN_FEATURES = 160
 MAX_KEPT_FEATURES = 600
 PAIRED_FACTORS = 40
-DRAWN_PAIR_NEED = 0.3
-KEPT_PAIR_NEED = 0.3
+DRAWN_PAIR_NEED = 0.5
+KEPT_PAIR_NEED = 0.2
 MARGIN_NEED = 10.0
 UNWEIGHTED_NEED = 0.3
 # A kept variable counts for less if it has nothing to do with the drawn ones, down to this share.
@@ -125,7 +125,7 @@ def _side(
 
 
 def _orthonormal(products: FloatArray) -> tuple[BoolArray, FloatArray]:
-    """Gram-Schmidt. A feature that is nearly a sum of earlier ones is left out, as what remains of it is a rare cell."""
+    """Gram-Schmidt. A feature that earlier ones all but explain is left out, as what remains of it is a rare cell."""
     independent, root = np.zeros(len(products), dtype=bool), np.zeros(products.shape)
     for turn in range(len(products)):
         left = products[turn, turn:] - root[:turn, turn] @ root[:turn, turn:]

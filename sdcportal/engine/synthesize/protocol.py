@@ -1,12 +1,13 @@
 """What a method of synthesis is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.progress import Progress
@@ -23,6 +24,8 @@ class Task:
     rows: IntArray
     """The records to learn from. Each variable has a value in some of them."""
     plan: Plan
+    mixtures: list[MixtureTrace] = field(default_factory=list)
+    """Where a method that runs a sampler leaves word of how it went."""
 
     @property
     def settings(self) -> Synthesis:
@@ -35,18 +38,9 @@ class Task:
 
 
 class Model(Protocol):
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
-        """An independent value for each row of the draft, given its predictors there. Constraints are the caller's.
-
-        `copy` counts the files from 0, for methods that draw their parameters afresh for each.
-        """
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
+        """An independent value for each row of the draft, given its predictors there, and heedless of constraints."""
 
 
-@dataclass(frozen=True)
-class Fitted:
-    models: Mapping[str, Model]
-    """One for each of the task's variables."""
-    notes: tuple[str, ...] = ()
-
-
-Method = Callable[[Task, np.random.Generator, Progress], Fitted]
+Method = Callable[[Task, np.random.Generator, Progress], Mapping[str, Model]]
+"""Fits a model for each of the task's variables."""

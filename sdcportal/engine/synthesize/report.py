@@ -6,6 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from sdcportal.engine.evidence.cells import MIN_CELL, shown
+from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.evidence.synthesis import Calibration, SynthesisEvidence, VariableChanges
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.synthesis import Synthesis
@@ -31,6 +32,7 @@ class SynthesisReport(Frozen):
     recomputed: tuple[str, ...]
     unchanged: float
     calibration: Calibration | None = None
+    mixtures: tuple[MixtureTrace, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -70,6 +72,7 @@ def summarize(reports: Sequence[SynthesisReport]) -> SynthesisEvidence:
         recomputed=first.recomputed,
         unchanged=_shown_mean([report.unchanged for report in reports]),
         calibration=_mean_calibration([report.calibration for report in reports if report.calibration]),
+        mixtures=tuple(trace for report in reports for trace in report.mixtures),
         notes=tuple(dict.fromkeys(note for report in reports for note in report.notes)),
     )
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.consistency import derive
-from sdcportal.engine.records.constraints import Constraints, with_inputs
-from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.constraints import Constraints
+from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.protocol import Model
 from sdcportal.engine.synthesize.variables import in_drawing_order
@@ -30,20 +31,23 @@ class Sequence:
         self._bound = [name for name in models if self.constraints.binds(name)]
         self._already_broken = self._broken(Draft(self.records, np.arange(len(records))))
 
-    def draw(self, rows: IntArray, copy: int, rng: np.random.Generator) -> Draft:
+    def draw(self, rows: IntArray, rng: np.random.Generator, progress: Progress = unwatched) -> Draft:
         """New values for these rows, which may repeat. A missing answer stays missing."""
-        parts = [self._draw(some, copy, rng) for some in np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)]
+        batches, parts = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE), []
+        for batch in batches:
+            parts.append(self._draw(batch, rng))
+            progress(len(parts) / len(batches))
         drawn = {name: np.concatenate([part[name] for part in parts]) for name in self.names}
         return Draft(self.records, rows, drawn)
 
-    def _draw(self, rows: IntArray, copy: int, rng: np.random.Generator) -> dict[str, FloatArray]:
+    def _draw(self, rows: IntArray, rng: np.random.Generator) -> dict[str, FloatArray]:
         """An early draw may leave a later variable no value that fits. Such a row starts again."""
         drawn = {name: np.full(len(rows), np.nan) for name in self.names}
         stuck = np.arange(len(rows))
         for start in range(FRESH_STARTS + 1):
             # In the end the true values stand in for those not yet drawn, which leaves a way open.
             unknown = {name: np.full(len(stuck), np.nan) for name in self.names if start < FRESH_STARTS}
-            draft = self._in_turn(Draft(self.records, rows[stuck], unknown), copy, rng)
+            draft = self._in_turn(Draft(self.records, rows[stuck], unknown), rng)
             for name in self.names:
                 drawn[name][stuck] = draft[name]
             stuck = stuck[self._broken(draft) > self._already_broken[draft.rows]]
@@ -51,7 +55,7 @@ class Sequence:
                 break
         return drawn
 
-    def _in_turn(self, draft: Draft, copy: int, rng: np.random.Generator) -> Draft:
+    def _in_turn(self, draft: Draft, rng: np.random.Generator) -> Draft:
         codebook = self.records.codebook
         for name in self.names:
             inputs = draft.only(with_inputs(codebook, [name]))
@@ -59,14 +63,14 @@ class Sequence:
                 values = np.full(len(draft), np.nan)
                 answers = ~inputs.not_asked(name) & ~self._stays_blank[name][draft.rows]
                 if answers.any():
-                    values[answers] = self._values(name, draft.take(answers), copy, rng)
+                    values[answers] = self._values(name, draft.take(answers), rng)
             else:
                 values = derive(inputs, name)
             draft = draft.with_drawn({name: values})
         return draft
 
-    def _values(self, name: str, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
-        return self.constraints.draw(name, draft, lambda some: self.models[name].draw(draft.take(some), copy, rng), rng)
+    def _values(self, name: str, draft: Draft, rng: np.random.Generator) -> FloatArray:
+        return self.constraints.draw(name, draft, lambda some: self.models[name].draw(draft.take(some), rng), rng)
 
     def _broken(self, draft: Draft) -> IntArray:
         return sum((self.constraints.broken(name, draft) for name in self._bound), np.zeros(len(draft), dtype=int))

@@ -53,17 +53,19 @@ def synthesize(
     settings = plan.synthesize
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
-    fitted = fit_models(Task(completed, predictors_in_turn(completed, drawn), rows, plan), rng, part(progress, 0, 0.4))
-    sequence = Sequence(completed, fitted.models, settings.within)
-    drawing, calibration, notes = part(progress, 0.4, 1), None, fitted.notes
+    task = Task(completed, predictors_in_turn(completed, drawn), rows, plan)
+    sequence = Sequence(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within)
+    drawing = part(progress, 0.4, 1)
     if settings.method == "calibrated":
-        calibrated = calibrate(sequence, plan, settings.strength, rng, drawing)
-        drafts, calibration, notes = calibrated.copies, calibrated.calibration, notes + calibrated.notes
+        drafts, calibration, notes = calibrate(sequence, plan, settings.strength, rng, drawing)
     else:
-        drafts = []
-        for copy in range(plan.copies):
-            drafts.append(sequence.draw(rows, copy, rng))
-            drawing((copy + 1) / plan.copies)
+        drafts, calibration, notes = [], None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
+        while len(drafts) < plan.copies:
+            drafts.append(
+                sequence.draw(rows, rng, part(drawing, len(drafts) / plan.copies, (len(drafts) + 1) / plan.copies))
+            )
     copies = [filled(draft) for draft in drafts]
     report = report_on(completed, copies, drawn, settings)
-    return copies, report.model_copy(update={"calibration": calibration, "notes": notes})
+    return copies, report.model_copy(
+        update={"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
+    )

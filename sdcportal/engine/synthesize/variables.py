@@ -10,7 +10,7 @@ from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.codebook import Codebook
-from sdcportal.engine.records.constraints import with_inputs
+from sdcportal.engine.records.draft import with_inputs
 from sdcportal.engine.records.records import Records, cell_numbers
 
 # Smaller clusters would let a model recall their members.

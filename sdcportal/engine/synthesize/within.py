@@ -10,7 +10,7 @@ from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.synthesize.protocol import Fitted, Method, Model, Task
+from sdcportal.engine.synthesize.protocol import Method, Model, Task
 from sdcportal.engine.synthesize.variables import in_drawing_order
 
 MAX_GROUPS = 50
@@ -24,24 +24,24 @@ class _ByGroup:
     overall: Model
     groups: list[tuple[Group, Model]]
 
-    def draw(self, draft: Draft, copy: int, rng: np.random.Generator) -> FloatArray:
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
         values, left = np.empty(len(draft)), np.ones(len(draft), dtype=bool)
         for group, model in [*self.groups, ({}, self.overall)]:
             members = left & _members(draft, group)
             if members.any():
-                values[members] = model.draw(draft.take(members), copy, rng)
+                values[members] = model.draw(draft.take(members), rng)
                 left &= ~members
         return values
 
 
-def fit_within(method: Method, task: Task, rng: np.random.Generator, progress: Progress) -> Fitted:
+def fit_within(method: Method, task: Task, rng: np.random.Generator, progress: Progress) -> Mapping[str, Model]:
     """The variables that make the groups, and groups too small for a model, are drawn from one of all records."""
     records, within = task.records, task.settings.within
     groups = [rows for rows in records.groups(within) if len(rows) >= MIN_GROUP_ROWS]
     overall = method(task, rng, part(progress, 0, 0.5))
     order = in_drawing_order(records.codebook, task.predictors, within)
     later = order[max((order.index(name) + 1 for name in within if name in order), default=0) :]
-    by_group: dict[str, list[tuple[Group, Model]]] = {name: [] for name in overall.models}
+    by_group: dict[str, list[tuple[Group, Model]]] = {name: [] for name in overall}
     for number, rows in enumerate(groups):
         predictors = {
             name: tuple(other for other in known if other not in within)
@@ -50,9 +50,9 @@ def fit_within(method: Method, task: Task, rng: np.random.Generator, progress: P
         }
         if predictors:
             step = part(part(progress, 0.5, 1), number / len(groups), (number + 1) / len(groups))
-            for name, model in method(replace(task, predictors=predictors, rows=rows), rng, step).models.items():
+            for name, model in method(replace(task, predictors=predictors, rows=rows), rng, step).items():
                 by_group[name].append(({other: float(records[other][rows[0]]) for other in within}, model))
-    return replace(overall, models={name: _ByGroup(model, by_group[name]) for name, model in overall.models.items()})
+    return {name: _ByGroup(model, by_group[name]) for name, model in overall.items()}
 
 
 def check_within(records: Records, within: tuple[str, ...]) -> tuple[str, ...]:
