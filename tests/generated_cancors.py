@@ -129,7 +129,7 @@ def _question(kind, latent, age):
 
     match kind:
         case "gate" | "yes_no":
-            return cut(["no", "yes"], [0.4 if kind == "gate" else 0.0]), {}
+            return cut(["no", "yes"], [0.27 if kind == "gate" else 0.0]), {}
         case "scale":
             return cut(SCALE, [-0.7, 0, 0.6, 1.3]), {"type": "ordinal", "levels": list(SCALE)}
         case "choice":

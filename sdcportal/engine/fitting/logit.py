@@ -134,8 +134,8 @@ class _Ordinal(_Model):
     """Proportional odds (McCullagh 1980): P(y <= k) = logistic(cut k - slopes x)."""
 
     def __init__(self, x: FloatArray, y: IntArray, weights: FloatArray) -> None:
-        super().__init__(x[1:], y, weights)
-        self.cuts = int(y.max())
+        super().__init__(x, y, weights)
+        self.x, self.cuts = x[1:], int(y.max())
         self.precision = np.repeat([INTERCEPT_PRECISION, SLOPE_PRECISION], [self.cuts, len(self.x)])
 
     def without_slopes(self, totals: FloatArray) -> FloatArray:

@@ -15,6 +15,7 @@ from sdcportal.engine.fitting.screening import Screen
 from sdcportal.engine.inference.analyses import analyze_files
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.inference.stratified.strata import strata_of
 from sdcportal.engine.inference.survey import weights_of
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.records.codebook import Variable
@@ -49,9 +50,10 @@ def _result(approach: Approach, analyse: Callable[[], AnalysisResult]) -> Approa
         result = analyse()
     except InputError as error:
         return ApproachResult(approach=approach, why_not=str(error))
-    if result.rows < MIN_CELL:
-        return ApproachResult(approach=approach, why_not="It rests on too few records to show.")
-    terms = tuple(term for term in result.terms if _OWN not in term.term and not term.unstable)
+    terms = tuple(term for term in result.terms if _OWN not in term.term and term.support >= MIN_CELL)
+    terms = tuple(term for term in terms if not term.unstable)
+    if not terms:
+        return ApproachResult(approach=approach, why_not="Its estimates are unstable or rest on too few records.")
     return ApproachResult(approach=approach, rows=result.rows, terms=terms)
 
 
@@ -111,13 +113,22 @@ def with_response_weights(records: Records, analysis: Analysis) -> tuple[Records
     x = PredictorMatrix(records, terms).take(terms, rows)
     chances = np.ones(len(records))
     chances[rows] = fit_logit(x, complete[rows].astype(int), np.ones(len(rows))).probabilities(x)[1]
-    weights = weights_of(records) / chances.clip(min=complete[rows].mean() / MAX_WEIGHT_RATIO)
+    weights = _design_weights(records) / chances.clip(min=complete[rows].mean() / MAX_WEIGHT_RATIO)
     weighted = _with_variable(records, Variable(name=_OWN, type="number"), weights)
     survey = design.model_copy(update={"weight": _OWN, "sampling": None})
     return (
         replace(weighted, codebook=weighted.codebook.model_copy(update={"design": survey})),
         analysis.model_copy(update={"estimator": "weighted"}),
     )
+
+
+def _design_weights(records: Records) -> FloatArray:
+    sampling = records.codebook.design.sampling
+    if not sampling or not sampling.sizes:
+        return weights_of(records)
+    strata = strata_of(records)
+    assert strata.sizes is not None
+    return (strata.sizes / np.bincount(strata.stratum))[strata.stratum[strata.unit]]
 
 
 def _with_variable(records: Records, variable: Variable, values: FloatArray) -> Records:

@@ -14,8 +14,8 @@ from sdcportal.engine.impute.setup import ImputationSetup, VariableModel
 from sdcportal.engine.impute.step import Step
 from sdcportal.engine.progress import Progress, part, unwatched
 from sdcportal.engine.records.consistency import derive, rederived
-from sdcportal.engine.records.constraints import Constraints, with_inputs
-from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.constraints import Constraints
+from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
 
 
@@ -55,7 +55,7 @@ class _Chain:
     def __init__(self, original: Records, models: tuple[VariableModel, ...], rng: np.random.Generator) -> None:
         self._records, self._rng = original, rng
         self._dependents = dependents(original.codebook)
-        constraints = Constraints(original)
+        constraints = Constraints(original, skips_may_open=True)
         self._steps = [Step(model, original, constraints, self._dependents[model.name]) for model in models]
         self._unfilled = {model.name for model in models}
         always_asked = [

@@ -9,8 +9,7 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.impute.models import Draw
 from sdcportal.engine.records.consistency import derive
-from sdcportal.engine.records.constraints import with_inputs
-from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
 
 _MAX_ANSWER_RATE = 0.99

@@ -100,17 +100,16 @@ def _numbered(y: FloatArray) -> tuple[FloatArray, IntArray]:
 
 
 def _cart(problem: Problem, rng: np.random.Generator) -> Draw:
-    """A donor from the record's leaf (Burgette and Reiter 2010). Growing on a resample makes the draws proper."""
+    """A donor from the record's leaf, by the Bayesian bootstrap (Burgette and Reiter 2010)."""
     # Imported here because numba is slow to load, and no other model needs it.
     from sdcportal.engine.fitting.binning import bin_columns
     from sdcportal.engine.fitting.cart import fit_tree
 
     known = len(problem.y)
     binned = bin_columns(list(np.hstack([problem.x, problem.new_x])), [False] * len(problem.x))
-    rows = rng.integers(known, size=known)
-    tree = fit_tree(binned.take(rows), problem.y[rows], problem.variable.categorical, MIN_LEAF)
+    tree = fit_tree(binned.take(np.arange(known)), problem.y, problem.variable.categorical, MIN_LEAF)
     leaves = tree.leaves(binned.codes[known:])
-    return lambda positions, widen: problem.y[rows[tree.donors(leaves[positions], rng)]]
+    return lambda positions, widen: problem.y[tree.donors(leaves[positions], rng)]
 
 
 _MODELS: dict[Model, Callable[[Problem, np.random.Generator], Draw]] = {

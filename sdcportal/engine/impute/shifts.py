@@ -11,7 +11,7 @@ from sdcportal.engine.impute.correlations import pairwise_correlations
 from sdcportal.engine.impute.scores import scored_level, scorer
 from sdcportal.engine.inference.combine import pool
 from sdcportal.engine.progress import Progress
-from sdcportal.engine.records.bands import band_labels, band_of
+from sdcportal.engine.records.bands import band_labels, band_of, year_of
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 
@@ -49,7 +49,7 @@ def distribution(variable: Variable, observed: FloatArray, imputed: FloatArray) 
     if len(observed) < 2 * MIN_CELL:
         return None
     if variable.type == "date":
-        observed, imputed = (days.astype("M8[D]").astype("M8[Y]").astype(float) + 1970 for days in (observed, imputed))
+        observed, imputed = year_of(observed), year_of(imputed)
     labels, *classes = (_by_level if variable.categorical else _by_band)(variable, observed, imputed)
     seen, drawn = (np.bincount(each, minlength=len(labels)) for each in classes)
     kept = seen >= MIN_CELL
@@ -86,7 +86,7 @@ def _by_band(variable: Variable, observed: FloatArray, imputed: FloatArray) -> t
         if min(below - start, len(ranked) - below) >= MIN_CELL:
             edges.append(edge)
             start = below
-    labels = list(band_labels(edges)) if edges else ["all"]
+    labels = list(band_labels(edges, whole=variable.decimals == 0)) if edges else ["all"]
     return labels, band_of(observed, edges).astype(int), band_of(imputed, edges).astype(int)
 
 

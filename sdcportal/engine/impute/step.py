@@ -6,10 +6,10 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
-from sdcportal.engine.impute.boundaries import boundary_values
 from sdcportal.engine.impute.gates import Gate
 from sdcportal.engine.impute.models import Draw, LastFit, Problem, sampler
 from sdcportal.engine.impute.setup import VariableModel
+from sdcportal.engine.records.boundaries import boundary_values
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records

@@ -20,13 +20,13 @@ def sample(classes, seed=1, columns=3):
 def test_probabilities_match_statsmodels(classes):
     x, y = sample(classes)
     expected = sm.MNLogit(y, x.T.astype(float)).fit(disp=0).predict()
-    assert fit_logit(x, y, np.ones(ROWS)).probabilities(x).T == pytest.approx(expected, abs=0.006)
+    assert fit_logit(x, y, np.ones(ROWS)).probabilities(x) == pytest.approx(expected.T, abs=0.006)
 
 
 def test_ordinal_probabilities_match_statsmodels():
     x, y = sample(5)
     expected = OrderedModel(y, x[1:].T.astype(float), distr="logit").fit(method="bfgs", disp=0).predict()
-    assert fit_logit(x, y, np.ones(ROWS), ordered=True).probabilities(x).T == pytest.approx(expected, abs=0.006)
+    assert fit_logit(x, y, np.ones(ROWS), ordered=True).probabilities(x) == pytest.approx(expected.T, abs=0.006)
 
 
 def test_warm_started_draws_spread_as_the_standard_errors_say():

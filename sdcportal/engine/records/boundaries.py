@@ -10,8 +10,7 @@ from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import Expression, parse
 from sdcportal.engine.records.consistency import rounded
-from sdcportal.engine.records.constraints import with_inputs
-from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.evaluate import evaluate
 
 

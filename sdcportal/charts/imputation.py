@@ -1,0 +1,239 @@
+"""The imputation's evidence as pages: what was missing, what was filled, and what to look at first."""
+
+from collections import Counter, defaultdict
+
+from sdcportal.charts.blocks import Block, Gallery, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.forest import forest_plot
+from sdcportal.charts.imputation_figures import (
+    correlation_chart,
+    distribution_chart,
+    mean_shift_chart,
+    missingness_chart,
+    trace_chart,
+)
+from sdcportal.charts.style import count, number, percent
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.imputation import (
+    AnalysisComparison,
+    Approach,
+    Convergence,
+    ImputationEvidence,
+    ShareRange,
+)
+from sdcportal.engine.plan.imputation import Model
+
+RANKED = 15
+PICTURED = 6
+
+MODEL_NAMES: dict[Model, str] = {
+    "matching": "Predictive mean matching",
+    "two_part": "Zero or not, then the amount",
+    "linear": "Linear regression",
+    "logit": "Logit",
+    "ordinal": "Ordinal logit",
+    "cart": "Tree (CART)",
+}
+_APPROACHES: dict[Approach, str] = {
+    "complete_cases": "Complete cases",
+    "indicators": "Missingness indicators",
+    "weighting": "Non-response weighting",
+    "imputation": "Multiple imputation",
+}
+_VERDICTS: dict[Convergence, str] = {
+    "settled": "Settled",
+    "within_chance": "No sign of trouble",
+    "unsettled": "Not settled",
+    "unmeasured": "–",
+}
+
+
+def imputation_sections(evidence: ImputationEvidence) -> list[Section]:
+    sections = [
+        _summary(evidence),
+        _attention(evidence),
+        _missingness(evidence),
+        _convergence(evidence),
+        _distributions(evidence),
+        _shifts(evidence),
+        *map(_comparison, evidence.analyses),
+        _every_variable(evidence),
+        _models(evidence),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _summary(evidence: ImputationEvidence) -> Section:
+    variables = evidence.variables
+    stats = [
+        Stat("Cells imputed", count(evidence.cells_imputed), f"in a table of {evidence.records:,} records"),
+        Stat("Variables imputed", count(sum(bool(each.models) for each in variables)), "each by its own model"),
+        Stat("Imputations", count(evidence.imputations), f"of {evidence.iterations} iterations each"),
+        Stat("Worth a look", count(sum(bool(each.concerns) for each in variables)), "variables, ranked below"),
+    ]
+    left = defaultdict(list)
+    for variable in variables:
+        for cells in variable.unfilled:
+            left[cells.reason, cells.by_design].append(variable.name)
+    empty = [
+        Notice(f"Cells left empty in {listed(names, 5)}. {reason}", None if by_design else "warning")
+        for (reason, by_design), names in sorted(left.items())
+    ]
+    return Section(
+        "Imputation",
+        "Each missing answer was drawn several times from a model of the other answers. No observed answer changed.",
+        [Stats(stats), *(empty or [Notice("Every missing answer was filled.", "good")]), *map(Notice, evidence.notes)],
+    )
+
+
+def _attention(evidence: ImputationEvidence) -> Section:
+    rows = [[each.name, " ".join(each.concerns), count(each.imputed)] for each in evidence.variables if each.concerns]
+    more = [Notice(f"{len(rows) - RANKED:,} more follow, in order, under Every variable.")] * (len(rows) > RANKED)
+    return Section(
+        "Variables to look at first",
+        "These lean most on the imputation. That need not be a fault: people who do not answer often differ.",
+        [Grid(["Variable", "Why", "Cells imputed"], rows[:RANKED], text_columns=2), *more] if rows else [],
+    )
+
+
+def _missingness(evidence: ImputationEvidence) -> Section:
+    def cells(shares: ShareRange) -> list[str]:
+        return [percent(shares.mean), f"{shares.low * 100:.0f}–{shares.high:.0%}"]
+
+    columns = ["Instrument", "Variables", "Records", "Skips, mean", "Skips, range"]
+    rows = [
+        [each.name, count(each.variables), count(each.records), *cells(each.skips), *cells(each.non_response)]
+        for each in evidence.instruments
+    ]
+    blocks: list[Block] = [Grid([*columns, "No answer, mean", "No answer, range"], rows)] if rows else []
+    if most := sorted((each for each in evidence.variables if each.non_response), key=lambda v: -(v.non_response or 0)):
+        blocks.append(missingness_chart(most[:RANKED], evidence.records))
+    return Section(
+        "What was missing",
+        "A skip is a question that was not asked, and stays empty. No answer means refused, not known or dropped out, "
+        "and is imputed. Means and ranges are over each instrument's variables.",
+        blocks,
+    )
+
+
+def _convergence(evidence: ImputationEvidence) -> Section:
+    traced = [variable for variable in evidence.variables if variable.traces]
+    unsettled = [variable.name for variable in traced if variable.convergence == "unsettled"]
+    if unsettled:
+        verdict = Notice(
+            f"The chains have not settled for {len(unsettled):,} of {len(traced):,} variables: {listed(unsettled)}. "
+            f"Run again with more iterations, such as {max(4 * evidence.iterations, 20)}.",
+            "warning",
+        )
+    elif any(variable.r_hat for variable in traced):
+        verdict = Notice("The chains agree as closely as chance allows, for every variable measured.", "good")
+    else:
+        verdict = Notice("Convergence was not measured. It takes at least 4 iterations.", "warning")
+    worst = sorted(traced, key=lambda variable: (variable.convergence != "unsettled", -(variable.r_hat or 0)))
+    charts = [trace_chart(variable, _VERDICTS[variable.convergence]) for variable in worst[:PICTURED]]
+    return Section(
+        "Have the chains settled?",
+        "Each line follows one imputation's filled-in values. The lines should cross freely, with no trend. R-hat is "
+        "near 1 when they do, though short chains reach 1.5 or 2 by chance. These are the highest.",
+        [verdict, Gallery(charts)] if charts else [],
+    )
+
+
+def _distributions(evidence: ImputationEvidence) -> Section:
+    shown = [(each.name, each.distribution) for each in evidence.variables if each.distribution][:PICTURED]
+    return Section(
+        "Observed and imputed values",
+        "For the variables that need most attention. The two may differ, but the imputed values should be believable.",
+        [Gallery([distribution_chart(name, shares) for name, shares in shown])] if shown else [],
+    )
+
+
+def _shifts(evidence: ImputationEvidence) -> Section:
+    shifts = sorted(((v.name, v.shift) for v in evidence.variables if v.shift), key=lambda pair: -abs(pair[1].in_sd))
+    blocks: list[Block] = [mean_shift_chart(shifts[:RANKED])] if shifts else []
+    if found := evidence.correlations:
+        summary = (
+            f"Over {found.pairs:,} pairs of variables, a correlation moves by {found.mean_absolute:.3f} on average."
+        )
+        blocks += [Notice(summary), correlation_chart(found.largest)]
+    return Section(
+        "Shifts in means and correlations",
+        "The largest changes from the answers given to the completed table, without survey weights. "
+        "A mean that moves by under 0.1 standard deviations seldom matters.",
+        blocks,
+    )
+
+
+def _comparison(analysis: AnalysisComparison) -> Section:
+    fitted = {_APPROACHES[each.approach]: each for each in analysis.approaches if each.terms}
+    found = {name: {term.term: term for term in each.terms} for name, each in fitted.items()}
+    names = list(dict.fromkeys(term for terms in reversed(found.values()) for term in terms))
+    pooled = found.get(_APPROACHES["imputation"], {})
+    rows = [
+        [
+            name,
+            *(f"{number(t.estimate)} ({number(t.se, 2)})" if (t := each.get(name)) else "–" for each in found.values()),
+            percent(pooled[name].fmi if name in pooled else None, 0),
+        ]
+        for name in names
+    ]
+    rows.append(["Records used", *(count(each.rows) for each in fitted.values()), ""])
+    blocks: list[Block] = [Grid(["Term", *fitted, "Missing information"], rows)] if fitted else []
+    # Beside the slopes, an intercept would take up the whole scale.
+    if plotted := [name for name in names if name != "(Intercept)"]:
+        series = {approach: [terms.get(name) for name in plotted] for approach, terms in found.items()}
+        blocks.append(forest_plot(plotted, series, zero_line=len(plotted) < len(names)))
+    blocks += [Notice(f"{_APPROACHES[each.approach]}: {each.why_not}") for each in analysis.approaches if each.why_not]
+    return Section(
+        f"Four ways to handle missing answers: {analysis.name}",
+        "Estimates, with standard errors in brackets. Where they agree, the result does not hinge on the imputation. "
+        "Missing information is the share of the uncertainty that is due to missing answers.",
+        blocks,
+    )
+
+
+def _every_variable(evidence: ImputationEvidence) -> Section:
+    columns = ["Variable", "Chains", "Left empty", "Skips", "No answer", "Not on instrument", "Imputed"]
+    rows = [
+        [
+            each.name,
+            _VERDICTS[each.convergence],
+            " ".join(f"{count(cells.cells)}: {cells.reason}" for cells in each.unfilled if not cells.by_design),
+            *map(count, (each.skipped, each.non_response, each.off_instrument, each.imputed)),
+            number(each.r_hat),
+            f"{each.shift.in_sd:+.3f}" if each.shift else "–",
+            percent(each.shift and each.shift.fmi, 0),
+        ]
+        for each in evidence.variables
+    ]
+    concerning = frozenset(row for row, variable in enumerate(evidence.variables) if variable.concerns)
+    return Section(
+        "Every variable",
+        "Each variable with a blank cell, the most in need of attention first.",
+        [Grid([*columns, "R-hat", "Shift in SD", "Missing information"], rows, concerning, 3)] if rows else [],
+        folded=True,
+    )
+
+
+def _models(evidence: ImputationEvidence) -> Section:
+    used = [(each.name, model) for each in sorted(evidence.variables, key=lambda v: v.name) for model in each.models]
+    uses = Counter(predictor for _, model in used for predictor in model.predictors)
+    own = Counter(name for name, model in used if name not in model.predictors)
+    everywhere = sorted(name for name in uses if uses[name] + own[name] == len(used) and len(used) > 3)
+    rows = [
+        [
+            f"{name} ({model.group})" if model.group else name,
+            MODEL_NAMES[model.model],
+            ", ".join(predictor for predictor in model.predictors if predictor not in everywhere) or "–",
+        ]
+        for name, model in used
+    ]
+    blocks: list[Block] = [Notice(f"In every model but their own: {', '.join(everywhere)}.")] if everywhere else []
+    blocks.append(
+        Grid(["Variable", "Model", "Further predictors" if everywhere else "Predictors"], rows, text_columns=3)
+    )
+    return Section(
+        "Models and predictors",
+        "What each variable was imputed from. Imputed values carry no direct link to a variable that is not listed.",
+        blocks if rows else [],
+        folded=True,
+    )
