@@ -1,10 +1,11 @@
 """Keeping skips and derived columns in step with the values that they depend on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.records.bands import as_levels, recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
@@ -40,16 +41,21 @@ def rederived(records: Records, changed: Collection[str]) -> Records:
     return records
 
 
-def violations(records: Records) -> dict[str, BoolArray]:
-    """The rows that break each skip rule, bound and rule, under a sentence that names it. Empty when all hold."""
-    found = {f"The rule {rule} is broken": records.breaks_rule(rule) for rule in records.codebook.rules}
+def expectations(records: Records) -> Iterator[tuple[str, tuple[str, ...], BoolArray]]:
+    """For each rule, skip rule and bound: a sentence that says it is broken, its variables, and the rows that do."""
+    for rule in records.codebook.rules:
+        yield f"The rule {rule} is broken", parse(rule).names, records.breaks_rule(rule)
     for name, variable in records.codebook.variables.items():
         values = records[name]
         if variable.asked_when:
             sentence = f'"{name}" is answered although it is asked only when {variable.asked_when}'
-            found[sentence] = records.not_asked(name) & ~np.isnan(values)
+            yield sentence, (name, *variable.gates), records.not_asked(name) & ~np.isnan(values)
         if variable.min is not None and not variable.categorical:
-            found[f'"{name}" is below its minimum of {variable.min:g}'] = values < variable.min
+            yield f'"{name}" is below its minimum of {variable.min:g}', (name,), values < variable.min
         if variable.max is not None and not variable.categorical:
-            found[f'"{name}" is above its maximum of {variable.max:g}'] = values > variable.max
-    return {sentence: rows for sentence, rows in found.items() if rows.any()}
+            yield f'"{name}" is above its maximum of {variable.max:g}', (name,), values > variable.max
+
+
+def violations(records: Records) -> dict[str, BoolArray]:
+    """The rows that break each skip rule, bound and rule, under a sentence that names it. Empty when all hold."""
+    return {sentence: rows for sentence, _, rows in expectations(records) if rows.any()}

@@ -29,9 +29,9 @@ def arithmetic_formulas(records: Records, names: list[str]) -> Iterator[tuple[st
     numbers = [name for name in names if records.variable(name).type in ("integer", "number")]
     numbers = [name for name in numbers if len(np.unique(records[name][~np.isnan(records[name])])) > 1]
     yield from _intervals(records, numbers, [name for name in names if records.variable(name).type == "date"])
-    sums = list(_relations({name: records[name] for name in numbers}, MOST_TERMS))
+    sums = list(_relations({name: records[name] for name in numbers}, MOST_TERMS))[::-1]
     # Derived columns tend to come last, but a mean or a total is one wherever it stands.
-    for name, weights in sorted(sums[::-1], key=lambda found: not _is_mean_or_total(list(found[1].values()))):
+    for name, weights in sorted(sums, key=lambda found: not _is_mean_or_total(list(found[1].values()))):
         # Twice the mean less one reading gives the other, but nobody derives it so.
         if not min(weights.values()) < 0 < 1.1 < max(weights.values()):
             yield from ((name, formula) for formula in _sums(records, name, weights))

@@ -9,9 +9,11 @@ from sdcportal.engine.plan.variables import VariablePlan
 
 NOTABLE_SHIFT = 0.10
 
+ColumnType = Literal["integer", "number", "category", "date", "text"]
+
 
 class ColumnOutline(Frozen):
-    type: str
+    type: ColumnType
     label: str = ""
     missing_share: float
     answers: tuple[str, ...] | None = None

@@ -1,0 +1,97 @@
+"""Trying a codebook before a run: at once on a table's outline, or in full on its records."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.mentions import check_codebook_names, entries_of, released_names
+from sdcportal.engine.plan.plan import Plan, require_known
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.classify import checked, column_types, resolved
+from sdcportal.engine.records.consistency import expectations
+from sdcportal.engine.records.convert import answers_of
+from sdcportal.engine.records.protect import check_protections, protect
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.suggest.changes import ColumnOutline, Outline
+from sdcportal.engine.suggest.findings import Breach, Findings
+from sdcportal.engine.tables.table import Column, Table
+
+EXAMPLES = 25
+
+
+def check_records(table: Table, plan: Plan) -> Findings:
+    """Roles need not all be set yet."""
+    types = column_types(table)
+    try:
+        check_codebook_names(plan, types)
+        released = set(released_names(plan, types))
+        needed = released | {name for _, name in plan.codebook_mentions()}
+        if not needed:
+            return Findings()
+        records = checked(resolved(table, plan, [name for name in entries_of(plan, types) if name in needed], released))
+        notes = check_protections(records, plan.model_copy(update={"analyses": ()}))
+    except InputError as error:
+        return Findings(fault=str(error))
+    breaches, total = [], 0
+    for sentence, names, broken in expectations(records):
+        total += 1
+        if len(rows := np.flatnonzero(broken)):
+            cells = zip(*(_spelled(records, name, rows[:EXAMPLES]) for name in names), strict=True)
+            examples = dict(zip((rows[:EXAMPLES] + 1).tolist(), cells, strict=False))
+            breaches.append(Breach(sentence=sentence, variables=names, count=len(rows), examples=examples))
+    return Findings(checked=total, breaches=tuple(breaches), notes=notes)
+
+
+def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), rules: tuple[str, ...] = ()) -> None:
+    """Refuse what these variables' entries, or these rules, get wrong whatever the records hold."""
+    entries = entries_of(plan, outline.types)
+    waiting = [*names, *(name for rule in rules for name in parse(rule).names)]
+    involved: dict[str, VariablePlan] = {}
+    while waiting:
+        if (name := waiting.pop()) not in involved:
+            require_known(iter([("the condition", name)]), entries)
+            entry = involved[name] = entries[name].model_copy(update={"not_on": ()})
+            waiting += (other for text in (entry.asked_when, entry.derived) if text for other in parse(text).names)
+    rows = max((len(outline.columns[name].answers or ()) for name in involved if name in outline.columns), default=0)
+    table = {
+        name: _stand_in(outline.columns[name], entry, max(rows, 1))
+        for name, entry in involved.items()
+        if name in outline.columns
+    }
+    if not table:
+        raise InputError("A condition or formula must name at least one column of the dataset.")
+    part = Plan(variables=involved, rules=rules)
+    try:
+        records = checked(resolved(table, part, involved, released_names(part, column_types(table))))
+    except InputError as error:
+        # The stand-in's record numbers mean nothing.
+        raise InputError(re.sub(r", first in record [\d,]+ \([\d,]+ in all\)", "", str(error))) from None
+    protect([records], records, part)
+
+
+def _stand_in(column: ColumnOutline, entry: VariablePlan, rows: int) -> Column:
+    """Each of the column's answers once. Rows pair them at random, so a derived column is left empty."""
+    answers = column.answers or ()
+    values = np.full(rows, np.nan)
+    if column.type in ("category", "text"):
+        values[: len(answers)] = range(len(answers))
+    else:
+        known = [float(answer) for answer in answers] or ([0.5] if column.type == "number" else [])
+        values[: len(known)], answers = known, ()
+    return Column(column.type, values * np.nan if entry.derived else values, answers, value_labels=column.value_labels)
+
+
+def _spelled(records: Records, name: str, rows: IntArray) -> list[str]:
+    variable, values = records.variable(name), records[name][rows]
+    column = Column(
+        "category" if variable.categorical else "date" if variable.type == "date" else "number", values, variable.levels
+    )
+    indexes, answers = answers_of(column, values)
+    return [
+        "" if np.isnan(index) else variable.value_labels.get(answers[int(index)], answers[int(index)])
+        for index in indexes
+    ]
