@@ -108,7 +108,7 @@ def _loss(groupings: Sequence[Fidelity]) -> Section:
         "Information lost",
         "Loss is the share of a feature's variance between tracts that the clusters hide (SSE/SST). KL divergence "
         "shows how far its distribution moves. Lower is better for both. k-means keeps the same limits as the release.",
-        [Grid(("Feature", *columns), rows, highlighted=frozenset({len(rows) - 1}))],
+        [Grid(("Feature", *columns), rows)],
     )
 
 

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.geography.groups import members, totals
+from sdcportal.engine.geography.limits import reaches
 from sdcportal.engine.geography.merge import SEARCH_SLACK
 from sdcportal.engine.geography.units import Units
 from sdcportal.engine.progress import Progress
@@ -40,7 +41,7 @@ def anneal(units: Units, areas: IntArray, clusters: IntArray, rng: np.random.Gen
         progress(sweep / len(temperatures))
         allowances = temperature * spacing * rng.standard_exponential(len(units))
         _sweep(rows, neighbours[sweep % len(neighbours)], allowances, units.needs, prices, clusters, sums)
-        short = (sums[:, :3] < units.needs).any(axis=1)
+        short = ~reaches(sums[:, :3], units.needs)
         if temperature:
             prices *= np.where(short, np.exp(RISE / sweeps), np.exp(-FALL / sweeps * (1 - sweep / sweeps)))
         else:

@@ -93,6 +93,7 @@ def _clustered(units: Units, zones: IntArray, rng: np.random.Generator, progress
         for rows in improvable:
             zone = units.take(rows)
             grown[rows] = min(grown[rows], merge_failing(zone, annealed[rows]), key=zone.squared_error)
+    progress(1)
     placed = grown != BLANK
     grown[placed] = renumbered(zones[placed], grown[placed])
     return grown

@@ -11,7 +11,7 @@ from sdcportal.engine.evidence.geography import FeatureFidelity, Fidelity, Group
 from sdcportal.engine.geography.cluster import cluster_means, tract_units
 from sdcportal.engine.geography.groups import BLANK, members, renumbered, totals
 from sdcportal.engine.geography.index import spread
-from sdcportal.engine.geography.limits import Limits
+from sdcportal.engine.geography.limits import Limits, reaches
 from sdcportal.engine.geography.merge import k_means_merged
 from sdcportal.engine.geography.tracts import Tracts, column_groups
 from sdcportal.engine.progress import Progress
@@ -64,7 +64,7 @@ def compare_groupings(
         zips = column_groups(zip3, tracts.rows[scored]) + 1
         loads = totals(zips, units.loads)
         # Safe Harbor pools the 3-digit ZIP areas that are too small.
-        groupings["zip3"] = renumbered(zips * (loads >= replace(limits, records=0).needs).all(axis=1)[zips])
+        groupings["zip3"] = renumbered(zips * reaches(loads, replace(limits, records=0).needs)[zips])
 
     fidelities = []
     for grouping, groups in groupings.items():

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.geography.groups import BLANK
+from sdcportal.engine.geography.limits import reaches
 from sdcportal.engine.geography.units import Units
 from sdcportal.engine.progress import Progress, part
 
@@ -43,7 +44,7 @@ def _from_the_outside_in(units: Units) -> IntArray:
         while True:
             nearest = np.argpartition(distances, min(reach, len(units)) - 1)[:reach]
             nearest = nearest[np.argsort(distances[nearest], kind="stable")]
-            enough = (units.loads[nearest].cumsum(axis=0) >= units.needs).all(axis=1)
+            enough = reaches(units.loads[nearest].cumsum(axis=0), units.needs)
             if enough[-1]:
                 break
             reach *= 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import BoolArray, FloatArray
 
 
 @dataclass(frozen=True)
@@ -25,3 +25,8 @@ class Limits:
     def __str__(self) -> str:
         records = f" and {self.records:,} of the dataset's records" if self.records else ""
         return f"more than {self.people_above:,} people, at least {self.tracts:,} tracts{records}"
+
+
+def reaches(loads: FloatArray, needs: FloatArray) -> BoolArray:
+    """The rows of loads that comply."""
+    return np.asarray((loads >= needs).all(axis=1))

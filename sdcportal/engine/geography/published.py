@@ -8,7 +8,7 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.geography.groups import BLANK, renumbered, totals
-from sdcportal.engine.geography.limits import Limits
+from sdcportal.engine.geography.limits import Limits, reaches
 from sdcportal.engine.geography.partition import UNLISTED, Partition, intersect, labels_of, people_by_tract
 from sdcportal.engine.geography.tracts import STATE_DIGITS, Tracts, fips_prefixes
 
@@ -66,7 +66,7 @@ def ties_of(tracts: Tracts, loads: FloatArray, limits: Limits, published: Sequen
     listed = (tracts.people > 0) | tracts.complete | (clusters != UNLISTED).any(axis=0)
     pieces = renumbered(cells, tracts.areas, listed.astype(int))
     untouched = (clusters < 0).all(axis=0)
-    complies = (totals(pieces, loads * tracts.complete[:, None]) >= limits.needs).all(axis=1)[pieces]
+    complies = reaches(totals(pieces, loads * tracts.complete[:, None]), limits.needs)[pieces]
     free = untouched & complies
     # Blank in an earlier release and filled in this one would point to the few tracts that were added.
     few_added = untouched & ~complies & (clusters == UNLISTED).any(axis=0)

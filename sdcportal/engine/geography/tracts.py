@@ -46,7 +46,7 @@ class Tracts:
 
     @property
     def complete(self) -> BoolArray:
-        return ~np.isnan(self.features).any(axis=1)
+        return np.isfinite(self.features.sum(axis=1))
 
 
 def read_tract_table(content: bytes, filename: str) -> Table:

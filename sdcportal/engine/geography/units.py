@@ -26,7 +26,7 @@ class Units:
 
     def joined(self, groups: IntArray) -> "Units":
         """Each group as one unit."""
-        weights = np.bincount(groups, self.weights)
+        weights = np.bincount(groups, self.weights).astype(float)
         sums = totals(groups, self.points * self.weights[:, None])
         return Units(sums / np.maximum(weights, 1)[:, None], weights, totals(groups, self.loads), self.needs)
 
