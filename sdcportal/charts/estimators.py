@@ -1,6 +1,6 @@
 """The estimators for a response-stratified sample, as one table for each analysis."""
 
-from sdcportal.charts.blocks import Block, Grid, Notice, Section
+from sdcportal.charts.blocks import Grid, Notice, Section
 from sdcportal.charts.style import number, percent
 from sdcportal.engine.evidence.estimators import ComparedTerm, EstimatorComparison, EstimatorEvidence
 from sdcportal.engine.plan.analyses import Estimator
@@ -20,13 +20,13 @@ def estimator_sections(evidence: EstimatorEvidence) -> list[Section]:
             f"Estimators compared: {comparison.analysis}",
             "The sample was drawn on this outcome, so the choice of estimator matters. Efficiency is measured against "
             "the semiparametric estimator: at 50%, an estimator needs twice the sample to be as precise.",
-            _blocks(comparison),
+            [comparison_grid(comparison), *_notices(comparison)],
         )
         for comparison in evidence.comparisons
     ]
 
 
-def _blocks(comparison: EstimatorComparison) -> list[Block]:
+def comparison_grid(comparison: EstimatorComparison) -> Grid:
     fitted = {ESTIMATOR_NAMES[row.estimator]: {term.term: term for term in row.terms} for row in comparison.rows}
     names = dict.fromkeys(name for terms in fitted.values() for name in terms)
     rows = []
@@ -34,16 +34,17 @@ def _blocks(comparison: EstimatorComparison) -> list[Block]:
         cells = [terms.get(name) for terms in fitted.values()]
         rows.append([name, "Estimate (SE)", *map(_estimate, cells)])
         rows.append(["", "Efficiency", *(percent(cell and cell.efficiency, 0) for cell in cells)])
-    notices = [
-        Notice(
-            f"{ESTIMATOR_NAMES[row.estimator]}. {note.removeprefix('Warning: ')[:1].upper()}"
-            f"{note.removeprefix('Warning: ')[1:]}",
-            "warning" if note.startswith("Warning") and row.estimator != "naive" else None,
-        )
+    return Grid(["Term", "", *fitted], rows, text_columns=2)
+
+
+def _notices(comparison: EstimatorComparison) -> list[Notice]:
+    # The naive estimator's name is its warning.
+    return [
+        Notice(f"{ESTIMATOR_NAMES[row.estimator]}. {note}", "warning" if note.startswith("Warning") else None)
         for row in comparison.rows
         for note in row.notes
+        if row.estimator != "naive" or not note.startswith("Warning")
     ]
-    return [Grid(["Term", "", *fitted], rows, text_columns=2), *notices]
 
 
 def _estimate(term: ComparedTerm | None) -> str:

@@ -55,21 +55,46 @@ def fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
 
 def check_analyses(records: Records, plan: Plan) -> None:
     """Refuse, before any work, a design that is faulty or an analysis that cannot be fitted."""
-    if records.codebook.design.frame:
+    design = records.codebook.design
+    if design.frame:
         survey_of(records)
-    if records.codebook.design.sampling:
+    if design.sampling:
         strata_of(records)
     for analysis in plan.analyses:
+        if masked := [name for name in analysis.mentions() if name in design.masked_labels]:
+            raise InputError(
+                f'The analysis "{analysis.name}" uses {listed(masked)}, which is released only under random labels. '
+                "The design already accounts for it, so leave it out of the analysis."
+            )
+        if _trial_fit(records, analysis, plan).estimator == "semiparametric":
+            _require_fixed_totals(records, analysis, plan)
+
+
+def _trial_fit(records: Records, analysis: Analysis, plan: Plan) -> Fit:
+    """Too few complete records is no fault if imputation is going to complete them."""
+    try:
+        return fit_analysis(records, analysis)
+    except InputError as error:
+        if plan.impute is None:
+            raise
         try:
-            fit_analysis(records, analysis)
-        except InputError as error:
-            if plan.impute is None:
-                raise
-            # Too few complete records is no fault if imputation is going to complete them.
-            try:
-                fit_analysis(_roughly_filled(records, analysis), analysis)
-            except InputError:
-                raise error from None
+            return fit_analysis(_roughly_filled(records, analysis), analysis)
+        except InputError:
+            raise error from None
+
+
+def _require_fixed_totals(records: Records, analysis: Analysis, plan: Plan) -> None:
+    """Values are drawn record by record, which cannot keep a whole family's cases in step with its stratum."""
+    sampling, name = records.codebook.design.sampling, analysis.outcome
+    if sampling is None or sampling.family_strata not in ("gamma", "total"):
+        return
+    if plan.synthesize and name in (plan.synthesize.variables or records.codebook.quasi):
+        raise InputError(f'Families were sampled on their cases of "{name}", so it cannot be synthesised.')
+    if plan.impute and sampling.family_strata == "total" and records.missing(name).any():
+        raise InputError(
+            f'Families were sampled on their total of "{name}", so it cannot be imputed. '
+            "Supply its missing values, or remove those families."
+        )
 
 
 def _roughly_filled(records: Records, analysis: Analysis) -> Records:

@@ -7,6 +7,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.conditions import quote_name
 from sdcportal.engine.records.bands import level_numbers
+from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 
 _YES, _NO = {"1", "y", "yes", "t", "true"}, {"0", "n", "no", "f", "false"}
@@ -25,11 +26,16 @@ def outcome_values(records: Records, analysis: Analysis) -> FloatArray:
         return np.append(numbers, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
     if variable.categorical:
         return records.truth(f"{quote_name(variable.name)} == {event!r}") + 0 * values
+    return (values == event_number(variable, event)) + 0 * values
+
+
+def event_number(variable: Variable, event: str) -> float:
+    """A numeric outcome's event, given as a number or by its label."""
     codes = {label.casefold(): code for code, label in variable.value_labels.items()}
     number = level_numbers([codes.get(event.casefold(), event)])[0]
     if np.isnan(number):
         raise InputError(f'The outcome "{variable.name}" holds numbers, so the event must be a number.')
-    return (values == number) + 0 * values
+    return float(number)
 
 
 def event_of(records: Records, analysis: Analysis) -> str | None:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.fitting.exact import fit_linear, fit_logistic, logistic
 from sdcportal.engine.inference.fit import Sample, Solution
-from sdcportal.engine.inference.survey import survey_of, weights_of
+from sdcportal.engine.inference.survey import Survey, survey_of, weights_of
 
 
 def regress(sample: Sample, weigh: Callable[[Sample], FloatArray]) -> Solution:
@@ -45,12 +45,16 @@ def design_based(sample: Sample) -> Solution:
     """Weighted estimates with the design's sandwich variance, and the sample as a domain of it (Binder 1983)."""
     survey = survey_of(sample.records)
     solution = regress(sample, lambda other: weights_of(other.records)[other.rows])
-    design_df = max(survey.df(sample.rows), 1)
-    residual_df = design_df + 1 - sample.x.shape[1]
     return replace(
         solution,
         covariance=survey.covariance(sample.rows, solution.influence(sample)),
-        df=residual_df if residual_df > 0 else design_df,
+        df=residual_df(survey, sample.rows, sample.x.shape[1]),
         student=sample.analysis.is_regression,
         notes=solution.notes + survey.notes,
     )
+
+
+def residual_df(survey: Survey, rows: IntArray, terms: int) -> int:
+    """The design's degrees of freedom less the slopes, as in R's survey; all of them, if that leaves none."""
+    design_df = max(survey.df(rows), 1)
+    return design_df + 1 - terms if design_df >= terms else design_df

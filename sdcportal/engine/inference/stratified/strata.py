@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.errors import InputError, listed, nearest
 from sdcportal.engine.inference.fit import Sample
 from sdcportal.engine.inference.survey import label_names, labels_of
 from sdcportal.engine.plan.design import Sampling
@@ -64,6 +64,10 @@ def strata_of(records: Records) -> Strata:
     design = records.codebook.design
     sampling = design.sampling
     assert sampling is not None
+    for name in sampling.defined_by:
+        if name not in records.codebook.released:
+            hint = nearest(name, records.codebook.released)
+            raise InputError(f'"{name}", named in design.sampling.defined_by, is not a released variable.{hint}')
     by_row = labels_of(records, sampling.stratum, "sampling stratum")
     names = label_names(records, sampling.stratum)
     if not 2 <= len(names) <= MAX_STRATA:

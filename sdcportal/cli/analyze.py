@@ -1,0 +1,99 @@
+"""`sdcportal analyze`: fit a plan's analyses to a data file, or to all the files of a release."""
+
+import argparse
+import json
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from sdcportal.charts.estimators import comparison_grid
+from sdcportal.charts.style import number
+from sdcportal.cli.files import read_file, read_plan
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.inference.results import AnalysisResult
+from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.package.manifest import MANIFEST
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("analyze", help="fit a plan's analyses, combining a release's files by its rule")
+    parser.add_argument(
+        "source",
+        type=Path,
+        metavar="FILE_OR_CANDIDATE",
+        help="a data file, a release's ZIP or folder, or a run's output folder",
+    )
+    parser.add_argument("--plan", type=Path, required=True, metavar="P", help="only its analyses and design are needed")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument(
+        "--compare", action="store_true", help="for a response-stratified sample, add the other estimators"
+    )
+    parser.set_defaults(handler=_analyze)
+
+
+def _analyze(options: argparse.Namespace) -> int:
+    from sdcportal.api import open_release
+    from sdcportal.engine.inference.analyses import analyze_files
+    from sdcportal.engine.inference.comparators import compare_estimators
+    from sdcportal.engine.inference.replan import under_plan
+    from sdcportal.engine.records.classify import as_analysed
+    from sdcportal.engine.tables.read import read_table
+
+    plan, source = read_plan(options.plan), options.source
+    if not plan.analyses:
+        raise InputError(f"{options.plan} declares no analysis. Add an [[analyses]] table to it.")
+    if source.is_dir() or source.suffix.lower() == ".zip" or source.name == MANIFEST:
+        release = open_release(source.parent if source.name == MANIFEST else source)
+        files, rule = [under_plan(file, plan) for file in release.files], release.manifest.rule
+    else:
+        files, rule = [as_analysed(read_table(read_file(source), source.name, plan), plan)], CombiningRule()
+        if source.with_name(MANIFEST).exists() and source.with_name("data_2.csv").exists():
+            warning = "This is one file of several, so its intervals are too narrow. Give the folder to combine them."
+            print(f"sdcportal: {warning}", file=sys.stderr)
+    results = [analyze_files(files, analysis, rule) for analysis in plan.analyses]
+    comparisons = compare_estimators(files, plan.analyses, rule).comparisons if options.compare else ()
+    if options.json:
+        report = {"analyses": [result.model_dump(mode="json") for result in results]}
+        if options.compare:
+            report["comparisons"] = [comparison.model_dump(mode="json") for comparison in comparisons]
+        print(json.dumps(report, indent=1))
+        return 0
+    blocks = ["\n".join(_lines(result, rule)) for result in results]
+    for comparison in comparisons:
+        grid = comparison_grid(comparison)
+        blocks.append("\n".join([f"Estimators compared: {comparison.analysis}", *_aligned([grid.columns, *grid.rows])]))
+    print(*blocks, sep="\n\n")
+    return 0
+
+
+def _lines(result: AnalysisResult, rule: CombiningRule) -> Iterator[str]:
+    facts = [f"{result.rows:,} records"]
+    facts += [f"{result.zero_weights:,} more with weight zero"] if result.zero_weights else []
+    facts += [f"{result.estimator} estimator"] if result.estimator != "naive" else []
+    facts += [f"{rule.files} files combined by the {rule.name} rule"] if rule.files > 1 else []
+    yield f"{result.name} ({', '.join(facts)})"
+    rows = [
+        [
+            term.term + (" (unstable)" if term.unstable else ""),
+            *(number(value, 4) for value in (term.estimate, term.se, term.low, term.high)),
+            _p_value(term.p),
+        ]
+        for term in result.terms
+    ]
+    yield from _aligned([["Term", "Estimate", "SE", "95% low", "95% high", "p"], *rows])
+    for test in result.tests:
+        yield f"  All of {test.predictor}: F = {number(test.f)} on {test.df1} df, p {_p_value(test.p)}"
+    for note in result.notes:
+        yield textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *others in rows:
+        yield "  ".join(["", first.ljust(widths[0]), *map(str.rjust, others, widths[1:])])

@@ -1,0 +1,146 @@
+"""How each language spells a variable, a piece of text and a condition. Users' text is never left able to run."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.fitting.terms import Term
+from sdcportal.engine.package.exports import in_package
+from sdcportal.engine.package.manifest import Manifest
+from sdcportal.engine.package.scripts.example import Among, Compared, Test
+from sdcportal.engine.tables.table import Column, spell_number
+from sdcportal.engine.tables.write_csv import as_text
+
+_UNSAFE = re.compile(r"([^A-Za-z0-9 _.,:()+=<>-])")
+_R_WORDS = re.compile(r"_.*|if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_\w+)?")
+
+
+class Language(ABC):
+    AND, OR = " & ", " | "
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+
+    @abstractmethod
+    def text(self, text: str) -> str: ...
+
+    @abstractmethod
+    def variable(self, name: str) -> str: ...
+
+    @abstractmethod
+    def present(self, name: str) -> str: ...
+
+    @abstractmethod
+    def among(self, name: str, levels: tuple[str, ...]) -> str: ...
+
+    def operator(self, operator: str) -> str:
+        return operator
+
+    def test(self, test: Test) -> str:
+        if isinstance(test, Among):
+            return self.among(test.name, test.levels)
+        if isinstance(test, Compared):
+            comparison = f"{self.variable(test.name)} {self.operator(test.operator)} {spell_number(test.number)}"
+            return f"(({comparison}){self.AND}{self.present(test.name)})"
+        return f"({(self.AND if test.every else self.OR).join(map(self.test, test.parts))})"
+
+    def term(self, term: Term) -> str:
+        factors = (self.variable(name) if level is None else self.among(name, (level,)) for name, level in term.factors)
+        return " * ".join(factors) or "1"
+
+    def stratum_weight(self, sizes: Sequence[tuple[str, int, int]]) -> str:
+        """N/n, given each sampling stratum's name, N and n."""
+        sampling = self.manifest.codebook.design.sampling
+        assert sampling is not None
+        name, categorical = sampling.stratum, self.manifest.codebook[sampling.stratum].categorical
+        tests = (Among(name, (level,)) if categorical else Compared(name, "==", float(level)) for level, _, _ in sizes)
+        return " + ".join(f"{self.test(test)} * {size} / {n}" for test, (_, size, n) in zip(tests, sizes, strict=True))
+
+    def _stored(self, name: str, level: str, file_format: str) -> str:
+        """A level as the package's own file holds it: a number, or text."""
+        variable = self.manifest.codebook[name]
+        at = np.array([float(variable.levels.index(level))])
+        column = in_package(Column("category", at, variable.levels, value_labels=variable.value_labels), file_format)
+        return self.text(level) if column.levels else spell_number(column.values[0])
+
+
+class Python(Language):
+    def text(self, text: str) -> str:
+        return ascii(text)
+
+    def heading(self, name: str) -> str:
+        return self.text(as_text(self.manifest.name_in("csv", name)))
+
+    def variable(self, name: str) -> str:
+        return f"data[{self.heading(name)}]" + ("" if self.manifest.codebook[name].categorical else ".astype(float)")
+
+    def present(self, name: str) -> str:
+        return f"data[{self.heading(name)}].notna()"
+
+    def among(self, name: str, levels: tuple[str, ...]) -> str:
+        return f"{self.variable(name)}.isin([{', '.join(self.text(as_text(level)) for level in levels)}])"
+
+
+class R(Language):
+    """Variables go by their Stata names, which are plain ASCII."""
+
+    def text(self, text: str) -> str:
+        return '"' + _UNSAFE.sub(lambda found: f"\\U{{{ord(found[0]) or 32:x}}}", text) + '"'
+
+    def variable(self, name: str) -> str:
+        legal = self.manifest.name_in("stata", name)
+        return f"`{legal}`" if _R_WORDS.fullmatch(legal) else legal
+
+    def present(self, name: str) -> str:
+        return f"!is.na({self.variable(name)})"
+
+    def among(self, name: str, levels: tuple[str, ...]) -> str:
+        return f"({self.variable(name)} %in% c({', '.join(map(self.text, levels))}))"
+
+    def predictor(self, names: tuple[str, ...]) -> str:
+        return ":".join(
+            self.variable(name)
+            if power == 1 or self.manifest.codebook[name].categorical
+            else f"I({self.variable(name)}^{power})"
+            for name, power in Counter(names).items()
+        )
+
+
+class Stata(Language):
+    def text(self, text: str) -> str:
+        """Stata expands macros inside quotes and has no escapes, so anything doubtful goes by its code point."""
+        parts = _UNSAFE.split(text)
+        spelled = [f"uchar({ord(part)})" if at % 2 else f'"{part}"' for at, part in enumerate(parts) if part]
+        return " + ".join(spelled) or '""'
+
+    def variable(self, name: str) -> str:
+        return self.manifest.name_in("stata", name)
+
+    def present(self, name: str) -> str:
+        return f"!missing({self.variable(name)})"
+
+    def among(self, name: str, levels: tuple[str, ...]) -> str:
+        tests = (f"{self.variable(name)} == {self._stored(name, level, 'stata')}" for level in levels)
+        return f"({self.OR.join(tests)})"
+
+
+class Sas(Language):
+    AND, OR = " and ", " or "
+
+    def text(self, text: str) -> str:
+        return f"'{text.encode().hex()}'x" if _UNSAFE.search(text) else f"'{text}'"
+
+    def variable(self, name: str) -> str:
+        return self.manifest.name_in("sas", name)
+
+    def present(self, name: str) -> str:
+        return f"not missing({self.variable(name)})"
+
+    def among(self, name: str, levels: tuple[str, ...]) -> str:
+        return f"({self.variable(name)} in ({', '.join(self._stored(name, level, 'sas') for level in levels)}))"
+
+    def operator(self, operator: str) -> str:
+        return {"==": "=", "!=": "^="}.get(operator, operator)

@@ -1,0 +1,55 @@
+"""The R, Python, Stata and SAS scripts that load a release's files and combine a model by its rule."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sdcportal.engine.inference.combine import FEW_DF
+from sdcportal.engine.inference.groups import Group
+from sdcportal.engine.inference.regression import residual_df
+from sdcportal.engine.inference.stratified.strata import strata_of
+from sdcportal.engine.inference.survey import survey_of
+from sdcportal.engine.package.manifest import Manifest
+from sdcportal.engine.package.scripts.example import choose_example
+from sdcportal.engine.package.scripts.languages import Python, R, Sas, Stata
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.records.records import Records
+
+_LANGUAGES = {"analyze.R": R, "analyze.py": Python, "analyze.do": Stata, "analyze.sas": Sas}
+_TEMPLATES = Environment(
+    loader=PackageLoader("sdcportal.engine.package.scripts"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def analysis_scripts(files: Sequence[Records], manifest: Manifest, analyses: Sequence[Analysis]) -> dict[str, bytes]:
+    """`files` are coded by the manifest's codebook. A release in which nothing can be estimated gets no scripts."""
+    example, design = choose_example(files, analyses), manifest.codebook.design
+    if example is None:
+        return {}
+    analysis, surveyed = example.analysis, bool(design.frame or design.sampling)
+    rows = Group(analysis, None, "weighted").select(files[0]).rows
+    sizes = []
+    if design.sampling and (strata := strata_of(files[0])).sizes is not None:
+        sizes = list(zip(strata.names, strata.sizes.astype(int), np.bincount(strata.stratum), strict=True))
+    facts = {
+        "example": example,
+        "analysis": analysis,
+        "needed": list(dict.fromkeys([analysis.outcome, *(name for term in analysis.terms() for name in term)])),
+        "rule": manifest.rule,
+        "design": design,
+        "clusters": design.psu or design.family,
+        "surveyed": surveyed,
+        "sizes": sizes,
+        "student": analysis.is_regression if surveyed else analysis.model in ("linear", "mean"),
+        "complete_df": residual_df(survey_of(files[0]), rows, len(example.terms)),
+        "few_df": FEW_DF,
+    }
+    return {
+        f"scripts/{name}": _TEMPLATES.get_template(f"{name}.j2").render(facts, spell=language(manifest)).encode()
+        for name, language in _LANGUAGES.items()
+    }
