@@ -20,6 +20,7 @@ from sdcportal.engine.evidence.imputation import (
     ImputationEvidence,
     ShareRange,
 )
+from sdcportal.engine.inference.results import TermResult
 from sdcportal.engine.plan.imputation import Model
 
 RANKED = 15
@@ -41,7 +42,7 @@ _APPROACHES: dict[Approach, str] = {
 }
 _VERDICTS: dict[Convergence, str] = {
     "settled": "Settled",
-    "within_chance": "No sign of trouble",
+    "within_chance": "Within chance",
     "unsettled": "Not settled",
     "unmeasured": "–",
 }
@@ -68,7 +69,11 @@ def _summary(evidence: ImputationEvidence) -> Section:
         Stat("Cells imputed", count(evidence.cells_imputed), f"in a table of {evidence.records:,} records"),
         Stat("Variables imputed", count(sum(bool(each.models) for each in variables)), "each by its own model"),
         Stat("Imputations", count(evidence.imputations), f"of {evidence.iterations} iterations each"),
-        Stat("Worth a look", count(sum(bool(each.concerns) for each in variables)), "variables, ranked below"),
+        Stat(
+            "Worth a look",
+            count(sum(bool(each.concerns) for each in variables)),
+            "variables that lean on the imputation",
+        ),
     ]
     left = defaultdict(list)
     for variable in variables:
@@ -110,7 +115,7 @@ def _missingness(evidence: ImputationEvidence) -> Section:
     return Section(
         "What was missing",
         "A skip is a question that was not asked, and stays empty. No answer means refused, not known or dropped out, "
-        "and is imputed. Means and ranges are over each instrument's variables.",
+        "on the question or its gate. Means and ranges are over each instrument's variables.",
         blocks,
     )
 
@@ -167,11 +172,12 @@ def _comparison(analysis: AnalysisComparison) -> Section:
     fitted = {_APPROACHES[each.approach]: each for each in analysis.approaches if each.terms}
     found = {name: {term.term: term for term in each.terms} for name, each in fitted.items()}
     names = list(dict.fromkeys(term for terms in reversed(found.values()) for term in terms))
+    intercepts = [name for name in names if name.startswith("(Intercept)")]
     pooled = found.get(_APPROACHES["imputation"], {})
     rows = [
         [
             name,
-            *(f"{number(t.estimate)} ({number(t.se, 2)})" if (t := each.get(name)) else "–" for each in found.values()),
+            *(_estimate(each.get(name), with_p=bool(intercepts)) for each in found.values()),
             percent(pooled[name].fmi if name in pooled else None, 0),
         ]
         for name in names
@@ -179,9 +185,9 @@ def _comparison(analysis: AnalysisComparison) -> Section:
     rows.append(["Records used", *(count(each.rows) for each in fitted.values()), ""])
     blocks: list[Block] = [Grid(["Term", *fitted, "Missing information"], rows)] if fitted else []
     # Beside the slopes, an intercept would take up the whole scale.
-    if plotted := [name for name in names if name != "(Intercept)"]:
+    if plotted := [name for name in names if name not in intercepts]:
         series = {approach: [terms.get(name) for name in plotted] for approach, terms in found.items()}
-        blocks.append(forest_plot(plotted, series, zero_line=len(plotted) < len(names)))
+        blocks.append(forest_plot(plotted, series, zero_line=bool(intercepts)))
     blocks += [Notice(f"{_APPROACHES[each.approach]}: {each.why_not}") for each in analysis.approaches if each.why_not]
     return Section(
         f"Four ways to handle missing answers: {analysis.name}",
@@ -189,6 +195,13 @@ def _comparison(analysis: AnalysisComparison) -> Section:
         "Missing information is the share of the uncertainty that is due to missing answers.",
         blocks,
     )
+
+
+def _estimate(term: TermResult | None, with_p: bool) -> str:
+    if term is None:
+        return "–"
+    p = ", p < 0.01" if term.p < 0.01 else f", p = {term.p:.2f}"
+    return f"{number(term.estimate)} ({number(term.se, 2)}){p if with_p else ''}"
 
 
 def _every_variable(evidence: ImputationEvidence) -> Section:
@@ -201,7 +214,7 @@ def _every_variable(evidence: ImputationEvidence) -> Section:
             *map(count, (each.skipped, each.non_response, each.off_instrument, each.imputed)),
             number(each.r_hat),
             f"{each.shift.in_sd:+.3f}" if each.shift else "–",
-            percent(each.shift and each.shift.fmi, 0),
+            percent(each.shift.fmi if each.shift else None, 0),
         ]
         for each in evidence.variables
     ]

@@ -50,8 +50,10 @@ class Screen:
         ranked = numbers[np.argsort(-strength[numbers], kind="stable")]
         shortlist = ranked[self._widths[ranked].cumsum() <= max(_SHORTLIST_COLUMNS, 3 * at_most)]
         stepwise = self._forward(target, shortlist, _thinned(rows), threshold, at_most)
+        # Leaving a predictor out biases its relation towards zero, so a narrow table keeps all that there is room for.
+        others = ranked if len(numbers) <= at_most else ranked[strength[ranked] > threshold]
         chosen: list[str] = []
-        for number in dict.fromkeys([*stepwise, *ranked[strength[ranked] > threshold]]):
+        for number in dict.fromkeys([*stepwise, *others]):
             if len(chosen) < at_most and (self._widths[number] <= room or not chosen):
                 chosen.append(self._names[number])
                 room -= self._widths[number]

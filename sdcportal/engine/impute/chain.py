@@ -1,6 +1,6 @@
 """Sequential regression multiple imputation (Raghunathan et al. 2001): one chain gives one completed table."""
 
-from collections import defaultdict
+from itertools import count
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sdcportal.engine.impute.scores import scorer
 from sdcportal.engine.impute.setup import ImputationSetup, VariableModel
 from sdcportal.engine.impute.step import Step
 from sdcportal.engine.progress import Progress, part, unwatched
-from sdcportal.engine.records.consistency import derive, rederived
+from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
@@ -28,32 +28,47 @@ def impute_chain(
     records: Records, setup: ImputationSetup, rng: np.random.Generator, progress: Progress = unwatched
 ) -> tuple[Records, ChainTrace]:
     names = sorted({model.name for group in setup.groups for model in group.models})
-    columns, scores = {name: records[name].copy() for name in names}, {name: scorer(records, name) for name in names}
-    sums: dict[str, FloatArray] = defaultdict(lambda: np.zeros((2, setup.iterations)))
-    for number, (group, fitted) in enumerate(zip(groups_of(records, setup.within), setup.groups, strict=True)):
+    columns = {name: records[name].copy() for name in names}
+    scores = {name: scorer(records, name) for name in names}
+    lasting = {name: np.isnan(records[name]) & (setup.keep_blocks | ~records.off_instrument(name)) for name in names}
+    sums = {name: np.zeros((2, setup.iterations + 1)) for name in names}
+    sweeps = len(setup.groups) * (setup.iterations + 1)
+    done = count()
+    for group, fitted in zip(groups_of(records, setup.within), setup.groups, strict=True):
         chain = _Chain(basis_of(records, group), fitted.models, rng)
-        whole = part(progress, number / len(setup.groups), (number + 1) / len(setup.groups))
+        cells = {model.name: np.flatnonzero(lasting[model.name][group.rows]) for model in fitted.models}
+        in_basis = group.rows if group.pooled else np.arange(len(group.rows))
         # Sweep 0 finds the starting values.
         for sweep in range(setup.iterations + 1):
-            drawn = chain.sweep(part(whole, sweep / (setup.iterations + 1), (sweep + 1) / (setup.iterations + 1)))
-            for name, values in drawn.items() if sweep else ():
-                values = values[~np.isnan(values)]
-                sums[name][:, sweep - 1] += scores[name](values).sum(), len(values)
-        completed = chain.finished()
-        for name in (model.name for model in fitted.models):
-            columns[name][group.rows] = completed[name][group.rows] if group.pooled else completed[name]
-    if not setup.keep_blocks:
-        for name, values in columns.items():
-            values[records.off_instrument(name) & np.isnan(records[name])] = np.nan
-    means = {name: (total / np.where(count, count, np.nan)).tolist() for name, (total, count) in sorted(sums.items())}
-    return rederived(records.with_columns(columns), names), ChainTrace(means=means)
+            chain.sweep(part(progress, (so_far := next(done)) / sweeps, (so_far + 1) / sweeps))
+            for name, positions in cells.items():
+                drawn = scores[name](chain.records[name][in_basis[positions]])
+                sums[name][:, sweep] += np.nansum(drawn), np.count_nonzero(~np.isnan(drawn))
+        chain.empty_misfits()
+        for name, positions in cells.items():
+            columns[name][group.rows[positions]] = chain.records[name][in_basis[positions]]
+    means = {name: (total / np.where(size, size, np.nan))[1:].tolist() for name, (total, size) in sums.items()}
+    return _completed(records, columns), ChainTrace(means=means)
+
+
+def _completed(original: Records, columns: dict[str, FloatArray]) -> Records:
+    """Formulas are computed afresh. Where an instrument lacks a gate, what was imputed behind it goes with it."""
+    records = original.with_columns(columns)
+    for name in original.codebook.in_dependency_order:
+        variable = original.variable(name)
+        if variable.derived and not columns.keys().isdisjoint(with_inputs(original.codebook, [name])):
+            records = records.with_columns({name: derive(records, name)})
+        elif variable.asked_when and name in columns:
+            asked = records.where(variable.asked_when)
+            records = records.with_columns({name: np.where(asked, records[name], original[name])})
+    return records
 
 
 class _Chain:
     """One group's table, with the predictor matrix kept in step with it."""
 
     def __init__(self, original: Records, models: tuple[VariableModel, ...], rng: np.random.Generator) -> None:
-        self._records, self._rng = original, rng
+        self.records, self._rng = original, rng
         self._dependents = dependents(original.codebook)
         constraints = Constraints(original, skips_may_open=True)
         self._steps = [Step(model, original, constraints, self._dependents[model.name]) for model in models]
@@ -65,8 +80,7 @@ class _Chain:
         ]
         self._matrix = PredictorMatrix(original, (term for model in models for term in model.predictors), always_asked)
 
-    def sweep(self, progress: Progress) -> dict[str, FloatArray]:
-        drawn = {}
+    def sweep(self, progress: Progress) -> None:
         for done, step in enumerate(self._steps):
             progress(done / len(self._steps))
             terms = step.model.predictors
@@ -75,38 +89,35 @@ class _Chain:
                 waiting = self._unfilled.union(*(self._dependents[name] for name in self._unfilled))
                 terms = tuple(filter(waiting.isdisjoint, terms))
             draft = self._draft(step)
-            drawn[step.name] = step.draw(draft, terms, self._matrix, self._rng)
-            self._store(step, draft.rows, drawn[step.name])
+            self._store(step, draft.rows, step.draw(draft, terms, self._matrix, self._rng))
             self._unfilled.discard(step.name)
-        return drawn
 
-    def finished(self) -> Records:
+    def empty_misfits(self) -> None:
         """A cell that no value fits is left empty, and so is whatever was imputed behind it."""
         for step in self._steps:
             draft = self._draft(step)
             values = draft[step.name]
             values[step.misfits(draft, values)] = np.nan
             self._store(step, draft.rows, values)
-        return self._records
 
     def _is_always_filled(self, name: str) -> bool:
-        variable = self._records.variable(name)
-        if variable.asked_when or name in self._records.coded_skips:
+        variable = self.records.variable(name)
+        if variable.asked_when or name in self.records.coded_skips:
             return False
-        return name in self._unfilled or bool(variable.derived) or not np.isnan(self._records[name]).any()
+        return name in self._unfilled or bool(variable.derived) or not np.isnan(self.records[name]).any()
 
     def _draft(self, step: Step) -> Draft:
         """The blank cells that are known to be asked, as the gates now stand."""
-        wanted = step.blank & self._records.where(self._records.variable(step.name).asked_when)
-        return Draft(self._records, np.flatnonzero(wanted & ~self._records.coded_skips.get(step.name, np.False_)))
+        wanted = step.blank & self.records.where(self.records.variable(step.name).asked_when)
+        return Draft(self.records, np.flatnonzero(wanted & ~self.records.coded_skips.get(step.name, np.False_)))
 
     def _store(self, step: Step, rows: IntArray, values: FloatArray) -> None:
-        blank, column = np.flatnonzero(step.blank), self._records[step.name].copy()
+        blank, column = np.flatnonzero(step.blank), self.records[step.name].copy()
         column[blank] = np.nan
         column[rows] = values
-        self._records = self._records.with_columns({step.name: column})
-        self._matrix.update(self._records, step.name, blank)
+        self.records = self.records.with_columns({step.name: column})
+        self._matrix.update(self.records, step.name, blank)
         for name in self._dependents[step.name]:
-            if self._records.variable(name).derived:
-                self._records = self._records.with_columns({name: derive(self._records, name)})
-                self._matrix.update(self._records, name)
+            if self.records.variable(name).derived:
+                self.records = self.records.with_columns({name: derive(self.records, name)})
+                self._matrix.update(self.records, name)

@@ -35,16 +35,16 @@ def diagnose(
             models[model.name].append((group, model))
     names = [name for name in sorted(records.codebook.released) if np.isnan(records[name]).any()]
     variables, cells = [], 0
-    for name in names:
-        progress(0.4 * len(variables) / len(names))
+    for done, name in enumerate(names):
+        progress(0.4 * done / len(names))
         variable, imputed = _variable(records, completed, traces, name, models[name], setup.keep_blocks)
         variables.append(variable)
         cells += 0 if records.variable(name).derived else imputed
     changed = {variable.name for variable in variables if variable.imputed != 0}
     correlations = correlation_shifts(records, completed, changed, part(progress, 0.4, 0.7)) if changed else None
     analyses = []
-    for analysis in plan.analyses:
-        progress(0.7 + 0.3 * len(analyses) / len(plan.analyses))
+    for done, analysis in enumerate(plan.analyses):
+        progress(0.7 + 0.3 * done / len(plan.analyses))
         analyses.append(compare_approaches(records, completed, analysis))
     return ImputationEvidence(
         records=len(records),

@@ -75,7 +75,7 @@ def _levels(problem: Problem, rng: np.random.Generator, ordered: bool) -> Draw:
     rare = (counts < MIN_LEVEL_ROWS) | (np.argsort(np.argsort(-counts, kind="stable")) >= MAX_CLASSES)
     rare &= not ordered and len(levels) > 2
     classes = np.where(rare, (~rare).sum(), (~rare).cumsum() - 1)
-    chances = np.ones((1, problem.new_x.shape[1]))
+    chances: FloatArray = np.ones((1, problem.new_x.shape[1]))
     if classes.any():
         problem.last.logit = fit_logit(problem.x, classes[y], weights, ordered, problem.last.logit)
         chances = problem.last.logit.probabilities(problem.new_x)

@@ -49,6 +49,13 @@ def _collinear_pairs(records: Records, names: list[str]) -> list[tuple[str, str]
     return [(names[first], names[second]) for first, second in np.argwhere(found)]
 
 
+def unanswered_notes(records: Records, basis: Records, group: str) -> Iterator[str]:
+    """Variables that others answered, but nobody in this group."""
+    empty = [name for name in sorted(records.codebook.answers) if np.isnan(basis[name]).all()]
+    if names := [name for name in empty if basis.missing(name).any() and not np.isnan(records[name]).all()]:
+        yield f"No observed values in {group}, so left empty there: {listed(names, _MOST_OF_A_KIND)}."
+
+
 def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ...]], group: str) -> list[str]:
     """Levels of a predictor whose records need a variable imputed, although none of them answered it."""
     codes: dict[str, IntArray] = {}
@@ -67,7 +74,7 @@ def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ..
             for rows in (answered[:200], answered):
                 if needy.any():
                     needy &= np.bincount(codes[name][rows], minlength=size)[1:] == 0
-            for level in np.flatnonzero(needy):
+            for level in np.flatnonzero(needy).tolist():
                 unseen[name, records.variable(name).answer(level)].append(target)
     place = f" (in {group})" if group else ""
     return [

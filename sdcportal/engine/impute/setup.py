@@ -9,7 +9,7 @@ from sdcportal.engine.fitting.logit import MAX_CLASSES
 from sdcportal.engine.fitting.predictors import Term
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.impute.groups import basis_of, groups_of
-from sdcportal.engine.impute.notes import column_notes, unseen_level_notes
+from sdcportal.engine.impute.notes import column_notes, unanswered_notes, unseen_level_notes
 from sdcportal.engine.impute.predictors import PredictorChooser
 from sdcportal.engine.plan.imputation import Imputation, Model
 from sdcportal.engine.plan.plan import Plan
@@ -52,6 +52,7 @@ def set_up_imputation(records: Records, plan: Plan) -> ImputationSetup:
         if group.pooled and recipe.within:
             notes.append("Records whose group is unknown or very small are imputed from models of the whole table.")
         else:
+            notes += unanswered_notes(records, basis, group.label)
             notes += unseen_level_notes(basis, {model.name: model.predictors for model in models}, group.label)
     return ImputationSetup(
         iterations=recipe.iterations,

@@ -96,7 +96,7 @@ def correlation_shifts(
     """Every pair that involves an imputed variable: among the records that answered both, and once completed."""
     scorers = {name: scorer(original, name) for name in sorted(original.codebook.answers)}
     names = [name for name, score in scorers.items() if _varies_enough(score(original[name]))]
-    found = []
+    found: list[tuple[FloatArray, FloatArray]] = []
     for table in (original, *completed):
         progress(len(found) / (len(completed) + 1))
         found.append(pairwise_correlations([scorers[name](table[name]) for name in names]))

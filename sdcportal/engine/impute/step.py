@@ -27,10 +27,13 @@ class Step:
         self.blank = np.isnan(values)
         # An answer beyond the bounds stays, but is most likely a code or a slip, so no model learns from it.
         self._usable = ~self.blank
-        if not variable.categorical:
-            self._usable &= values.clip(variable.min, variable.max) == values
+        if not variable.categorical and variable.min is not None:
+            self._usable &= values >= variable.min
+        if not variable.categorical and variable.max is not None:
+            self._usable &= values <= variable.max
         self._gate = Gate(original, self.name, dependents) if model.follow_ups else None
-        self._last: dict[tuple[tuple[Term, ...], bool], LastFit] = {}
+        self._terms: tuple[Term, ...] = ()
+        self._last: dict[bool, LastFit] = {}
 
     def draw(
         self, draft: Draft, terms: tuple[Term, ...], matrix: PredictorMatrix, rng: np.random.Generator
@@ -39,9 +42,11 @@ class Step:
         known = np.flatnonzero(self._usable)
         if not len(draft) or not len(known):
             return np.full(len(draft), np.nan)
-        draw = self._sampler(terms, matrix, known, draft.rows, rng)
+        if terms != self._terms:
+            self._terms, self._last = terms, {}
+        draw = self._sampler(matrix, known, draft.rows, rng)
         if self._gate and self._gate.answered[draft.rows].any():
-            draw = self._heeding_follow_ups(self._gate, draw, draft, terms, matrix, rng)
+            draw = self._heeding_follow_ups(self._gate, draw, draft, matrix, rng)
         values = self._within_constraints(draw, draft, np.arange(len(draft)), rng)
         if len(stuck := self.misfits(draft, values)):
             # Other imputed values may be in the way. Fit the observed ones alone, and the others give way in turn.
@@ -70,20 +75,19 @@ class Step:
 
     def _sampler(
         self,
-        terms: tuple[Term, ...],
         matrix: PredictorMatrix,
         known: IntArray,
         wanted: IntArray,
         rng: np.random.Generator,
         with_follow_ups: bool = False,
     ) -> Draw:
-        x, new_x = matrix.take(terms, known), matrix.take(terms, wanted)
+        x, new_x = matrix.take(self._terms, known), matrix.take(self._terms, wanted)
         if with_follow_ups:
             # Their observed values only: imputed ones would just repeat the gate's last draw.
             more = [(name,) for name in self.model.follow_ups]
             given = PredictorMatrix(self._original, more)
             x, new_x = np.vstack([x, given.take(more, known)[1:]]), np.vstack([new_x, given.take(more, wanted)[1:]])
-        last = self._last.setdefault((terms, with_follow_ups), LastFit())
+        last = self._last.setdefault(with_follow_ups, LastFit())
         problem = Problem(self._original.variable(self.name), x, self._original[self.name][known], new_x, last)
         return sampler(self.model.model, problem, rng)
 
@@ -92,16 +96,13 @@ class Step:
         gate: Gate,
         plain: Draw,
         draft: Draft,
-        terms: tuple[Term, ...],
         matrix: PredictorMatrix,
         rng: np.random.Generator,
     ) -> Draw:
         silent, informed = gate.given_silence(plain, draft, rng), plain
         known = np.flatnonzero(self._usable & gate.answered)
-        if len(known) >= MIN_FOLLOW_UP_ROWS and np.ptp(self._original[self.name][known]):
-            informed = self._sampler(terms, matrix, known, draft.rows, rng, with_follow_ups=True)
-        elif len(known) >= MIN_FOLLOW_UP_ROWS:
-            informed = self._sampler((), matrix, known, draft.rows, rng)
+        if len(known) >= MIN_FOLLOW_UP_ROWS:
+            informed = self._sampler(matrix, known, draft.rows, rng, with_follow_ups=True)
 
         def draw(positions: IntArray, widen: int) -> FloatArray:
             values, answered = np.empty(len(positions)), gate.answered[draft.rows[positions]]
