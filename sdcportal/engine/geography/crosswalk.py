@@ -1,7 +1,5 @@
 """Clustering without a dataset: a file that gives each tract its cluster and its released features."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,7 +19,8 @@ from sdcportal.engine.geography.tracts import Tracts, tracts_of
 from sdcportal.engine.geography.years import side_by_side
 from sdcportal.engine.plan.geography import INDEX, TractColumns
 from sdcportal.engine.progress import Progress
-from sdcportal.engine.tables.table import Table
+from sdcportal.engine.tables.table import Column, Table
+from sdcportal.engine.tables.write_csv import csv_bytes
 
 CLUSTER = "cluster"
 # Two different clusterings of one table would expose its tracts, so the same input always gives the same one.
@@ -88,13 +87,7 @@ def _summary(tracts: Tracts, clusters: IntArray, means: FloatArray, years: int, 
 
 def _as_csv(header: list[str], tracts: Tracts, clusters: IntArray, released: FloatArray) -> bytes:
     """In the table's order, followed by the published tracts that it lacks."""
-    cells = {
-        clusters[at]: [clusters[at] + 1, *(f"{value:.12g}" for value in released[at])]
-        for at in np.unique(clusters, return_index=True)[1]
-    }
-    cells[BLANK] = [""] * (len(header) - 1)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([tracts.ids[at], *cells[clusters[at]]] for at in np.lexsort((tracts.rows, tracts.rows == BLANK)))
-    return text.getvalue().encode()
+    order = np.lexsort((tracts.rows, tracts.rows == BLANK))
+    numbers = np.column_stack([np.where(clusters == BLANK, np.nan, clusters + 1), released])[order]
+    columns = [Column("text", order.astype(float), tuple(tracts.ids)), *(Column("number", each) for each in numbers.T)]
+    return csv_bytes(dict(zip(header, columns, strict=True)))

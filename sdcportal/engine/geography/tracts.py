@@ -26,7 +26,6 @@ _NO_ESTIMATE = {"", "-", ".", "n", "na", "n/a", "nan", "null", "none", "(x)", "*
 _NO_ESTIMATE_CODES = [-111_111_111 * digit for digit in (2, 3, 5, 6, 8, 9)]
 # Downloads repeat the header in words, and this is what the id column then says.
 _SECOND_HEADER = "Geography"
-_ID = re.compile(r"\w.*")
 _FIPS = re.compile(r"(?:14000(?:00)?US)?([0-9]{10,11})(?:\.0+)?", re.IGNORECASE)
 
 
@@ -66,8 +65,6 @@ def tracts_of(table: Table, columns: TractColumns) -> Tracts:
 
     ids = tract_ids(table[columns.id].values, table[columns.id].levels)
     rows = np.array([row for row, tract in enumerate(ids) if tract not in ("", _SECOND_HEADER)], dtype=int)
-    odd = np.array([not _ID.fullmatch(ids[row]) for row in rows], dtype=bool)
-    _refuse(odd, rows, f'"{columns.id}" must hold ids that start with a letter or a digit')
     numbers = np.column_stack([_numbers(name, table[name], rows) for name in (columns.population, *features)])
     content = np.column_stack([numbers, *(table[name].values[rows] for name in area_columns)])
     kept = _without_repeats([ids[row] for row in rows], content, rows)

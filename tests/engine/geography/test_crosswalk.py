@@ -85,6 +85,11 @@ def test_an_incomplete_tract_joins_its_nearest_cluster_and_an_empty_one_is_blank
     np.testing.assert_array_equal(out["income"], [6, 6, 2, 2, 2, np.nan])
 
 
+def test_ids_need_not_be_fips_codes_and_never_become_formulas():
+    _, out = crosswalk_of(on_a_line([1, 2], 15_000).assign(tract=["T1", "=T2()"]), features="poverty", within="none")
+    assert out["poverty"].to_dict() == {"T1": 1.5, "'=T2()": 1.5}
+
+
 def test_the_order_of_the_rows_does_not_change_the_clusters():
     table = simulated_tracts(150)
     assert crosswalk_of(table)[0].partition == crosswalk_of(table.sample(frac=1, random_state=1))[0].partition

@@ -41,7 +41,6 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
         ("01001020100,5,1\n01001020200,-6,1\n", {}, "negative population. See record 2"),
         ("01001020100,5,1\n01001020200,6,canary\n", {}, '"income" holds something other.*record 2'),
         ("01001020100,5,1\n20100,6,1\n", {}, "11-digit FIPS codes.*record 2"),
-        ("a,5,1\n=canary(),6,1\n", {"within": "none"}, "start with a letter or a digit"),
         ("01001020100,5,\n", {}, 'No tract has every feature. Leave out "income"'),
         ("01001020100,5,1\n", {"features": "Incom"}, 'no column "Incom". Did you mean "income"'),
         ("01001020100,5,1\n", {"within": "county"}, 'no column "county"'),
