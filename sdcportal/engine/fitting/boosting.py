@@ -15,14 +15,13 @@ from sdcportal.engine.fitting.cuts import CUT_WORDS, goes_right, improve_cut
 FOLDS = 4
 MAX_DEPTH = 4
 LEAVES = 2**MAX_DEPTH
-MAX_ROUNDS = 150
+MAX_ROUNDS = 100
 PATIENCE = 8
-LEARNING_RATE = 0.2
+LEARNING_RATE = 0.25
 RIDGE = 5.0
 MIN_CURVATURE = 1.0
 # What the best cut of a nominal predictor gains by chance for each level: 2 / π, in units of chi-square.
 LEVEL_COST = 0.64
-MIN_ROWS = 40
 MAX_ROWS = 60_000
 MAX_COLUMNS = 24
 ROUNDS_PER_SCREEN = 8
@@ -39,17 +38,20 @@ class Boosted:
     cuts: IntArray
     steps: FloatArray
 
+    def chances(self, codes: Codes, rows: IntArray, folds: IntArray) -> FloatArray:
+        """For some rows of `codes`, each by the trees of its fold. It is quickest with a fold's rows together."""
+        return _chances(codes, rows, folds, self.depth, self.offsets, self.columns, self.cuts, self.steps)
+
 
 def boost(predictors: Binned, response: BoolArray, folds: IntArray) -> Boosted:
     """The rows must be in random order. Boosting stops when it no longer helps the held-out records."""
-    codes, response, folds = predictors.codes[:MAX_ROWS], response[:MAX_ROWS], folds[:MAX_ROWS].astype(np.int64)
+    codes, response, folds = predictors.codes[:MAX_ROWS], response[:MAX_ROWS], folds[:MAX_ROWS]
     yes, no = (np.bincount(folds[side], minlength=FOLDS) for side in (response, ~response))
     offsets = np.log((yes.sum() - yes + 1e-9) / (no.sum() - no + 1e-9)).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     depth = 2 + (len(codes) >= 600) + (len(codes) >= 4000)
-    rounds = MAX_ROUNDS if len(codes) >= MIN_ROWS else 0
-    columns = np.zeros((rounds, FOLDS, LEAVES), dtype=np.int32)
-    cuts = np.zeros((rounds, FOLDS, LEAVES, CUT_WORDS), dtype=np.int64)
-    steps = np.zeros((rounds, FOLDS, LEAVES))
+    columns = np.zeros((MAX_ROUNDS, FOLDS, LEAVES), dtype=np.uint16)
+    cuts = np.zeros((MAX_ROUNDS, FOLDS, LEAVES, CUT_WORDS), dtype=np.int64)
+    steps = np.zeros((MAX_ROUNDS, FOLDS, LEAVES))
     scores = np.repeat(offsets[:, None], len(codes), axis=1)
     nominal, sizes = predictors.nominal, predictors.sizes
     used = _boost(codes, sizes, nominal, response, folds, scores, depth, columns, cuts, steps)
@@ -57,12 +59,34 @@ def boost(predictors: Binned, response: BoolArray, folds: IntArray) -> Boosted:
 
 
 @njit(cache=True, inline="always")
-def leaf_of(codes: Codes, row: int, depth: int, columns: IntArray, cuts: IntArray, tree: int, fold: int) -> int:
-    node = 1
+def _leaf(codes: Codes, row: int, depth: int, columns: IntArray, cuts: IntArray, tree: int, fold: int) -> np.uint64:
+    # Unsigned indexes spare the test for negative ones.
+    node = np.uint64(1)
     for _ in range(depth):
-        code = np.int64(codes[row, columns[tree, fold, node]])
-        node = 2 * node + goes_right(cuts[tree, fold, node, code >> 6], code)
-    return node - (1 << depth)
+        code = codes[np.uint64(row), columns[np.uint64(tree), np.uint64(fold), node]]
+        node += node + np.uint64(goes_right(cuts[np.uint64(tree), np.uint64(fold), node, np.uint64(code >> 6)], code))
+    return node - np.uint64(1 << depth)
+
+
+@njit(cache=True)
+def _chances(
+    codes: Codes,
+    rows: IntArray,
+    folds: IntArray,
+    depth: int,
+    offsets: FloatArray,
+    columns: IntArray,
+    cuts: IntArray,
+    steps: FloatArray,
+) -> FloatArray:
+    chances = np.zeros(len(rows))
+    for place in range(len(rows)):
+        row, fold = np.uint64(rows[place]), folds[rows[place]]
+        score = offsets[fold]
+        for tree in range(len(steps)):
+            score += steps[tree, fold, _leaf(codes, row, depth, columns, cuts, tree, fold)]
+        chances[place] = 1 / (1 + np.exp(-score))
+    return chances
 
 
 @njit(cache=True)
@@ -101,11 +125,8 @@ def _boost(
                 row = first + place if first + place < rows else first + place - rows
                 if folds[row] != fold:
                     chance = 1 / (1 + np.exp(-scores[fold, row]))
-                    sample[count], slopes[count, 0], slopes[count, 1] = (
-                        row,
-                        chance * (1 - chance),
-                        response[row] - chance,
-                    )
+                    sample[count] = row
+                    slopes[count, 0], slopes[count, 1] = chance * (1 - chance), response[row] - chance
                     count += 1
             if tree % ROUNDS_PER_SCREEN == 0:
                 _screen(codes, sizes, nominal, sample[:count], slopes, every, active[fold])
@@ -114,7 +135,7 @@ def _boost(
                 columns[tree, fold], cuts[tree, fold], steps[tree, fold],
             )  # fmt: skip
             for row in range(rows):
-                scores[fold, row] += steps[tree, fold, leaf_of(codes, row, depth, columns, cuts, tree, fold)]
+                scores[fold, row] += steps[tree, fold, _leaf(codes, row, depth, columns, cuts, tree, fold)]
     return best_round
 
 
@@ -130,7 +151,6 @@ def _histograms(
     for member in range(len(sample)):
         row, own, curvature, gradient = np.uint64(sample[member]), node[member], slopes[member, 0], slopes[member, 1]
         for place in range(len(active)):
-            # Unsigned indexes spare the test for negative ones.
             cell = np.uint64(starts[place] + codes[row, np.uint64(active[place])])
             sums[own, cell, 0] += curvature
             sums[own, cell, 1] += gradient

@@ -8,6 +8,8 @@ from sdcportal.engine.records.records import cell_numbers
 from sdcportal.engine.synthesize.protocol import Task
 
 MAX_BINS = 64
+# Weights are raked to sex, age and race, so finer bins would let the draws recover what coarsening the weights hides.
+WEIGHT_BINS = 8
 
 
 class BinnedPredictors:
@@ -21,6 +23,8 @@ class BinnedPredictors:
         if design.psu in columns and design.strata:
             # PSUs are often numbered afresh in each stratum.
             columns[design.psu] = cell_numbers([records[design.strata], records[design.psu]], len(records)) + 0.0
+        if design.weight in columns:
+            columns[design.weight] = bin_columns([records[design.weight]], [False], WEIGHT_BINS).codes[:, 0] + 0.0
         nominal = [records.variable(name).type == "category" for name in names]
         # Column 0 is constant, so that a variable with no predictors needs no special case.
         self._column = {name: column for column, name in enumerate(names, start=1)}
@@ -32,7 +36,8 @@ class BinnedPredictors:
     def codes(self, target: str, draft: Draft) -> Codes:
         codes = self._binned.codes[draft.rows].take(self._columns(target), axis=1)
         for column, name in enumerate(self._task.predictors[target]):
-            if name in draft.drawn or draft.records[name] is not self._task.records[name]:
+            changed = name in draft.drawn or draft.records[name] is not self._task.records[name]
+            if changed and name not in draft.records.codebook.design.frame:
                 codes[:, column] = self._binned.binnings[self._column[name]](draft[name])
         return codes
 

@@ -8,11 +8,10 @@ about their shape (nested dichotomies; Frank and Kramer 2004).
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.binning import Binned, Codes
-from sdcportal.engine.fitting.boosting import FOLDS, Boosted, boost, leaf_of
+from sdcportal.engine.fitting.binning import Binned
+from sdcportal.engine.fitting.boosting import FOLDS, Boosted, boost
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
@@ -20,95 +19,80 @@ from sdcportal.engine.synthesize.protocol import Model, Task
 
 HALVINGS_OF_NUMBERS = 6
 HALVINGS_OF_CATEGORIES = 9
+MIN_ROWS = 30
 
 
 @dataclass(frozen=True)
-class _Halves:
+class _Part:
+    """A stretch of the ranked values. If it is cut, `upper` gives the chance of falling in the second of its halves."""
+
+    start: int
+    end: int
+    upper: Boosted | None = None
+    halves: tuple["_Part", ...] = ()
+
+
+@dataclass(frozen=True)
+class _Halving:
     name: str
     predictors: BinnedPredictors
     folds: IntArray
     ranked: FloatArray
-    parts: IntArray
-    """Each part's start and end among the ranked values, lower half (0 if it is not cut; the upper half follows it),
-    and its trees' start, end and depth."""
-    offsets: FloatArray
-    trees: tuple[IntArray, IntArray, FloatArray]
+    places: IntArray
+    """Where each record's own value stands among the ranked ones, or -1."""
+    whole: _Part
 
     def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
-        codes, uniforms = self.predictors.codes(self.name, draft), rng.random(len(draft))
-        return self.ranked[_descend(codes, self.folds[draft.rows], uniforms, self.parts, self.offsets, *self.trees)]
+        codes, folds = self.predictors.codes(self.name, draft), self.folds[draft.rows]
+        starts, ends = np.empty((2, len(draft)), dtype=np.int64)
+        waiting = [(self.whole, np.argsort(folds, kind="stable"))]
+        while waiting:
+            stretch, members = waiting.pop()
+            if stretch.upper is None:
+                starts[members], ends[members] = stretch.start, stretch.end
+            elif len(members):
+                above = rng.random(len(members)) < stretch.upper.chances(codes, members, folds)
+                waiting += zip(stretch.halves, (members[~above], members[above]), strict=True)
+        # No record is its own donor.
+        own = self.places[draft.rows]
+        among = (starts <= own) & (own < ends) & (ends - starts > 1)
+        donors = rng.integers(starts, ends - among)
+        return self.ranked[donors + (among & (donors >= own))]
 
 
 def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     predictors = BinnedPredictors(task)
-    folds = rng.permutation(len(task.records)) % FOLDS
+    folds = (rng.permutation(len(task.records)) % FOLDS).astype(np.uint8)
     models: dict[str, Model] = {}
     for turn, name in enumerate(task.predictors):
         rows, values = task.observed(name)
         shuffled = rng.permutation(len(rows))
         rows, values = rows[shuffled], values[shuffled]
-        nominal = task.records.variable(name).type == "category"
+        _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+        halvings = HALVINGS_OF_NUMBERS
+        if task.records.variable(name).type == "category":
+            # Levels have no order of their own, so they are ranked by size.
+            ranks, halvings = np.argsort(np.argsort(-counts, kind="stable"))[ranks], HALVINGS_OF_CATEGORIES
         step = part(progress, turn / len(task.predictors), (turn + 1) / len(task.predictors))
-        ranked, parts, fits = _halve(predictors.of(name).take(rows), values, folds[rows], nominal, step)
-        trees = (
-            np.concatenate([fit.columns for fit in fits]),
-            np.concatenate([fit.cuts for fit in fits]),
-            np.concatenate([fit.steps for fit in fits]),
-        )
-        models[name] = _Halves(name, predictors, folds, ranked, parts, np.array([fit.offsets for fit in fits]), trees)
+        whole = _halved(predictors.of(name).take(rows), ranks, folds[rows], 0, halvings, step)
+        order, places = np.argsort(ranks, kind="stable"), np.full(len(task.records), -1, dtype=np.int32)
+        places[rows[order]] = np.arange(len(rows))
+        models[name] = _Halving(name, predictors, folds, values[order], places, whole)
     return models
 
 
-def _halve(
-    predictors: Binned, values: FloatArray, folds: IntArray, nominal: bool, progress: Progress
-) -> tuple[FloatArray, IntArray, list[Boosted]]:
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    # A category's levels are ranked by size, which does not depend on how they are spelled or listed.
-    keys = np.argsort(np.argsort(-counts, kind="stable"))[level] if nominal else level
-    order = np.argsort(keys, kind="stable")
-    breaks = np.flatnonzero(np.diff(keys[order])) + 1
-    most = HALVINGS_OF_CATEGORIES if nominal else HALVINGS_OF_NUMBERS
-    queue = [(0, len(values), 0)]
-    parts, fits, trees = [], [], 0
-    for start, end, halvings in queue:
-        inside = breaks[np.searchsorted(breaks, start, side="right") : np.searchsorted(breaks, end)]
-        rows, middle, lower = order[:0], start, 0
-        if len(inside) and halvings < most:
-            rows, middle, lower = (
-                np.sort(order[start:end]),
-                inside[np.abs(2 * inside - start - end).argmin()],
-                len(queue),
-            )
-            queue += [(start, middle, halvings + 1), (middle, end, halvings + 1)]
-        fits.append(boost(predictors.take(rows), keys[rows] >= keys[order[middle]], folds[rows]))
-        parts.append((start, end, lower, trees, trees := trees + len(fits[-1].steps), fits[-1].depth))
-        progress(min(halvings / most, 1))
-    return values[order], np.array(parts, dtype=np.int64), fits
-
-
-@njit(cache=True)
-def _descend(
-    codes: Codes,
-    folds: IntArray,
-    uniforms: FloatArray,
-    parts: IntArray,
-    offsets: FloatArray,
-    columns: IntArray,
-    cuts: IntArray,
-    steps: FloatArray,
-) -> IntArray:
-    """The inverse of each record's distribution function, at its uniform number."""
-    ranks = np.zeros(len(codes), np.int64)
-    for row in range(len(codes)):
-        at, fold, uniform = 0, folds[row], uniforms[row]
-        while parts[at, 2]:
-            score = offsets[at, fold]
-            for tree in range(parts[at, 3], parts[at, 4]):
-                score += steps[tree, fold, leaf_of(codes, row, parts[at, 5], columns, cuts, tree, fold)]
-            below = min(max(1 / (1 + np.exp(score)), 1e-12), 1 - 1e-12)
-            if uniform < below:
-                at, uniform = parts[at, 2], uniform / below
-            else:
-                at, uniform = parts[at, 2] + 1, (uniform - below) / (1 - below)
-        ranks[row] = min(parts[at, 0] + int(uniform * (parts[at, 1] - parts[at, 0])), parts[at, 1] - 1)
-    return ranks
+def _halved(
+    predictors: Binned, ranks: IntArray, folds: IntArray, start: int, halvings: int, progress: Progress
+) -> _Part:
+    distinct, counts = np.unique(ranks, return_counts=True)
+    if len(distinct) == 1 or not halvings or len(ranks) < MIN_ROWS:
+        return _Part(start, start + len(ranks))
+    above = ranks > distinct[np.abs(2 * counts.cumsum()[:-1] - len(ranks)).argmin()]
+    upper = boost(predictors, above, folds)
+    progress(0.2)
+    sides = (~above, start, part(progress, 0.2, 0.6)), (above, start + np.count_nonzero(~above), part(progress, 0.6, 1))
+    halves = tuple(
+        _halved(predictors.take(side), ranks[side], folds[side], int(first), halvings - 1, step)
+        for side, first, step in sides
+    )
+    return _Part(start, start + len(ranks), upper, halves)

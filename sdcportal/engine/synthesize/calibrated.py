@@ -29,7 +29,7 @@ DECLARED_TOLERANCE = 0.04
 """The root mean square gaps, in standard errors, at which matching stops."""
 DECLARED_WEIGHT = 30.0
 MAX_SWEEPS = 12
-FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 16
+FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 10
 CANDIDATES_AT_ONCE = 400_000
 
 
