@@ -1,0 +1,282 @@
+"""The evidence on high-risk records, and on the sampler behind `dpmpm`."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from sdcportal.charts.blocks import Block, Chart, Gallery, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.style import INK, MUTED, OBSERVED, PALETTE, RELEASED, figure, label, number, percent
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.cells import MIN_CELL, shown
+from sdcportal.engine.evidence.dpmpm import MixtureTrace
+from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyFlags, Prevalences, Trial
+from sdcportal.engine.plan.policy import Policy
+
+MAX_BARS = 30
+MAX_TRACES = 6
+_METHOD_COLOURS = {"dpmpm": PALETTE[0], "cart": PALETTE[1], "calibrated": PALETTE[2], "suppress": PALETTE[6]}
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
+
+
+def high_risk_sections(evidence: HighRiskEvidence, policy: Policy) -> list[Section]:
+    return [
+        _risk_section(evidence, policy),
+        _causes_section(evidence),
+        _prevalence_section(evidence),
+        *([_trial_section(evidence)] if evidence.trials else []),
+        *mixture_sections(evidence.mixtures),
+    ]
+
+
+def flags_chart(flags: Sequence[KeyFlags], records: int) -> Chart:
+    """Each key's share of high-risk records by cause. The steward's page shows it before any run."""
+    ranked = sorted(flags, key=lambda each: -each.flagged)
+    keys = [each.key for each in ranked]
+    traces = [
+        _bars("Stands for few people", keys, [each.few_people for each in ranked], records, RELEASED),
+        _bars("Too few records to be sure", keys, [each.few_records for each in ranked], records, PALETTE[4]),
+    ]
+    grid = Grid(
+        ("Key", "High risk", "Stands for few people", "Too few records to be sure", "Not assessed (missing answer)"),
+        [
+            (
+                each.key,
+                *(
+                    _share(share, records)
+                    for share in (each.flagged, each.few_people, each.few_records, each.unassessed)
+                ),
+            )
+            for each in ranked
+        ],
+    )
+    return Chart(_bar_figure(traces, 26, barmode="stack", legend={"traceorder": "normal"}), grid)
+
+
+def mixture_sections(traces: Sequence[MixtureTrace]) -> list[Section]:
+    """One model for each imputation and subgroup. Those that did not converge come first."""
+    if not traces:
+        return []
+    worst_first = sorted(traces, key=lambda trace: trace.converged)
+    converged = sum(trace.converged for trace in traces)
+    tally = f"{converged} of {len(traces)} models converged. " if len(traces) > 1 else ""
+    charts = [_trace_chart(trace) for trace in worst_first[:MAX_TRACES]]
+    return [
+        Section(
+            "The latent class model",
+            "DPMPM sorts the records into classes of similar people. The number of classes in use should level off "
+            "below the limit before values are drawn (shaded).",
+            [
+                Notice(tally + worst_first[0].verdict, "good" if converged == len(traces) else "warning"),
+                Gallery(charts) if len(charts) > 1 else charts[0],
+            ],
+            folded=converged == len(traces),
+        )
+    ]
+
+
+def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
+    settings, records, judged = evidence.settings, evidence.records, policy.judge_by == "weighted_n"
+    ranked = sorted(evidence.keys, key=lambda result: -result.at_risk)
+    keys, limit = [result.key for result in ranked], policy.max_high_risk_share
+    traces = [
+        _bars("Before", keys, [result.before.flagged for result in ranked], records, OBSERVED),
+        _bars("After", keys, [result.at_risk for result in ranked], records, RELEASED),
+    ]
+    line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
+    line |= {"line": {"color": INK, "dash": "dash", "width": 1}, "name": "Policy limit", "showlegend": True}
+    grid = Grid(
+        (
+            "Key",
+            "High risk before",
+            "Picked",
+            "Still at risk",
+            "Still at risk, of the flagged",
+            "Changed, of the picked",
+        ),
+        [
+            (
+                result.key,
+                *(_share(share, records) for share in (result.before.flagged, result.picked, result.at_risk)),
+                *(
+                    percent(share if result.picked * records >= MIN_CELL else None, 0)
+                    for share in (result.at_risk_of_flagged, result.changed_of_picked)
+                ),
+            )
+            for result in ranked
+        ],
+        highlighted=frozenset(row for row, result in enumerate(ranked) if judged and result.at_risk > limit),
+    )
+    cutoff = f"and {settings.cutoff:.0%} of the flagged, " if settings.cutoff < 1 else ""
+    stats = [
+        Stat("Highest share before", _share(max(each.before.flagged for each in ranked), records), "of all records"),
+        Stat("Highest share after", _share(ranked[0].at_risk, records), f"for {ranked[0].key}"),
+        Stat("Picked for each key", f"up to {settings.at_most * 100:g}%", f"of records, {cutoff}by {evidence.method}"),
+        Stat("Interval overlap", _overlap(evidence.overlap), "of the keys' own prevalences"),
+    ]
+    blocks: list[Block] = [Stats(stats), Chart(_bar_figure(traces, 38, shapes=[line] * judged), grid)]
+    if evidence.other_quasi:
+        names = listed(evidence.other_quasi)
+        blocks.append(Notice(f"Neither core nor keys, and so not assessed or protected here: {names}.", "warning"))
+    if not judged:
+        blocks.append(Notice("The policy judges this run by match risk, so these shares are for information."))
+    return Section(
+        "High-risk records",
+        f"A record is at high risk when a key together with {listed(settings.core)} may stand for under "
+        f"{settings.min_weighted_n:,.10g} people. It is still at risk if that key is released unchanged.",
+        blocks,
+    )
+
+
+def _causes_section(evidence: HighRiskEvidence) -> Section:
+    return Section(
+        "Why records were flagged",
+        "Either the weights say that few people are like the record, or so few records are like it that the lower 95% "
+        "limit cannot rule that out. The second flags nearly any three records or fewer, whatever their weight.",
+        [flags_chart([result.before for result in evidence.keys], evidence.records)],
+        folded=True,
+    )
+
+
+def _prevalence_section(evidence: HighRiskEvidence) -> Section:
+    def row(key: str, among: str, each: Prevalences) -> tuple[str, ...]:
+        points = number(100 * each.mean_squared_error**0.5, 2)
+        overlaps = _overlap(each.overlap), _overlap(each.lowest_overlap)
+        return key, among, str(each.count), *overlaps, number(100**2 * each.mean_squared_error, 2), points
+
+    rows = []
+    for result in evidence.keys:
+        rows += [row(result.key, "everyone", result.overall)] if result.overall else []
+        rows += [row(result.key, f"each {name}", each) for name, each in result.by_subgroup.items()]
+    columns = ("Key", "Among", "Prevalences", "Mean overlap", "Lowest", "Mean squared error", "Typical error (points)")
+    measured = [result for result in evidence.keys if result.overall and result.by_subgroup]
+    measured = sorted(measured, key=lambda result: result.overall.overlap if result.overall else 0)[:MAX_BARS]
+    overlaps = {
+        "Everyone": [result.overall.overlap for result in measured if result.overall],
+        "Within subgroups": [fmean(each.overlap for each in result.by_subgroup.values()) for result in measured],
+    }
+    traces = [
+        {"type": "scatter", "mode": "markers", "name": name, "x": x, "y": [label(result.key) for result in measured]}
+        | {"marker": {"size": 11, "symbol": symbol}, "hovertemplate": "%{y}: %{x:.2f}"}
+        for (name, x), symbol in zip(overlaps.items(), ("circle", "diamond"), strict=True)
+    ]
+    lowest = min([0.55, *(x for values in overlaps.values() for x in values)])
+    x_axis = {"title": {"text": "Mean interval overlap"}, "range": [lowest - 0.05, 1.02]}
+    y_axis = {"type": "category", "autorange": "reversed"}
+    calibrated = [Notice("The draws were calibrated to these margins, so judge them by the other analyses too.")]
+    return Section(
+        "The keys' weighted prevalences",
+        "How far the 95% interval for each answer's prevalence still overlaps the unsynthesised one (1 is the same), "
+        "overall and within the groups of each core variable. Errors are in percentage points.",
+        [
+            Chart(
+                figure(traces, 120 + 26 * len(measured), xaxis=x_axis, yaxis=y_axis),
+                Grid(columns, rows, text_columns=2),
+            ),
+            *(calibrated if evidence.method == "calibrated" else []),
+        ],
+    )
+
+
+def _trial_section(evidence: HighRiskEvidence) -> Section:
+    keys = list(dict.fromkeys(trial.key for trial in evidence.trials))
+    shares = sorted({trial.at_most for trial in evidence.trials})
+    x_range = [min(0.85, *(trial.overlap for trial in evidence.trials)) - 0.05, 1.05]
+    y_range = [0, 1.1 * max(trial.at_risk for trial in evidence.trials) + 0.005]
+    charts = [
+        _trial_chart([trial for trial in evidence.trials if trial.at_most == share], keys, evidence, x_range, y_range)
+        for share in shares
+    ]
+    return Section(
+        "Risk against utility",
+        "Each method was tried once on each of the most flagged keys, at three shares of the file. Lower is safer, and "
+        "further right is more useful. These are trials, not the released files.",
+        charts,
+    )
+
+
+def _trial_chart(
+    trials: list[Trial], keys: list[str], evidence: HighRiskEvidence, x_range: list[float], y_range: list[float]
+) -> Chart:
+    traces: list[dict[str, Any]] = []
+    for method, colour in _METHOD_COLOURS.items():
+        own = [trial for trial in trials if trial.method == method]
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "name": method,
+                "x": [trial.overlap for trial in own],
+                "y": [_plotted(trial.at_risk, evidence.records) for trial in own],
+                "text": [label(trial.key) for trial in own],
+                "marker": {"color": colour, "size": 10, "symbol": [_SYMBOLS[keys.index(trial.key)] for trial in own]},
+                "hovertemplate": "%{text}<br>overlap %{x:.2f}, still at risk %{y:.1%}",
+            }
+        )
+    # These draw nothing, but give each key's symbol a line in the legend.
+    traces += [
+        {"type": "scatter", "mode": "markers", "name": label(key, 24), "x": [None], "y": [None]}
+        | {"marker": {"color": MUTED, "size": 9, "symbol": symbol}}
+        for key, symbol in zip(keys, _SYMBOLS, strict=False)
+    ]
+    layout = {
+        "xaxis": {"title": {"text": "Interval overlap of the key's prevalences"}, "range": x_range},
+        "yaxis": {"title": {"text": "Still at risk"}, "tickformat": ".0%", "range": y_range},
+        "legend": {"orientation": "v", "x": 1.01, "yanchor": "top"},
+    }
+    grid = Grid(
+        ("Key", "Method", "Still at risk", "Interval overlap"),
+        [
+            (trial.key, trial.method, _share(trial.at_risk, evidence.records), _overlap(trial.overlap))
+            for trial in sorted(trials, key=lambda trial: keys.index(trial.key))
+        ],
+        text_columns=2,
+    )
+    return Chart(figure(traces, 340, **layout), grid, f"Up to {trials[0].at_most:.0%} of records picked")
+
+
+def _trace_chart(trace: MixtureTrace) -> Chart:
+    spacing = trace.iterations // len(trace.occupied)
+    iterations = list(range(spacing, trace.iterations + 1, spacing))
+    traces = [
+        {"type": "scatter", "mode": "lines", "name": "In use", "x": iterations, "y": list(trace.occupied)},
+        {"type": "scatter", "mode": "lines", "name": "Limit", "x": [0, trace.iterations], "y": [trace.classes] * 2}
+        | {"line": {"color": MUTED, "dash": "dash"}},
+    ]
+    drawn = {"type": "rect", "x0": trace.warm_up, "x1": trace.iterations, "yref": "paper", "y0": 0, "y1": 1}
+    layout = {
+        "xaxis": {"title": {"text": "Iteration"}},
+        "yaxis": {"title": {"text": "Latent classes"}, "rangemode": "tozero"},
+        "shapes": [drawn | {"fillcolor": OBSERVED, "opacity": 0.08, "line": {"width": 0}}],
+    }
+    rows = [(f"{iteration:,}", str(used)) for iteration, used in zip(iterations, trace.occupied, strict=True)]
+    return Chart(figure(traces, 260, **layout), Grid(("Iteration", "Classes in use"), rows[9::10], text_columns=0))
+
+
+def _bars(name: str, keys: list[str], shares: list[float], records: int, colour: str) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "y": [label(key) for key in keys[:MAX_BARS]],
+        "x": [_plotted(share, records) for share in shares[:MAX_BARS]],
+        "marker": {"color": colour},
+        "hovertemplate": "%{y}: %{x:.1%}",
+    }
+
+
+def _bar_figure(traces: list[dict[str, Any]], row_height: int, **layout: Any) -> dict[str, Any]:
+    x_axis = {"title": {"text": "Share of all records"}, "tickformat": ".1~%", "rangemode": "tozero"}
+    y_axis = {"type": "category", "autorange": "reversed"}
+    return figure(traces, 120 + row_height * len(traces[0]["y"]), xaxis=x_axis, yaxis=y_axis, **layout)
+
+
+def _plotted(share: float, records: int) -> float | None:
+    return None if shown(round(share * records)) is None else share
+
+
+def _share(share: float, records: int) -> str:
+    return f"under {MIN_CELL} records" if _plotted(share, records) is None else percent(share)
+
+
+def _overlap(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"

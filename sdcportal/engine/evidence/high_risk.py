@@ -1,0 +1,142 @@
+"""What protecting the high-risk records achieved, and the policy's limit on what is left."""
+
+from statistics import fmean
+
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.check import Check, share_against, status_of
+from sdcportal.engine.evidence.dpmpm import MixtureTrace
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.high_risk import HighRisk
+from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.plan.synthesis import Method
+
+
+class MitigationReport(Frozen):
+    """How the models' samplers behaved. All else is measured on the files."""
+
+    mixtures: tuple[MixtureTrace, ...] = ()
+
+
+class KeyFlags(Frozen):
+    """A key's high-risk records before any protection. The shares are of all records."""
+
+    key: str
+    flagged: float
+    few_people: float
+    """Flagged because the cell's weighted total is itself under the limit."""
+    few_records: float
+    """Flagged because the total, though above the limit, is uncertain, as with nearly any three records or fewer."""
+    unassessed: float
+    """In no cell, as the key or a core answer is missing."""
+
+
+class Prevalences(Frozen):
+    """Weighted prevalences in the files against those in the unsynthesised data."""
+
+    count: int
+    overlap: float
+    lowest_overlap: float
+    mean_squared_error: float
+
+
+class KeyResult(Frozen):
+    before: KeyFlags
+    picked: float
+    at_risk: float
+    """The share of all records that were flagged and whose key is released unchanged, in the worst file."""
+    overall: Prevalences | None
+    """Of the key's answers. None where none has a usable interval."""
+    by_subgroup: dict[str, Prevalences]
+    """The same within the groups of each core variable."""
+
+    @property
+    def key(self) -> str:
+        return self.before.key
+
+    @property
+    def at_risk_of_flagged(self) -> float | None:
+        return self.at_risk / self.before.flagged if self.before.flagged else None
+
+    @property
+    def changed_of_picked(self) -> float | None:
+        return (self.before.flagged - self.at_risk) / self.picked if self.picked else None
+
+
+class Trial(Frozen):
+    """What another recipe would do to one key."""
+
+    method: Method
+    at_most: float
+    key: str
+    at_risk: float
+    overlap: float
+
+
+class HighRiskEvidence(Frozen):
+    method: Method
+    settings: HighRisk
+    records: int
+    keys: tuple[KeyResult, ...]
+    other_quasi: tuple[str, ...]
+    """Released quasi-identifiers that are neither core nor keys, and so are neither assessed nor protected."""
+    trials: tuple[Trial, ...]
+    mixtures: tuple[MixtureTrace, ...] = ()
+
+    @property
+    def overlap(self) -> float | None:
+        """The mean over all the keys' own prevalences."""
+        measured = [key.overall for key in self.keys if key.overall]
+        return fmean([each.overlap for each in measured], [each.count for each in measured]) if measured else None
+
+
+def high_risk_checks(evidence: HighRiskEvidence | None, policy: Policy) -> list[Check]:
+    """Only a policy that opts into this route is judged by it."""
+    if policy.judge_by != "weighted_n":
+        return []
+    if evidence is not None:
+        return [_key_check(evidence, result, policy) for result in evidence.keys]
+    check = Check(
+        key="high_risk",
+        question="risk",
+        title="High-risk records",
+        status="unmeasured",
+        figure="not measured",
+        limit=_limit_words(policy),
+        sentence=(
+            "The policy judges by weighted N, but this run's recipe does not protect high-risk records. "
+            "Choose core and key variables in the recipe, and start a new run."
+        ),
+    )
+    return [check]
+
+
+def _limit_words(policy: Policy) -> str:
+    return f"at most {policy.max_high_risk_share * 100:g}%, and lower than before"
+
+
+def _key_check(evidence: HighRiskEvidence, result: KeyResult, policy: Policy) -> Check:
+    settings, before, limit = evidence.settings, result.before, policy.max_high_risk_share
+    status, figure = status_of(limit - result.at_risk), share_against(result.at_risk, limit)
+    sentence = (
+        f'For {figure} of records, the true "{result.key}" together with {listed(settings.core)} may stand for under '
+        f"{settings.min_weighted_n:,.10g} people ({before.flagged:.1%} without protection)."
+    )
+    if before.unassessed == 1:
+        status, figure = "unmeasured", "not measured"
+        sentence = f'No record has both "{result.key}" and all of {listed(settings.core)}. Choose other variables.'
+    elif before.flagged and result.at_risk >= before.flagged:
+        status = "failed"
+        sentence += " No flagged value changed. Pick more records, or check whether a rule or skip pins this key."
+    elif status == "failed":
+        sentence += " Pick more records, or coarsen this key or a core variable."
+    if evidence.other_quasi:
+        sentence += f" This leaves out an intruder who also knows {listed(evidence.other_quasi)}."
+    return Check(
+        key=f"high_risk:{result.key}",
+        question="risk",
+        title=f"High-risk records: {result.key}",
+        status=status,
+        figure=figure,
+        limit=_limit_words(policy),
+        sentence=sentence,
+    )

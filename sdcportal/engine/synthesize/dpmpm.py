@@ -1,0 +1,130 @@
+"""Synthesis from a Dirichlet process mixture of products of multinomials (Hu, Reiter and Wang 2014).
+
+One latent class model is fitted to all the variables. A record's new values come from its own class at one of
+several well-spaced iterations.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.groupings import grouping
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.dpmpm_gibbs import Chain
+from sdcportal.engine.synthesize.dpmpm_patterns import Patterns
+from sdcportal.engine.synthesize.dpmpm_run import run_chain
+from sdcportal.engine.synthesize.dpmpm_variables import closest_predictors
+from sdcportal.engine.synthesize.protocol import Model, Task
+from sdcportal.engine.synthesize.variables import following
+
+CLASSES = 80
+MAX_FITTED_ROWS = 20_000
+MAX_BANDS = 12
+MAX_LEVELS = 24
+ROWS_PER_BAND = 20
+RAKINGS = 20
+
+
+class _Bands:
+    """A variable as the model sees it: numbers in bands, and the rarest of many answers as one."""
+
+    def __init__(self, records: Records, name: str, rows: IntArray) -> None:
+        learned = Records(records.codebook, {name: records[name][rows]})
+        bands = int(np.clip(len(rows) // ROWS_PER_BAND, 3, MAX_BANDS))
+        self._groups = grouping(learned, name, bands, MAX_LEVELS, fewest=1)
+        counts = np.bincount(self._groups.of(learned[name]) + 1, minlength=len(self._groups.labels) + 1)[1:]
+        self.counts = counts[counts > 0]
+        self._codes = np.append(np.where(counts > 0, np.cumsum(counts > 0) - 1, -1), -1).astype(np.int16)
+
+    def __call__(self, values: FloatArray) -> IntArray:
+        """-1 for no value, and for one in a band that the model never saw."""
+        return self._codes[self._groups.of(values)]
+
+
+@dataclass(frozen=True)
+class _FromClass:
+    name: str
+    bands: dict[str, _Bands]
+    class_of: IntArray
+    """(records, iterations)"""
+    chances: dict[str, FloatArray]
+    """For each variable that is drawn: (iterations, classes, bands)."""
+    earlier: tuple[str, ...]
+    values: FloatArray
+    """Those that may be lent, band by band."""
+
+    def draw(self, draft: Draft, rng: np.random.Generator) -> FloatArray:
+        """All of a row's values share one iteration. Weighing the iterations by those drawn so far does the same."""
+        class_of = self.class_of[draft.rows]
+        odds = np.ones(class_of.shape)
+        for name in filter(draft.drawn.__contains__, self.earlier):
+            _weigh(odds, class_of, self.chances[name], self.bands[name](draft[name]))
+        iteration = _choice(odds, rng)
+        band = _choice(self.chances[self.name][iteration, class_of[np.arange(len(draft)), iteration]], rng)
+        counts = self.bands[self.name].counts
+        return self.values[(np.cumsum(counts) - counts)[band] + rng.integers(counts[band])]
+
+
+def fit_dpmpm(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
+    records, drawn = task.records, list(task.predictors)
+    if not drawn:
+        return {}
+    # A column that is computed from a drawn one would make the classes give that one away.
+    known = {name for names in task.predictors.values() for name in names}
+    known -= {*drawn, *following(records.codebook, drawn, through_gates=True)}
+    bands = {name: _Bands(records, name, task.rows) for name in (*drawn, *closest_predictors(records, drawn, known))}
+    bands = {name: each for name, each in bands.items() if len(each.counts)}
+    codes = np.array([each(records[name]) for name, each in bands.items()])
+    sizes = np.array([len(each.counts) for each in bands.values()])
+
+    fitted = rng.permutation(task.rows)[:MAX_FITTED_ROWS]
+    chain = Chain(codes[:, fitted], sizes, int(np.clip(len(fitted) // 10, 20, CLASSES)), rng)
+    mixtures, trace = run_chain(chain, part(progress, 0, 0.9))
+    task.mixtures.append(trace)
+    patterns, class_of = Patterns.of(codes, sizes), np.empty((len(records), len(mixtures)), dtype=np.uint8)
+    for turn, mixture in enumerate(mixtures):
+        class_of[:, turn] = patterns.draw_classes(mixture.weights, mixture.chances, rng)[0]
+        progress(0.9 + 0.1 * turn / len(mixtures))
+
+    by_variable = np.split(np.array([mixture.chances.T for mixture in mixtures]), np.cumsum(sizes), axis=2)
+    chances: dict[str, FloatArray] = {}
+    models: dict[str, Model] = {}
+    for name, sampled in zip(drawn, by_variable, strict=False):
+        rows, values = task.observed(name)
+        chances[name] = _raked(sampled, class_of[rows], bands[name].counts)
+        earlier = tuple(other for other in task.predictors[name] if other in task.predictors)
+        in_bands = values[np.argsort(bands[name](records[name][rows]), kind="stable")]
+        models[name] = _FromClass(name, bands, class_of, chances, earlier, in_bands)
+    return models
+
+
+def _raked(chances: FloatArray, class_of: IntArray, counts: IntArray) -> FloatArray:
+    """Chances that give the observed margin. The flat prior adds a record to every answer in every class."""
+    members = np.array([np.bincount(column, minlength=chances.shape[1]) for column in class_of.T])
+    for _ in range(RAKINGS):
+        chances = chances * (counts / np.einsum("ik,ikb->ib", members, chances))[:, None, :]
+        chances /= chances.sum(axis=2, keepdims=True)
+    return np.ascontiguousarray(chances)
+
+
+def _choice(odds: FloatArray, rng: np.random.Generator) -> IntArray:
+    """A column for each row."""
+    cumulative = np.cumsum(odds, axis=1)
+    return np.sum(cumulative[:, :-1] < rng.random((len(odds), 1)) * cumulative[:, -1:], axis=1)
+
+
+@njit(cache=True, error_model="numpy")
+def _weigh(odds: FloatArray, class_of: IntArray, chances: FloatArray, bands: IntArray) -> None:
+    """Multiply each iteration's odds by the chance of the row's band there, and rescale them against underflow."""
+    for row in range(len(odds)):
+        if bands[row] >= 0:
+            total = 0.0
+            for iteration in range(odds.shape[1]):
+                odds[row, iteration] *= chances[iteration, class_of[row, iteration], bands[row]]
+                total += odds[row, iteration]
+            for iteration in range(odds.shape[1]):
+                odds[row, iteration] /= total

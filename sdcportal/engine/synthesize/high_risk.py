@@ -1,0 +1,95 @@
+"""Protecting only the high-risk records: for each key in turn, a random few of those flagged get a new value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.evidence.high_risk import MitigationReport
+from sdcportal.engine.plan.high_risk import HighRisk
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.consistency import rederived
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.records.protect import protect
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.risk.weighted_n import check_flagging, flag_keys
+from sdcportal.engine.synthesize.high_risk_candidates import draw_candidates
+from sdcportal.engine.synthesize.high_risk_margins import Margins
+from sdcportal.engine.synthesize.protocol import Task
+from sdcportal.engine.synthesize.registry import fit_models
+from sdcportal.engine.synthesize.sequence import filled
+from sdcportal.engine.synthesize.variables import following, kept_predictors
+
+
+def recipe_of(plan: Plan) -> tuple[Synthesis, HighRisk]:
+    assert plan.synthesize is not None
+    assert plan.synthesize.high_risk is not None
+    return plan.synthesize, plan.synthesize.high_risk
+
+
+def check_high_risk(records: Records, plan: Plan) -> tuple[str, ...]:
+    """Refuse, before any work, a recipe that this route cannot follow. Returns notes for the steward."""
+    if plan.synthesize is None or plan.synthesize.high_risk is None:
+        return ()
+    recipe, settings = recipe_of(plan)
+    check_flagging(records.codebook, settings)
+    if plan.copies > 1:
+        raise InputError(
+            "Several copies would differ only in the high-risk cells, and so show which were replaced. Make one copy."
+        )
+    if recipe.variables is not None and set(recipe.variables) != set(settings.keys):
+        raise InputError("With high-risk records, only the keys are synthesised. Remove the list of variables.")
+    for key in settings.keys:
+        if sources := records.variable(key).sources:
+            raise InputError(
+                f'The key "{key}" is derived from {listed(sources)}, so it cannot change alone. '
+                "Make its source the key instead, with bands if need be, or withhold the source and remove the formula."
+            )
+    if not settings.picks(len(records), len(records)):
+        raise InputError(f"{settings.at_most:.2%} of {len(records):,} records is less than one. Raise at_most.")
+    if recipe.method == "suppress":
+        return ("Suppressed values are left blank, so the files show which records may have been picked.",)
+    return ()
+
+
+def mitigate(
+    original: Records, completed: Sequence[Records], plan: Plan, rng: np.random.Generator, progress: Progress
+) -> tuple[list[Records], MitigationReport]:
+    """A file for each completed table. All share their new values, as files that differed there would show the picks.
+
+    `original` is the table as uploaded. Only its answers are flagged, since an imputed value is nobody's true key.
+    """
+    recipe, settings = recipe_of(plan)
+    flags = flag_keys(original, plan, settings)
+    picks = {key: pick(flags[key].flagged, settings, rng) for key in settings.keys}
+    keys = [key for key in settings.keys if len(picks[key])]
+    files = list(completed)
+    task = Task(files[0], {key: kept_predictors(files[0], [key]) for key in keys}, np.arange(len(original)), plan)
+    models = fit_models(task, rng, part(progress, 0, 0.8)) if keys else {}
+    for done, key in enumerate(keys, start=1):
+        rows = picks[key]
+        candidates = draw_candidates(models[key], recipe.method, files, key, rows, rng)
+        chosen = np.zeros(len(rows), dtype=int)
+        if recipe.method == "calibrated":
+            # Margins, and whether a value is still true, are judged as they will be released.
+            offered = files[0].take(np.repeat(rows, candidates.shape[1])).with_columns({key: candidates.ravel()})
+            released, offered = protect([files[0], offered], original, plan)
+            chosen = Margins(released, key, settings.core, plan).choose(rows, offered[key].reshape(candidates.shape))
+        files = [_replaced(file, key, rows, candidates[np.arange(len(rows)), chosen]) for file in files]
+        progress(0.8 + 0.2 * done / len(keys))
+    return files, MitigationReport(mixtures=tuple(task.mixtures))
+
+
+def pick(flagged: BoolArray, settings: HighRisk, rng: np.random.Generator) -> IntArray:
+    """A random few of the flagged records, in random order."""
+    rows = np.flatnonzero(flagged)
+    return rng.permutation(rows)[: settings.picks(len(rows), len(flagged))]
+
+
+def _replaced(table: Records, key: str, rows: IntArray, values: FloatArray) -> Records:
+    """The columns derived from the key are computed again in these rows, or they would give it away."""
+    picked = rederived(table.take(rows).with_columns({key: values}), [key])
+    return filled(Draft(table, rows, {name: picked[name] for name in (key, *following(table.codebook, [key]))}))

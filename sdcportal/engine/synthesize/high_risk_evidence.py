@@ -1,0 +1,60 @@
+"""Measuring the high-risk route on the exact files."""
+
+import numpy as np
+
+from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyResult, MitigationReport
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.risk.weighted_n import Flags, flag_keys
+from sdcportal.engine.synthesize.high_risk import recipe_of
+from sdcportal.engine.synthesize.high_risk_prevalences import KeyPrevalences
+from sdcportal.engine.synthesize.high_risk_trials import TRIED_METHODS, TRIED_SHARES, Trials
+
+SUBGROUP_WORK = 50_000_000
+"""Records × tables × analyses. Beyond it, only each key's commonest answers are compared by subgroup."""
+
+
+def measure_high_risk(
+    comparison: Comparison, plan: Plan, report: MitigationReport, rng: np.random.Generator, progress: Progress
+) -> HighRiskEvidence:
+    recipe, settings = recipe_of(plan)
+    flags = flag_keys(comparison.original, plan, settings)
+    results, prevalences = [], {}
+    for done, key in enumerate(settings.keys):
+        step = part(progress, 0.4 * done / len(flags), 0.4 * (done + 1) / len(flags))
+        prevalences[key] = KeyPrevalences(comparison, key, part(step, 0, 0.3))
+        results.append(_key_result(comparison, flags[key], prevalences[key], part(step, 0.3, 1)))
+    trials = Trials(comparison.observed[0], {key: each.flagged for key, each in flags.items()}, prevalences, plan)
+    tried = []
+    for done, method in enumerate(TRIED_METHODS):
+        step = part(part(progress, 0.4, 1), done / len(TRIED_METHODS), (done + 1) / len(TRIED_METHODS))
+        tried += trials.run(method, TRIED_SHARES, rng, step)
+    codebook = comparison.original.codebook
+    covered = {*settings.mentions(), *comparison.synthesized}
+    return HighRiskEvidence(
+        method=recipe.method,
+        settings=settings,
+        records=len(comparison.original),
+        keys=tuple(results),
+        other_quasi=tuple(name for name in codebook.quasi if name not in covered),
+        trials=tuple(tried),
+        mixtures=report.mixtures,
+    )
+
+
+def _key_result(comparison: Comparison, flags: Flags, prevalences: KeyPrevalences, progress: Progress) -> KeyResult:
+    key, flagged, settings = flags.key, flags.flagged, flags.settings
+    work = len(flagged) * 2 * len(comparison.files) * len(settings.keys) * len(settings.core)
+    by_subgroup = {}
+    for done, name in enumerate(settings.core):
+        step = part(progress, done / len(settings.core), (done + 1) / len(settings.core))
+        if measured := prevalences.by(name, max(1, SUBGROUP_WORK // work), step):
+            by_subgroup[name] = measured
+    return KeyResult(
+        before=flags.summary(),
+        picked=settings.picks(int(flagged.sum()), len(flagged)) / len(flagged),
+        at_risk=max(np.mean(flagged & (file[key] == observed[key])) for observed, file in comparison.pairs()),
+        overall=prevalences.overall(),
+        by_subgroup=by_subgroup,
+    )
