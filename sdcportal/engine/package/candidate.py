@@ -15,6 +15,7 @@ from sdcportal.engine.package.manifest import MANIFEST, Manifest
 from sdcportal.engine.package.names import renamings
 from sdcportal.engine.package.readme import readme
 from sdcportal.engine.package.released import released_codebook, released_records
+from sdcportal.engine.package.scripts.write import analysis_scripts
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.records import Records
@@ -58,7 +59,8 @@ def build_candidate(
         renamed=renamings(codebook.variables),
         libraries={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     )
-    content = {"README.txt": readme(manifest, plan), **codebook_files(manifest, released[0])}
+    scripts = analysis_scripts(released, manifest, plan.analyses)
+    content = {"README.txt": readme(manifest, plan, bool(scripts)), **codebook_files(manifest, released[0]), **scripts}
     exporter = Exporter(released, manifest)
     for number, records in enumerate(released, start=1):
         for name, file in exporter.files(records, number):

@@ -9,6 +9,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray
 from sdcportal.engine.package.manifest import RECORD_ID, Manifest
+from sdcportal.engine.records.bands import recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.fixed_width import holds_text
@@ -74,7 +75,7 @@ class Exporter:
     def _labelled(self, records: Records, file_format: str) -> Table:
         columns = {}
         for name in records.columns:
-            column = _in_package(_column(records, name), file_format)
+            column = in_package(_column(records, name), file_format)
             if name in self._spss_skips:
                 by_number = file_format == "spss" and not holds_text(column)
                 code = self._spss_skips[name] if by_number else _skip_tag(column)
@@ -92,7 +93,7 @@ def _skips(records: Records, name: str) -> BoolArray:
     return records.coded_skips.get(name, np.zeros(len(records), dtype=bool))
 
 
-def _in_package(column: Column, file_format: str) -> Column:
+def in_package(column: Column, file_format: str) -> Column:
     """The column as users of a statistics package expect it: a category as labelled numbers, where nothing is lost."""
     if column.type == "category" and all(_WHOLE.fullmatch(level) for level in column.levels):
         column = _as_numbers(column, np.array(column.levels, dtype=float))
@@ -123,8 +124,7 @@ def _takes_codes(column: Column, file_format: str) -> bool:
 
 
 def _as_numbers(column: Column, codes: np.ndarray) -> Column:
-    indexes = np.where(np.isnan(column.values), -1, column.values).astype(np.intp)
-    return replace(column, type="integer", values=np.append(codes, np.nan)[indexes], levels=())
+    return replace(column, type="integer", values=recoded(column.values, codes), levels=())
 
 
 def _skip_tag(column: Column) -> str:

@@ -42,8 +42,8 @@ def read_candidate(content_of: Callable[[str], bytes]) -> Published:
 
     files = []
     for index, name in enumerate(manifest.data_files):
-        skips = checked(manifest.skip_files[index]) if manifest.skip_files else None
-        files.append(_records(manifest, checked(name), skips))
+        data = checked(name)
+        files.append(_records(manifest, data, checked(manifest.skip_files[index]) if manifest.skip_files else None))
     return Published(manifest, files)
 
 

@@ -16,11 +16,11 @@ _METHODS = {
 }
 
 
-def readme(manifest: Manifest, plan: Plan) -> bytes:
+def readme(manifest: Manifest, plan: Plan, has_scripts: bool) -> bytes:
     sections = {
         "Public-use data": _summary(manifest),
         "What was changed": _changes(manifest, plan),
-        "How to combine estimates": _combining(manifest),
+        "How to combine estimates": _combining(manifest, has_scripts),
         "The sample design": _design(manifest),
         "Files": _files(manifest),
         "Skips and missing values": _skips(manifest),
@@ -80,7 +80,7 @@ def _changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
         )
 
 
-def _combining(manifest: Manifest) -> Iterator[str]:
+def _combining(manifest: Manifest, has_scripts: bool) -> Iterator[str]:
     rule = manifest.rule
     if rule.files > 1:
         sizes = f"m = {rule.imputations} and r = {rule.copies}" if rule.name == "reiter2004" else f"m = {rule.files}"
@@ -90,6 +90,11 @@ def _combining(manifest: Manifest) -> Iterator[str]:
         yield f"{rule.description} Its intervals omit the noise that synthesis or imputation adds."
     else:
         yield rule.description
+    if has_scripts:
+        yield (
+            "scripts/ has a worked example that loads the files, fits a model and applies this rule. Run it from this "
+            "folder, then put in your own model. The R and Python scripts are tested; those for Stata and SAS are not."
+        )
     yield "With SDC Portal installed, this command applies the rule and the design to the analyses in a plan file:"
     yield _indented(["sdcportal analyze THIS_FOLDER --plan plan.toml"])
 

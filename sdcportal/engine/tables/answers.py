@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 
 from sdcportal.engine.arrays import IntArray
 
+# Marks that only a program writes, for a missing value.
+PROGRAM_MARKS = ("<NA>", "NaN", "nan", ".", "\\N")
 # These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
-NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "<NA>", "NULL", "null", "Null", "NaN", "nan", ".", "\\N")
+NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "NULL", "null", "Null", *PROGRAM_MARKS)
 OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN", *(f".{tag}" for tag in ascii_lowercase))
 # A spreadsheet's errors are never answers.
 ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")

@@ -11,9 +11,10 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import CellReading
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.tables import answers
-from sdcportal.engine.tables.answers import ERROR_MARKS, NA_MARKS, OTHER_MARKS
+from sdcportal.engine.tables.answers import ERROR_MARKS, NA_MARKS, OTHER_MARKS, PROGRAM_MARKS
 from sdcportal.engine.tables.dates import DateParts, iso_days
 from sdcportal.engine.tables.numerals import are_codes, are_long_ids, matches, read_numerals
+from sdcportal.engine.tables.plain_numbers import plain_numbers
 from sdcportal.engine.tables.profile import Question
 from sdcportal.engine.tables.questions import question
 from sdcportal.engine.tables.source import Written, number_column
@@ -38,6 +39,14 @@ class Understood:
 def understand(
     name: str, written: Written, entry: VariablePlan, reading: CellReading, habits: frozenset[str]
 ) -> Understood:
+    undeclared = not (entry.levels or entry.missing_codes or entry.skip_codes or written.typed)
+    numeric = undeclared and entry.type in (None, "integer", "number") and reading == CellReading()
+    if numeric and (plain := plain_numbers(written.cells)):
+        column, shows_point = plain
+        marked = 0 if column.missing_code_at is None else np.count_nonzero(column.missing_code_at == 0)
+        empty = np.count_nonzero(np.isnan(column.values)) - marked
+        shown = {"decimal .": shows_point, "empty cells": empty, "NA among numbers": marked}
+        return Understood(column, habits={habit for habit, holds in shown.items() if holds})
     reader = _ColumnReader(name, written, entry, reading, habits)
     column = reader.column()
     return Understood(
@@ -57,8 +66,9 @@ class _ColumnReader:
         self.shown: set[str] = set()
         self.consulted: set[str] = set()
         self.has_long_ids = False
+        self.promised = entry.type in ("integer", "number", "date")
         cells = written.cells.combine_chunks().fill_null("")
-        if len(cells) > 10 * _PROBE and len(cells[:_PROBE].unique()) > 0.98 * _PROBE:
+        if len(cells) > 10 * _PROBE and len(cells[:_PROBE].unique()) > 0.9 * _PROBE:
             # Measurements and ids hardly repeat, so looking for repeats would cost more than it saves.
             self.spelling_at = np.arange(len(cells))
         else:
@@ -75,24 +85,25 @@ class _ColumnReader:
             self.shown.add("empty cells")
 
     def column(self) -> Column:
-        kind = self.entry.type or ("category" if self.entry.levels or self.written.value_labels else None)
-        if kind in ("category", "ordinal", "text") or self.reading.words == "answer":
+        kind = self.entry.type
+        keeps_na = self.reading.na == "answer" and not kind and self._among(NA_MARKS).any()
+        listed = self.entry.levels or self.written.value_labels
+        if kind == "text" or self.reading.words == "answer" or keeps_na or (listed and not self.promised):
             return self._words()
-        marks = ERROR_MARKS if self.reading.na == "answer" else (*NA_MARKS, *ERROR_MARKS, *OTHER_MARKS)
-        marked = self._among(marks) | self.coded
+        marked = self._among((*NA_MARKS, *ERROR_MARKS, *OTHER_MARKS)) | self.coded
         present = ~(self.empty | marked)
-        if not present.any():
+        if not present.any() and (self.promised or not kind):
             return self._finished(Column("date" if kind == "date" else "number", np.full(len(present), np.nan)), marked)
         spellings = pc.if_else(present, self.spellings, None)
         column = None
-        if kind != "date" and (kind or not self.written.typed):
+        if kind in ("integer", "number") or not (kind or self.written.typed):
             column = self._numbers(spellings, present)
-        if column is None and kind in (None, "date"):
+        # Dates stay dates even if the plan calls them a category, since exact dates are withheld by default.
+        if column is None and kind not in ("integer", "number"):
             column = self._dates(spellings, present)
         if column is None:
             return self._words()
-        if (marked & ~self.coded).any() and self._among(("NA",)).any():
-            self.shown.add("NA among numbers")
+        self.shown |= {f"{mark} among numbers" for mark in self.spellings.filter(marked).unique().to_pylist()}
         return self._finished(column, marked)
 
     def _among(self, words: tuple[str, ...], spellings: pa.Array | None = None) -> BoolArray:
@@ -101,8 +112,8 @@ class _ColumnReader:
             return np.zeros(len(spellings), dtype=bool)
         return pc.is_in(spellings, pa.array(words, spellings.type)).to_numpy(zero_copy_only=False)
 
-    def _ask(self, key: str, assumed: str | None = None, place: str = "") -> None:
-        self.asked.append(question(self.name, key, assumed, place))
+    def _ask(self, key: str, assumed: str | None = None, place: str = "", among: tuple[str, ...] = ()) -> None:
+        self.asked.append(question(self.name, key, assumed, place, among))
 
     def _writer_shows(self, habit: str) -> bool:
         self.consulted.add(habit)
@@ -128,7 +139,7 @@ class _ColumnReader:
             return None
         if in_doubt:
             self._ask("decimal")
-        if lead and not self.written.has_true_decimals:
+        if lead:
             self.shown.add(f"decimal {mark}")
         return number_column(values)
 
@@ -170,14 +181,14 @@ class _ColumnReader:
             order = self._habit("date_order", fitting) or ("dmy" if parts.dotted and "dmy" in fitting else None)
             days = readings[order or fitting[0]]
             if order is None:
-                self._ask("date_order")
+                self._ask("date_order", among=fitting)
         if parts.has_short_years and not self.reading.two_digit_years:
             self._ask("two_digit_years")
         return Column("date", days)
 
     def _could_be(self, spellings: pa.Array, pattern: str) -> bool:
         """A quick look, which spares columns of words the full treatment."""
-        return bool(self.entry.type) or bool(matches(spellings.drop_null()[:200], pattern).any())
+        return self.promised or bool(matches(spellings.drop_null()[:200], pattern).any())
 
     def _accepts(self, values: FloatArray, present: BoolArray, kind: str) -> bool:
         """Whether the column is of this kind, given the spellings that are not."""
@@ -185,11 +196,11 @@ class _ColumnReader:
         if not stray.any():
             return True
         parsed = present & ~stray
-        if self.reading.words == "missing" and (parsed.any() or self.entry.type):
+        if self.reading.words == "missing" and (parsed.any() or self.promised):
             return True
         first, count = int(stray[self.spelling_at].argmax()) + 1, int(self.counts @ stray)
         place = f", first in record {first:,} ({count:,} in all)"
-        if self.entry.type and self.entry.role != "direct" and self.entry.release is not False:
+        if self.promised and self.entry.role != "direct" and self.entry.release is not False:
             raise InputError(
                 f'"{self.name}" is declared to hold {kind} but holds something else{place}. '
                 "Correct those cells, or list what they hold under missing_codes."
@@ -233,20 +244,23 @@ class _ColumnReader:
         """The spellings such as NA that stand for a missing value among words. By default they are answers."""
         marks = self._among(NA_MARKS) & ~self.coded & ~self._among((*self.entry.levels, *self.written.value_labels))
         choice = self.reading.na or ("missing" if self.entry.levels else None)
-        if choice is None and marks.any():
-            choice = "missing" if self._marks_are_missing(marks) else "answer"
-            self._ask("na", choice)
-        return marks & (choice == "missing")
+        if choice or not marks.any():
+            return marks & (choice == "missing")
+        missing = marks & self._among(self._marks_meant_as_missing(marks))
+        self._ask("na", "missing" if np.array_equal(missing, marks) else "answer")
+        return missing
 
-    def _marks_are_missing(self, marks: BoolArray) -> bool:
-        others = self.spellings.filter(~(marks | self.empty | self.coded))
+    def _marks_meant_as_missing(self, marks: BoolArray) -> tuple[str, ...]:
         if self.written.typed:
-            return False
-        if self._writer_shows("bare NA") or matches(others, r"^[-+]?[\d.,]+$").all():
-            return True
-        if self.empty.any() or matches(others, "^[A-Z]{2,4}$").all():
-            return False
-        return self._writer_shows("NA among numbers") and not self._writer_shows("empty cells")
+            return ()
+        others = self.spellings.filter(~(marks | self.empty | self.coded))
+        if matches(others, r"^[-+]?[\d.,]+$").all():
+            return NA_MARKS
+        meant = [*PROGRAM_MARKS, *(["NA"] if self._writer_shows("bare NA") else [])]
+        # A writer that leaves no cell empty needs a mark. Still, NA beside EU and AS is a code like them.
+        if not self._writer_shows("empty cells") and not matches(others, "^[A-Z]{2,4}$").all():
+            meant += [mark for mark in NA_MARKS if self._writer_shows(f"{mark} among numbers")]
+        return tuple(meant)
 
     def _finished(self, by_spelling: Column, marked: BoolArray) -> Column:
         """From one value for each spelling to one for each row."""

@@ -93,7 +93,7 @@ def days_of_timestamps(moments: pa.Array) -> FloatArray:
 
 
 def has_times(days: FloatArray) -> bool:
-    return not np.array_equal(days, np.rint(days), equal_nan=True)
+    return bool((np.floor(days) < days).any())
 
 
 def timestamps_of(days: FloatArray) -> pa.Array:

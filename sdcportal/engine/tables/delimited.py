@@ -20,6 +20,7 @@ from sdcportal.engine.tables.source import Source
 SEPARATORS = ("\t", ";", "|", ",")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BLOCK_BYTES = 16_000_000
+_SAMPLE_BYTES = 2_000_000
 _END = "\0"
 
 csv.field_size_limit(_BLOCK_BYTES)
@@ -43,6 +44,7 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
     if first_record_line is None:
         raise InputError(f"The file has column names on line {line} but no records.")
     body = content[_offset_of_line(content, first_record_line) :]
+    quotes_names = content.startswith(b'"')
     del content
     length = max(grid.usual_length(rows[index + 1 :]), grid.used_width(header))
     cells = _parsed(body, separator, length) if _is_regular(body, separator, header, rows[index + 1 :]) else None
@@ -53,7 +55,7 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
     columns, notes = grid.named_columns(header, line, cells)
     layout = Layout(format="text", encoding=encoding, separator=separator, header_line=line, notes=notes)
     # R quotes every piece of text, so a bare NA from it is no answer.
-    quotes_text = body.count(b'"', 0, 100_000) >= len(rows) - index and b'"NA"' not in body
+    quotes_text = quotes_names and body.count(b'"', 0, _SAMPLE_BYTES) >= len(rows) - index and b'"NA"' not in body
     habits = {"bare NA": quotes_text, "either decimal mark": separator == ";"}
     return Source(layout, columns, frozenset(habit for habit, holds in habits.items() if holds))
 
@@ -72,7 +74,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"Line {line:,} holds a NUL character, so this is not plain text. Save it as UTF-8 CSV.")
-    return text.encode(), match.encoding.replace("_", "-")
+    return content if match.encoding == "utf_8" and not match.bom else text.encode(), match.encoding.replace("_", "-")
 
 
 def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
@@ -106,7 +108,7 @@ def _separator(content: bytes) -> str:
         length = grid.usual_length(rows)
         return length > 1, sum(len(row) == length for row in rows) / max(len(rows), 1), length
 
-    fits = {separator: fit(separator) for separator in SEPARATORS if separator.encode() in content[:_BLOCK_BYTES]}
+    fits = {separator: fit(separator) for separator in SEPARATORS if separator.encode() in content[:_SAMPLE_BYTES]}
     best = max(fits, key=fits.__getitem__, default=",")
     return best if best in fits and fits[best][0] else ","
 
@@ -119,7 +121,7 @@ def _is_regular(body: bytes, separator: str, header: grid.Row, head: list[list[s
     """Whether the fast parser, which knows neither line numbers nor spaces before a quote, can be trusted."""
     if any(grid.used_width(row) > len(header) for row in head):
         return False
-    return body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body
+    return body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body[:_SAMPLE_BYTES]
 
 
 def _parsed(body: bytes, separator: str, length: int) -> list[pa.ChunkedArray] | None:

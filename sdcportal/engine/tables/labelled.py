@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -65,12 +66,14 @@ def read_labelled(content: bytes, kind: Format, reading: Reading, catalog: bytes
     data, meta = _READERS[kind](io.BytesIO(content), row_limit=0 if rows else most_rows, **options)
     check_shape(meta.number_rows or 0, meta.number_columns)
     check_unpacked_bytes((meta.number_rows or 0) * row_bytes)
+    if kind == "xpt":
+        _restore_transport_tags(data, meta, content)
 
     label_sets = _catalog_labels(catalog) if catalog else {}
     columns = {}
     for name in meta.column_names:
         display = meta.original_variable_types.get(name) or ""
-        labels = meta.variable_value_labels.get(name) or label_sets.get(re.sub(r"\d*\.\d*$", "", display.upper()), {})
+        labels = meta.variable_value_labels.get(name) or label_sets.get(_format_name(display), {})
         label = (meta.column_names_to_labels.get(name) or "").strip()
         ranges = [(each["lo"], each["hi"]) for each in meta.missing_ranges.get(name, [])]
         if meta.readstat_variable_types[name] == "string":
@@ -87,7 +90,25 @@ def _catalog_labels(catalog: bytes) -> dict[str, dict[Any, str]]:
         _, meta = pyreadstat.read_sas7bcat(io.BytesIO(catalog), output_format="dict")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError):
         raise InputError("The catalog cannot be read. It must be a SAS .sas7bcat file.") from None
-    return {name.upper(): labels for name, labels in meta.value_labels.items()}
+    return {_format_name(name): labels for name, labels in meta.value_labels.items()}
+
+
+def _format_name(display: str) -> str:
+    return re.sub(r"\d*\.?\d*$", "", display.upper())
+
+
+def _restore_transport_tags(data: dict[str, list[Any]], meta: Any, content: bytes) -> None:
+    """pyreadstat drops a transport file's special missing values. Such a cell's first byte is its tag."""
+    heading = re.search(rb"HEADER RECORD\*{7}OBS(V8|  )   HEADER RECORD", content)
+    widths = [meta.variable_storage_width[name] for name in meta.column_names]
+    if heading is None or not meta.number_rows:
+        return
+    rows = np.frombuffer(content, np.uint8, meta.number_rows * sum(widths), heading.start() + 80)
+    for name, start in zip(meta.column_names, accumulate(widths, initial=0), strict=False):
+        if meta.readstat_variable_types[name] != "string":
+            first_bytes = rows[start :: sum(widths)]
+            for row in np.flatnonzero(np.isnan(np.array(data[name], dtype=float)) & (first_bytes != ord("."))):
+                data[name][row] = chr(first_bytes[row])
 
 
 def _text(cells: list[str], labels: dict[Any, str], ranges: list[tuple[Any, Any]]) -> Column | Written:

@@ -36,9 +36,11 @@ _WORDING = {
 }
 
 
-def question(column: str, key: str, assumed: str | None = None, place: str = "") -> Question:
+def question(
+    column: str, key: str, assumed: str | None = None, place: str = "", among: tuple[str, ...] = ()
+) -> Question:
     doubt, meanings = _WORDING[key]
-    choices = tuple(Choice(value=value, label=label) for value, label in meanings.items())
+    choices = tuple(Choice(value=value, label=meanings[value]) for value in among or meanings)
     return Question(column=column, key=key, text=f'"{column}" {doubt}{place}.', choices=choices, assumed=assumed)
 
 
@@ -61,7 +63,9 @@ def blocking_questions(questions: Iterable[Question], plan: Plan) -> list[Questi
         if entry.release is not None:
             return entry.release
         # Exact dates are withheld by default, and a year does not depend on which of day and month comes first.
-        return {"date_order": False, "two_digit_years": entry.year_only}.get(asked.key, True)
+        if asked.key == "date_order":
+            return entry.year_only and any(choice.value == "ymd" for choice in asked.choices)
+        return entry.year_only or asked.key != "two_digit_years"
 
     return [asked for asked in questions if asked.assumed is None and matters(asked)]
 

@@ -37,7 +37,7 @@ class Source:
 
 
 def number_column(values: FloatArray) -> Column:
-    whole = np.array_equal(values, np.rint(values), equal_nan=True) and not np.isnan(values).all()
+    whole = not (np.floor(values) < values).any() and not np.isnan(values).all()
     return Column("integer" if whole else "number", values)
 
 

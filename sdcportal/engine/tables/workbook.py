@@ -32,11 +32,13 @@ def read_workbook(content: bytes, reading: Reading) -> Source:
     if reading.sheet is None:
         # A cover page or a list of variables has fewer cells than the records.
         visible = (
-            book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            for sheet in worksheets
+            if sheet.visible == SheetVisibleEnum.Visible
         )
         sheet = max(visible, key=lambda sheet: sheet.height * sheet.width)
     elif reading.sheet in names:
-        sheet = book.get_sheet_by_name(reading.sheet)
+        sheet = book.get_sheet_by_name(reading.sheet, load_merged_cells=False)
     else:
         raise InputError(f'The workbook has no sheet "{reading.sheet}". It has {listed(names)}.')
     check_shape(sheet.height, sheet.width)

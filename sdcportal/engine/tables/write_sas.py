@@ -66,7 +66,10 @@ def _stored(column: Column) -> tuple[np.ndarray, tuple[bytes, int]]:
         values, display = fixed_width.milliseconds_since(SAS_EPOCH, values) / 1000, (b"DATETIME", 20)
     elif column.type == "date":
         values, display = values + SAS_EPOCH, (b"YYMMDD", 10)
-    return _ibm_floats(values, fixed_width.tag_numbers(column)), display
+    floats = _ibm_floats(values, fixed_width.tag_numbers(column))
+    # The first four bytes hold a small whole number exactly.
+    small = column.type == "integer" and np.nanmax(np.abs(values), initial=0) <= 2**21
+    return floats.view(">u4")[::2] if small else floats, display
 
 
 def _ibm_floats(values: FloatArray, tags: IntArray) -> np.ndarray:

@@ -1,0 +1,131 @@
+"""Each writer's file is read back by a library that shares no code with it."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sdcportal.engine.tables.table import Column
+from sdcportal.engine.tables.write_csv import as_text, csv_bytes
+from sdcportal.engine.tables.write_parquet import parquet_bytes
+from sdcportal.engine.tables.write_sas import sas_bytes, sas_formats
+from sdcportal.engine.tables.write_spss import spss_bytes
+from sdcportal.engine.tables.write_stata import stata_bytes
+from tests.engine.tables.reading import cells, codes, read
+
+ROWS = 9
+WRITERS = {
+    "csv": csv_bytes,
+    "parquet": parquet_bytes,
+    "dta": stata_bytes,
+    "sav": spss_bytes,
+    "xpt": lambda table: sas_bytes(table, "DATA"),
+}
+MISSING_CODES = {"dta": (".a", ".n", ".z"), "sav": ("-9", "999.5"), "xpt": (".a", ".n", ".z")}
+
+words = st.text("aé腊😀 ,;\"'<0", max_size=12).map(lambda text: f"w{text}x")
+wholes = st.sampled_from([-128, -100, -99, 100, 101, 151, 152, 32_740, 32_741, 2**31 - 28, 2**31, 2**53 - 1])
+sizes = st.floats(1e-70, 1e70)
+NUMBERS = {
+    "integer": wholes | st.integers(-5, 5),
+    "number": sizes | sizes.map(lambda size: -size),
+    "date": st.integers(-100_000, 100_000),
+    "moment": st.integers(-(4 * 10**12), 4 * 10**12).map(lambda milliseconds: milliseconds / 86_400_000),
+}
+
+
+def column_of(values):
+    return st.lists(values | st.none(), min_size=ROWS - 1, max_size=ROWS - 1).flatmap(
+        lambda rest: values.map(lambda first: np.array([first, *rest], dtype=float))
+    )
+
+
+@st.composite
+def tables(draw, ending):
+    table = {"id": Column("integer", np.arange(1.0, ROWS + 1))}
+    for name, numbers in NUMBERS.items():
+        column = Column("date" if name == "moment" else name, draw(column_of(numbers)), label=draw(words) * 5)
+        if name in ("integer", "number") and ending in MISSING_CODES:
+            missing = MISSING_CODES[ending]
+            kinds = np.array(draw(st.lists(st.integers(-1, len(missing) - 1), min_size=ROWS, max_size=ROWS)))
+            column = replace(
+                column,
+                values=np.where(np.isin(column.values, (-9, 999.5)), 0, column.values),
+                missing_codes=missing,
+                missing_code_at=np.where(np.isnan(column.values), kinds, -1),
+                value_labels={"77": draw(words), missing[0]: draw(words)},
+            )
+        table[f"a_long_name_for_{name}"] = column
+    length = draw(st.sampled_from([0, 7, 254, 255, 503, 3000]))
+    levels = ("one", "t" + "é" * (length // 2) + draw(words))
+    table["words"] = Column("text", draw(column_of(st.integers(0, 1))), levels, label=draw(words))
+    return table
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+@given(st.data())
+def test_values_labels_and_missing_kinds_survive(ending, data):
+    table = data.draw(tables(ending))
+    plan = {"variables": {"a_long_name_for_number": {"type": "number"}}}
+    found = read(WRITERS[ending](table), plan, f"data.{ending}").table
+    assert list(found) == list(table)
+    for name, column in table.items():
+        assert (cells(found[name]), codes(found[name])) == (cells(column), codes(column))
+        if ending != "csv":
+            assert found[name].label == column.label
+        if ending not in ("csv", "xpt"):
+            assert found[name].value_labels == column.value_labels
+
+
+@pytest.mark.parametrize("level", ["f", "longer than eight bytes", "x" * 300])
+def test_spss_text_keeps_its_labels_and_missing_code(level):
+    labels = {level: "Female", ".n": "Not asked"}
+    column = Column("text", np.array([0, np.nan, np.nan]), (level,), "Sex", labels, (".n",), np.array([-1, 0, -1]))
+    found = read(spss_bytes({"sex": column, "id": Column("integer", np.arange(3.0))})).table["sex"]
+    assert (cells(found), codes(found), found.value_labels) == ([level, None, None], [None, ".n", None], labels)
+
+
+def test_spss_rows_run_on_across_blocks():
+    values = np.random.default_rng(1).integers(-300, 300, (3, 40_001)).astype(float)
+    found = read(spss_bytes({f"v{index}": Column("integer", column) for index, column in enumerate(values)})).table
+    assert np.array_equal([column.values for column in found.values()], values)
+
+
+def test_pandas_reads_the_stata_file():
+    table = {
+        "sex": Column("integer", np.array([1.0, 2, np.nan]), value_labels={"1": "Männlich", "2": "Weiblich"}),
+        "born": Column("date", np.array([0.0, -3653, 1])),
+        "note": Column("text", np.array([0.0, 1, 0]), ("x" * 3000, "y")),
+    }
+    frame = pd.read_stata(io.BytesIO(stata_bytes(table)))
+    assert frame["sex"].tolist()[:2] == ["Männlich", "Weiblich"]
+    assert frame["born"].astype(str).tolist() == ["1970-01-01", "1960-01-01", "1970-01-02"]
+    assert frame["note"].tolist() == ["x" * 3000, "y", "x" * 3000]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1", "＝1"])
+def test_a_formula_stays_text(text):
+    assert as_text(text) == "'" + text
+
+
+@pytest.mark.parametrize("text", ["-8", "-1.5e-3", "+2", "-", "+/-", "a=b", "'s-Hertogenbosch"])
+def test_numbers_and_signs_are_left_alone(text):
+    assert as_text(text) == text
+
+
+def test_csv_spelling():
+    table = {
+        "=x": Column("number", np.array([-0.0, 1e15, -2.5, np.nan])),
+        "y": Column("category", np.array([0, 1, 2, np.nan]), ("=A1", 'say "a"', "a;=b")),
+    }
+    assert csv_bytes(table) == b'\'=x,y\n0,\'=A1\n1000000000000000,"say ""a"""\n-2.5,"a;=b"\n,\n'
+
+
+def test_a_label_cannot_end_its_string_in_the_sas_program():
+    column = Column("integer", np.ones(1), value_labels={"1": "it's\n'; %evil;", ".n": "Not asked"})
+    program = sas_formats({"x": column}).decode()
+    assert "    1 = 'it''s ''; %evil;'\n    .N = 'Not asked'\n" in program
