@@ -8,6 +8,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.records.boundaries import boundary_values
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.donors import is_coded, lendable
@@ -114,18 +115,14 @@ class Constraints:
         return choices[np.arange(len(draft)), odds.argmax(axis=1)]
 
     def _spare_values(self, name: str, draft: Draft) -> list[FloatArray]:
-        """For rows that no usual value fits: unused levels or the limits that others set, and last the row's own."""
+        """For rows that no usual value fits: unused levels or the edges of the rules, and last the row's own."""
         variable = self._original.variable(name)
         if variable.categorical:
             unused = np.setdiff1d(np.arange(len(variable.levels)), self._usual_values(name)[0])
             spare = [np.full(len(draft), float(level)) for level in unused[:MAX_CHOICES]]
         else:
-            rules = [parse(rule).names for rule in self._original.codebook.rules]
-            partners = sorted({other for names in rules if name in names for other in names} - {name})
-            limits = [draft[other] for other in partners if not self._original.variable(other).categorical]
-            limits += [np.full(len(draft), bound) for bound in (variable.min, variable.max) if bound is not None]
-            spare = [np.mean(limits, axis=0), *limits] if limits else []
-            spare = [values if variable.decimals is None else np.round(values, variable.decimals) for values in spare]
+            bounds = [np.full(len(draft), bound) for bound in (variable.min, variable.max) if bound is not None]
+            spare = [*boundary_values(name, draft), *bounds]
         return [*spare, draft.records[name][draft.rows]]
 
     def _usual_values(self, name: str) -> tuple[FloatArray, FloatArray]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.plan.congeniality import uncongenial
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.codebook import Codebook
@@ -38,7 +39,7 @@ def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
         notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
     if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
         notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
-    return tuple(notes)
+    return (*notes, *(f"{finding.sentence} {finding.action} to keep it." for finding in uncongenial(plan)))
 
 
 def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:

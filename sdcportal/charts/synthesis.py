@@ -1,0 +1,130 @@
+"""What synthesis changed, for a reviewer."""
+
+from sdcportal.charts.blocks import Block, Chart, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.high_risk import mixture_sections
+from sdcportal.charts.style import MUTED, PALETTE, count, figure, label, number, percent
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.synthesis import Calibration, SynthesisEvidence, VariableChanges
+from sdcportal.engine.plan.synthesis import Method
+
+MAX_BARS = 20
+# A variable is pointed out when the constraints fix it for this share of the records.
+PINNED_SHARE = 0.1
+
+METHOD_WORDS: dict[Method, tuple[str, str]] = {
+    "calibrated": ("Calibrated", "Draws from models that never saw the record, picked so that analyses agree."),
+    "logit": ("Logit", "Draws from regressions with main effects only."),
+    "cart": ("CART", "Values lent by similar records, found with decision trees."),
+    "dpmpm": ("Latent classes", "Draws from each record's class of similar records."),
+    "suppress": ("Suppression", "Values are blanked, not drawn."),
+}
+
+
+def synthesis_sections(evidence: SynthesisEvidence) -> list[Section]:
+    sections = [_overview(evidence), _kept_values(evidence.variables)]
+    if evidence.calibration:
+        sections.append(_calibration(evidence.calibration))
+    return [*sections, *mixture_sections(evidence.mixtures)]
+
+
+def _overview(evidence: SynthesisEvidence) -> Section:
+    method, how = METHOD_WORDS[evidence.method]
+    within = f" Fitted within subgroups of {listed(evidence.within)}." if evidence.within else ""
+    recomputed = f"Computed again from them: {listed(evidence.recomputed)}." if evidence.recomputed else ""
+    stats = [
+        Stat("Method", method, how + within),
+        Stat("Variables replaced", f"{len(evidence.variables):,}", recomputed or "All others are left as they were."),
+        Stat(
+            "Records left wholly true",
+            count(evidence.unchanged),
+            f"Of {evidence.records:,}, in an average file. Nothing in the files marks them.",
+        ),
+    ]
+    return Section(
+        "What was replaced",
+        "Each value of these variables was replaced by one that fits the record's other answers, skips and rules.",
+        [Stats(stats), *(Notice(note, "warning") for note in evidence.notes)],
+    )
+
+
+def _kept_values(variables: tuple[VariableChanges, ...]) -> Section:
+    ranked = sorted(variables, key=lambda each: -(_share(each.kept_true, each) or 0))
+    pinned = [each.name for each in ranked if (_share(each.no_choice, each) or 0) >= PINNED_SHARE]
+    grid = Grid(
+        ["Variable", "Answers", "Kept their true value", "Share", "If merely shuffled", "Had no other choice"],
+        [
+            [
+                each.name,
+                count(each.answers),
+                count(each.kept_true),
+                percent(_share(each.kept_true, each), 0),
+                percent(each.by_chance, 0),
+                count(each.no_choice),
+            ]
+            for each in ranked
+        ],
+        frozenset(row for row, each in enumerate(ranked) if each.name in pinned),
+    )
+    blocks: list[Block] = [Chart(_bars(ranked[:MAX_BARS]), grid)]
+    if pinned:
+        remedy = "Synthesise or withhold the kept variables that depend on it."
+        blocks.append(Notice(f"Skips, rules or the design fix {listed(pinned)} for many records. {remedy}", "warning"))
+    return Section(
+        "Values that stayed true",
+        "A draw sometimes lands on the true value, as shuffling the column would too. That tells nothing, unless "
+        "the record's skips and rules allow no other value.",
+        blocks,
+    )
+
+
+def _bars(variables: list[VariableChanges]) -> dict[str, object]:
+    rows = list(range(len(variables)))
+    forced = [_share(each.no_choice, each) or 0 for each in variables]
+    drawn = [(_share(each.kept_true, each) or 0) - share for each, share in zip(variables, forced, strict=True)]
+    bar = {"type": "bar", "orientation": "h", "y": rows, "hovertemplate": "%{x:.0%}"}
+    traces = [
+        bar | {"name": "No other choice", "x": forced, "marker": {"color": PALETTE[1]}},
+        bar | {"name": "Drew the true value", "x": drawn, "marker": {"color": PALETTE[5]}},
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": "If merely shuffled",
+            "x": [each.by_chance for each in variables],
+            "y": rows,
+            "marker": {"symbol": "diamond", "size": 10, "color": "white", "line": {"color": MUTED, "width": 2}},
+            "hovertemplate": "%{x:.0%}",
+        },
+    ]
+    return figure(
+        traces,
+        height=110 + 30 * len(rows),
+        barmode="stack",
+        legend={"traceorder": "normal"},
+        xaxis={"range": [0, 1], "tickformat": ".0%", "title": {"text": "Share of answers"}},
+        yaxis={"tickvals": rows, "ticktext": [label(each.name) for each in variables], "autorange": "reversed"},
+    )
+
+
+def _calibration(calibration: Calibration) -> Section:
+    analyses = listed(calibration.analyses) or "None that uses a replaced variable."
+    stats = [
+        Stat("Declared analyses matched", str(len(calibration.analyses)), analyses),
+        Stat(
+            "Sums matched", f"{calibration.moments:,}", "Capped by the number of records, so that they give none away."
+        ),
+        Stat(
+            "Typical gap",
+            number(calibration.gap_after, 2),
+            f"In standard errors, down from {number(calibration.gap_before, 2)}. It is left above zero on purpose.",
+        ),
+    ]
+    return Section(
+        "Calibration",
+        "Of several draws for each record, one was picked so that the file's sums come close to the true ones. "
+        "The matched analyses agree by design, so judge the files by the undeclared ones under Utility.",
+        [Stats(stats)],
+    )
+
+
+def _share(records: int | None, variable: VariableChanges) -> float | None:
+    return records / variable.answers if records is not None and variable.answers else None

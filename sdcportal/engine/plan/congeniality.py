@@ -1,0 +1,90 @@
+"""Declared analyses that ask more than the synthesis models know (uncongeniality; Meng 1994).
+
+A relation that the models leave out is missing from the synthetic data, however real it is.
+"""
+
+import ast
+from dataclasses import dataclass
+
+from sdcportal.engine.errors import listed
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.synthesis import Synthesis
+
+# More would leave too few records in each subgroup.
+MAX_WITHIN = 2
+
+_SHORTCOMINGS = {
+    "logit": "Logit models only main effects across all records, so it would erase or distort that.",
+    "cart": "CART keeps that only if its trees happen to split on it.",
+    "dpmpm": "The latent class model keeps that only if its classes happen to follow it.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    analysis: str
+    sentence: str
+    remedy: Synthesis
+    action: str
+    """The remedy in a few words, for a button."""
+
+
+def uncongenial(plan: Plan) -> list[Finding]:
+    """The high-risk route changes too few cells to erase an effect, and `calibrated` matches every declared analysis."""
+    settings = plan.synthesize
+    if settings is None or settings.high_risk or settings.method not in _SHORTCOMINGS:
+        return []
+    changing = _changing(plan, settings)
+    findings = (_finding(plan, settings, analysis, changing) for analysis in plan.analyses)
+    return [finding for finding in findings if finding]
+
+
+def _changing(plan: Plan, settings: Synthesis) -> set[str]:
+    quasi = (name for name, entry in plan.variables.items() if entry.role == "quasi" and entry.release is not False)
+    changing = set(quasi if settings.variables is None else settings.variables)
+    sources = {name: parse(entry.derived).names for name, entry in plan.variables.items() if entry.derived}
+    while derived := {name for name in sources.keys() - changing if changing.intersection(sources[name])}:
+        changing |= derived
+    return changing
+
+
+def _finding(plan: Plan, settings: Synthesis, analysis: Analysis, changing: set[str]) -> Finding | None:
+    if not changing.intersection(analysis.mentions()):
+        return None
+    outcome = plan.variables.get(analysis.outcome)
+    subset = None if outcome and outcome.asked_when == analysis.subset else analysis.subset
+    grouping = dict.fromkeys([*(parse(subset).names if subset else ()), *filter(None, [analysis.by])])
+    groups = [name for name in grouping if name not in (analysis.outcome, *settings.within)]
+    # A mean in the groups of one variable is a main effect.
+    if not analysis.predictors and len(groups) < 2:
+        groups = []
+    products = [
+        term
+        for term in analysis.terms()
+        if sum(name not in settings.within for name in term) > 1 and changing.intersection([analysis.outcome, *term])
+    ]
+    asks = [f"looks at subgroups of {listed(groups)}"] if groups else []
+    asks += [_described(term) for term in products]
+    if not asks:
+        return None
+    sentence = f'"{analysis.name}" {" and ".join(asks)}. {_SHORTCOMINGS[settings.method]}'
+    within = (*settings.within, *groups)
+    if products or len(within) > MAX_WITHIN or (subset and not _picks_levels(subset)):
+        remedy, action = settings.model_copy(update={"method": "calibrated"}), "Use the calibrated method"
+    else:
+        remedy, action = settings.model_copy(update={"within": within}), f"Synthesise within {listed(within)}"
+    return Finding(analysis.name, sentence, remedy, action)
+
+
+def _described(term: tuple[str, ...]) -> str:
+    return (
+        f'has a power of "{term[0]}"' if len(set(term)) == 1 else f"has an interaction of {listed(dict.fromkeys(term))}"
+    )
+
+
+def _picks_levels(subset: str) -> bool:
+    """Whether the subset names answers. One that cuts a number would make a subgroup of each value."""
+    numeric = ast.Lt | ast.LtE | ast.Gt | ast.GtE | ast.BinOp | ast.Call
+    return not any(isinstance(node, numeric) for node in ast.walk(parse(subset).tree))
