@@ -16,7 +16,7 @@ from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.derived import with_derived
 from sdcportal.engine.records.protect import coarsening_of
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.spelling import Answers
+from sdcportal.engine.records.spelling import WRITTEN_DATE, Answers
 from sdcportal.engine.tables.table import Column, Table, row_count
 
 
@@ -53,7 +53,13 @@ def as_analysed(table: Table, plan: Plan) -> Records:
 
 
 def column_types(table: Table) -> dict[str, str]:
-    return {name: column.type for name, column in table.items()}
+    """Dates that were read as words are still dates, and are withheld like any others."""
+    return {name: "date" if _has_written_dates(column) else column.type for name, column in table.items()}
+
+
+def _has_written_dates(column: Column) -> bool:
+    some = column.levels[:50]
+    return sum(bool(WRITTEN_DATE.fullmatch(level)) for level in some) > len(some) / 2
 
 
 def resolved(

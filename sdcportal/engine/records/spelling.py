@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from sdcportal.engine.tables.table import spell_number
-
 # A leading zero or a sixteenth digit makes a code, which is more than its number.
 _PLAIN_NUMERAL = re.compile(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)")
+WRITTEN_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d\d?[- ]?[A-Za-z]{3}[- ]?(\d\d|\d{4})"
+    r"|[A-Za-z]{3,9}\.? \d\d?, \d{4})([ T:]\d\d?:.*)?"
+)
 
 
 def is_plain_numeral(answer: str) -> bool:
@@ -17,7 +19,7 @@ def is_plain_numeral(answer: str) -> bool:
 def folded(answer: str) -> str:
     """The same for answers that differ only in letter case, spacing, typographic signs or trailing zeros."""
     text = " ".join(answer.replace("−", "-").replace("’", "'").split()).casefold()
-    return spell_number(float(text)) if is_plain_numeral(text) else text
+    return repr(float(text) + 0.0).removesuffix(".0") if is_plain_numeral(text) else text
 
 
 class Answers:

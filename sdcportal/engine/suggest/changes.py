@@ -24,10 +24,8 @@ class ColumnOutline(Frozen):
 class Outline(Frozen):
     rows: int
     columns: dict[str, ColumnOutline]
-
-    @property
-    def types(self) -> dict[str, str]:
-        return {name: column.type for name, column in self.columns.items()}
+    types: dict[str, str]
+    """As the rules on what is released see them."""
 
 
 class Change(Frozen):

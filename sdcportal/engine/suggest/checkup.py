@@ -12,6 +12,7 @@ from sdcportal.engine.plan.mentions import check_codebook_names, entries_of, rel
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.classify import checked, column_types, resolved
+from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.consistency import expectations
 from sdcportal.engine.records.convert import answers_of
 from sdcportal.engine.records.protect import check_protections, protect
@@ -46,8 +47,8 @@ def check_records(table: Table, plan: Plan) -> Findings:
     return Findings(checked=total, breaches=tuple(breaches), notes=notes)
 
 
-def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), rules: tuple[str, ...] = ()) -> None:
-    """Refuse what these variables' entries, or these rules, get wrong whatever the records hold."""
+def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), rules: tuple[str, ...] = ()) -> Codebook:
+    """Refuse what these entries or rules get wrong whatever the records hold, or give their variables as released."""
     entries = entries_of(plan, outline.types)
     waiting = [*names, *(name for rule in rules for name in parse(rule).names)]
     involved: dict[str, VariablePlan] = {}
@@ -70,7 +71,13 @@ def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), ru
     except InputError as error:
         # The stand-in's record numbers mean nothing.
         raise InputError(re.sub(r", first in record [\d,]+ \([\d,]+ in all\)", "", str(error))) from None
-    protect([records], records, part)
+    # Which levels are rare depends on counts that an outline lacks.
+    unmerged = {
+        name: entry.model_copy(update={"merge_below": None})
+        for name, entry in involved.items()
+        if entry.merge_below and records.variable(name).categorical
+    }
+    return protect([records], records, Plan(variables=involved | unmerged))[0].codebook
 
 
 def _stand_in(column: ColumnOutline, entry: VariablePlan, rows: int) -> Column:

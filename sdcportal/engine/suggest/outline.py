@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sdcportal.engine.records.classify import column_types
 from sdcportal.engine.records.convert import answers_of, in_natural_order
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 from sdcportal.engine.tables.table import Column, Table, row_count
@@ -10,7 +11,8 @@ MOST_ANSWERS = {"category": 5000, "integer": 200, "number": 50, "date": 0, "text
 
 
 def outline_of(table: Table) -> Outline:
-    return Outline(rows=row_count(table), columns={name: _column(column) for name, column in table.items()})
+    columns = {name: _column(column) for name, column in table.items()}
+    return Outline(rows=row_count(table), columns=columns, types=column_types(table))
 
 
 def _column(column: Column) -> ColumnOutline:

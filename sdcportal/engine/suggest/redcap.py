@@ -8,8 +8,12 @@ from typing import Any
 
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.suggest.changes import Outline
+from sdcportal.engine.suggest.checkup import check_on_outline
+from sdcportal.engine.suggest.described import levels_of
 from sdcportal.engine.suggest.redcap_logic import checkbox_column, translate
 from sdcportal.engine.tables.delimited import read_delimited
 from sdcportal.engine.tables.source import Written
@@ -63,6 +67,40 @@ def read_dictionary(content: bytes, columns: Collection[str]) -> Dictionary:
             labels = {"0": "Incomplete", "1": "Unverified", "2": "Complete"}
             variables[status] = VariablePlan(label="Form status", section=_section(form), **_category(labels))
     return Dictionary(variables, tuple(notes))
+
+
+def merged_into(plan: Plan, dictionary: Dictionary, outline: Outline) -> Dictionary:
+    """The plan's entries with what they leave unset taken from the dictionary, as far as it fits the data."""
+    notes, entries = list(dictionary.notes), {}
+    for name, imported in dictionary.variables.items():
+        own = plan.variables.get(name, VariablePlan()).model_dump(exclude_defaults=True)
+        keys = imported.model_dump(exclude_defaults=True)
+        if imported.role and (
+            own.get("role", "direct") != "direct" or own.get("release") or name in plan.design.mentions()
+        ):
+            notes.append(f'REDCap marks "{name}" as an identifier, but this codebook releases it. Check its role.')
+            del keys["role"]
+        if "min" in own or "max" in own:
+            keys = {key: value for key, value in keys.items() if key not in ("min", "max")}
+        entries[name] = VariablePlan(**keys | own)
+        if imported.levels and not own.get("levels"):
+            levels = levels_of(outline.columns[name], entries[name])
+            if len(levels) > len(imported.levels):
+                notes.append(f'"{name}" has answers that are not among its choices. They are kept as further levels.')
+            entries[name] = entries[name].model_copy(update={"levels": levels})
+    # Logic joins one entry at a time, so that a piece which does not fit takes no other with it.
+    logic = {"asked_when": "branching logic", "derived": "calculation"}
+    before = {name: plan.variables.get(name, VariablePlan()).model_dump(include=set(logic)) for name in entries}
+    merged = plan.variables | {name: entry.model_copy(update=before[name]) for name, entry in entries.items()}
+    for name, entry in entries.items():
+        for key in (key for key in logic if getattr(entry, key) != before[name][key]):
+            trial = merged | {name: merged[name].model_copy(update={key: getattr(entry, key)})}
+            try:
+                check_on_outline(outline, plan.model_copy(update={"variables": trial}), [name])
+                merged = trial
+            except InputError as error:
+                notes.append(f'The {logic[key]} of "{name}" was left out. {error}')
+    return Dictionary({name: merged[name] for name in entries}, tuple(notes))
 
 
 def _fields(content: bytes) -> list[dict[str, str]]:

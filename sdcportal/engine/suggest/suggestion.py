@@ -21,6 +21,11 @@ class Suggestion(Frozen):
     """Set, in place of a role, for a column that seems to describe the sample."""
 
     @property
+    def key(self) -> str:
+        """Changes with what is proposed, so that a steward accepts only what the page showed."""
+        return self.digest()[:16]
+
+    @property
     def keys(self) -> dict[str, Any]:
         return self.change.model_dump(mode="json", exclude_defaults=True)
 

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from sdcportal.engine.plan.variables import Role
+from sdcportal.engine.records.spelling import WRITTEN_DATE
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ VALUE_PATTERNS = {
         r"\d+\w? .*\b(st|street|ave|avenue|rd|road|blvd|boulevard|ln|lane|dr|drive|ct|court|way|pl|place|hwy)\b.*", re.I
     ),
     "ZIP+4 codes": re.compile(r"\d{5}-\d{4}"),
-    "dates": re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T].*)?"),
+    "dates": WRITTEN_DATE,
 }
 
 NO_ANSWER = _any(

@@ -63,6 +63,7 @@ def test_an_unlisted_answer_is_refused_without_being_shown():
 
 def test_dates_are_withheld_under_any_type_and_read_as_dates_when_released():
     assert "x" not in one_column(DATES, type="category").codebook
+    assert "x" not in one_column(table_of({"x": ["3/4/2020", "05JAN2021"]})["x"], type="category").codebook
     records = one_column(DATES, type="category", release=True, missing_codes=["1900-01-01"])
     assert records.variable("x").levels == ("1970-01-01", "2024-01-31 12:00:00")
 

@@ -1,0 +1,113 @@
+"""How the sample was drawn."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+
+from apps.codebooks.edits import Content
+from apps.codebooks.fields import NumberField, NumbersField
+from apps.codebooks.forms.merging import MergingForm
+from apps.pages.forms import Cards, VariablesField, as_choices
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.design import Design
+from sdcportal.engine.plan.files import validated
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.suggest.changes import Outline
+
+COLUMNS = {
+    "weight": ("Weight", "How many people each record stands for."),
+    "strata": ("Strata", "The groups that were sampled apart."),
+    "psu": ("Primary sampling units", "The clusters, such as counties or clinics."),
+    "instrument": ("Instrument", "The column that says which questionnaire each person got."),
+    "family": ("Family", "The id that the members of a family share."),
+    "stratum": ("Sampling stratum", "The column that holds each record’s stratum, such as case or control."),
+    "proband": ("Proband", "The column that marks the member through whom the family was found."),
+}
+LONELY_PSU = [
+    ("adjust", "Compare it with the overall mean\nCautious: intervals come out a little wide."),
+    ("average", "Give it the others’ average\nFor strata that lost a unit by chance."),
+    ("certainty", "Add no variance\nFor units that were certain to be chosen."),
+]
+FAMILIES = [
+    ("", "Families were not sampled"),
+    ("proband", "By the proband’s outcome"),
+    ("gamma", "By any one of the family’s cases"),
+    ("total", "By the family’s number of cases"),
+]
+MOST_STRATA = 200
+
+
+class DesignForm(MergingForm):
+    lonely_psu = forms.ChoiceField(label="A stratum with only one unit", choices=LONELY_PSU, widget=Cards)
+    stratified = forms.BooleanField(label="People were sampled according to their outcome", required=False)
+    cuts = NumbersField(label="Cut points", required=False, help_text="Where the strata divide a numeric outcome.")
+    families = forms.ChoiceField(label="How a family’s stratum was decided", choices=FAMILIES, required=False)
+    gamma = NumberField(
+        label="Chance that a case brings its family in",
+        required=False,
+        min_value=0,
+        max_value=1,
+        help_text="From 0 to 1. Leave it empty to have it estimated.",
+    )
+
+    def __init__(
+        self, data: Any, design: Design, variables: Mapping[str, Variable], outline: Outline, stratum: str | None
+    ) -> None:
+        """`stratum` is a column just chosen on the page, whose values need their sizes."""
+        current = design.model_dump(mode="json")
+        sampling = current["sampling"] or {}
+        families = design.sampling.family_strata if design.sampling else None
+        super().__init__(
+            data, initial=current | sampling | {"seen": current, "stratified": bool(sampling), "families": families}
+        )
+        for key, (label, help_text) in COLUMNS.items():
+            fitting = [
+                name
+                for name, variable in variables.items()
+                if key != "weight" or variable.type in ("integer", "number")
+            ]
+            names = dict.fromkeys([*filter(None, [self.initial.get(key)]), *fitting])
+            self.fields[key] = forms.ChoiceField(
+                label=label, help_text=help_text, choices=[("", "None"), *as_choices(names)], required=False
+            )
+        self.fields["defined_by"] = VariablesField(
+            label="Variables that define the strata",
+            choices=as_choices(dict.fromkeys([*sampling.get("defined_by", ()), *variables])),
+            required=False,
+            help_text="Leave them unticked to have them found from the data.",
+        )
+        stratum = stratum or self.data.get("stratum") or sampling.get("stratum")
+        column = outline.columns.get(stratum or "")
+        sizes = sampling.get("sizes", {}) if stratum == sampling.get("stratum") else {}
+        values = column.answers if column and column.answers and len(column.answers) <= MOST_STRATA else ()
+        self._sizes = {f"size_{number}": value for number, value in enumerate(dict.fromkeys((*values, *sizes)))}
+        for key, value in self._sizes.items():
+            label = column.value_labels.get(value, value) if column else value
+            self.fields[key] = forms.IntegerField(label=label, min_value=1, required=False, initial=sizes.get(value))
+
+    def sizes(self) -> list[forms.BoundField]:
+        return [self[key] for key in self._sizes]
+
+    def wanted(self) -> Content:
+        entry = self.cleaned_data
+        content = {key: entry[key] or None for key in ("weight", "strata", "psu", "lonely_psu", "instrument", "family")}
+        content["sampling"] = self._sampling() if entry["stratified"] else None
+        return validated(Design, content).model_dump(mode="json")
+
+    def _sampling(self) -> Content:
+        entry = self.cleaned_data
+        sizes = {value: entry[key] for key, value in self._sizes.items() if entry[key]}
+        if not entry["stratum"]:
+            raise InputError("Choose the column that holds each record’s sampling stratum.")
+        if 0 < len(sizes) < len(self._sizes):
+            raise InputError("Give the population’s size for every stratum, or for none.")
+        return {
+            "stratum": entry["stratum"],
+            "sizes": sizes,
+            "defined_by": entry["defined_by"],
+            "cuts": entry["cuts"],
+            "families": entry["families"] or None,
+            "proband": (entry["proband"] or None) if entry["families"] == "proband" else None,
+            "gamma": entry["gamma"] if entry["families"] == "gamma" else None,
+        }

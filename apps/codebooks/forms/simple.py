@@ -1,0 +1,33 @@
+"""The forms of one or two fields."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+
+from apps.codebooks.fields import ConditionField
+from sdcportal.engine.records.codebook import Variable
+
+MAX_FILE_BYTES = 20_000_000
+
+
+class FileForm(forms.Form):
+    def __init__(self, data: Any, files: Any, name: str, label: str, accept: str) -> None:
+        super().__init__(*((data, files) if data.get("act") == name else ()), prefix=name)
+        self.fields["file"] = forms.FileField(label=label, widget=forms.FileInput({"accept": accept}))
+
+    def clean_file(self) -> bytes:
+        file = self.cleaned_data["file"]
+        if file.size > MAX_FILE_BYTES:
+            raise forms.ValidationError(f"This file can have at most {MAX_FILE_BYTES // 1_000_000} MB.")
+        return file.read()
+
+
+class RuleForm(forms.Form):
+    def __init__(self, data: Any, variables: Mapping[str, Variable]) -> None:
+        super().__init__(data)
+        self.fields["rule"] = ConditionField(
+            variables,
+            label="New rule",
+            help_text="Such as AgeAtDiagnosis <= Age. It binds only the records that have all of its values.",
+        )

@@ -1,0 +1,42 @@
+from django.db import models
+
+from apps.accounts.models import User
+from apps.datasets.models import DatasetVersion
+from apps.jobs.models import Batch
+from apps.studies.models import Study
+from apps.vault.models import StoredFile
+
+
+class Draft(models.Model):
+    """The stewards' part of a study's plan: codebook, analyses and recipe. Each run freezes a copy."""
+
+    study = models.OneToOneField(Study, models.PROTECT, related_name="draft")
+    plan_json = models.TextField()
+    contributors = models.ManyToManyField(User, related_name="+")
+
+    def __str__(self) -> str:
+        return f"The plan of {self.study}"
+
+
+class Dismissal(models.Model):
+    """A suggestion that a steward has turned down."""
+
+    study = models.ForeignKey(Study, models.PROTECT, related_name="dismissals")
+    variable = models.TextField()
+    kind = models.CharField(max_length=20)
+
+    def __str__(self) -> str:
+        return f"No {self.kind} suggestion for {self.variable}"
+
+
+class Checkup(models.Model):
+    """The latest check of a study's records against its codebook."""
+
+    study = models.OneToOneField(Study, models.PROTECT, related_name="+")
+    version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="+")
+    plan_json = models.TextField()
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="checkup")
+    findings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"The check of {self.study}"

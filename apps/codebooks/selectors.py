@@ -1,0 +1,110 @@
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from apps.codebooks.models import Checkup, Draft
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import current_version, outline_of, suggestions_of, table_of
+from apps.studies.models import Study
+from apps.vault import services as vault
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.imputation import Imputation
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.suggest.described import described
+from sdcportal.engine.suggest.findings import Findings
+from sdcportal.engine.suggest.suggestion import Suggestion
+
+if TYPE_CHECKING:
+    from sdcportal.engine.records.records import Records
+
+STARTING_PLAN = Plan(impute=Imputation(), synthesize=Synthesis())
+NO_DATA = "No data has been uploaded yet."
+
+
+def draft_of(study: Study) -> Plan:
+    stored = Draft.objects.filter(study=study).values_list("plan_json", flat=True).first()
+    return _parsed(stored) if stored else STARTING_PLAN
+
+
+def plan_of(study: Study) -> Plan:
+    """The plan that a run would freeze now: the stewards' draft, how the file is read, and the coordinator's policy."""
+    plan, version = draft_of(study).model_copy(update={"policy": study.policy}), current_version(study)
+    return for_version(plan, version) if version else plan
+
+
+def for_version(plan: Plan, version: DatasetVersion) -> Plan:
+    """The draft keeps the entries of columns that are gone, in case a later version has them again."""
+    columns = outline_of(version).columns
+    variables = {name: entry for name, entry in plan.variables.items() if name in columns or entry.derived}
+    return plan.model_copy(update={"read": version.reading, "variables": variables})
+
+
+def version_in_use(study: Study) -> DatasetVersion:
+    version = current_version(study)
+    if version is None:
+        raise InputError(NO_DATA)
+    return version
+
+
+def variables_of(study: Study) -> dict[str, Variable]:
+    """Every variable, released or not, with its true values."""
+    return described(outline_of(version_in_use(study)), plan_of(study), as_released=False)
+
+
+def released_variables(study: Study) -> dict[str, Variable]:
+    """The variables as they will be in the candidate."""
+    version, plan = current_version(study), plan_of(study)
+    if version is None:
+        return {}
+    variables = described(outline_of(version), plan, as_released=True)
+    attached = plan.geography.attached if plan.geography else ()
+    features = {name: Variable(name=name, type="number", role="clinical") for name in attached}
+    return {name: variable for name, variable in variables.items() if variable.released} | features
+
+
+def records_of(study: Study) -> "Records":
+    from sdcportal.engine.records.classify import classify
+
+    return classify(table_of(version_in_use(study)), plan_of(study))
+
+
+def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[Suggestion]:
+    """The suggestions other than roles that are neither taken, turned down, nor about a withheld variable."""
+    dismissed = set(study.dismissals.values_list("variable", "kind"))
+
+    def is_open(suggestion: Suggestion) -> bool:
+        entry = plan.variables.get(suggestion.variable) or VariablePlan()
+        if entry.role == "direct" or entry.release is False or (suggestion.variable, suggestion.kind) in dismissed:
+            return False
+        codes = suggestion.change.missing_codes + suggestion.change.skip_codes
+        taken = {
+            "missing": set(codes) <= {*entry.missing_codes, *entry.skip_codes},
+            "protection": entry.protected or suggestion.variable in plan.design.mentions(),
+            "skip": entry.asked_when,
+            "derived": entry.derived,
+        }
+        return not taken.get(suggestion.kind, True)
+
+    return list(filter(is_open, suggestions_of(version).items))
+
+
+def checked_part(plan: Plan) -> str:
+    """What a check of the records depends on."""
+    return plan.model_dump_json(include={"read", "variables", "rules", "design", "geography"}, exclude_defaults=True)
+
+
+def current_checkup(study: Study) -> Checkup | None:
+    """None if the records or the codebook have changed since the last check."""
+    checkups = Checkup.objects.filter(study=study, version=current_version(study)).select_related("batch")
+    return checkups.filter(plan_json=checked_part(plan_of(study))).first()
+
+
+def findings_of(checkup: Checkup) -> Findings | None:
+    return Findings.model_validate_json(vault.read(checkup.findings)) if checkup.findings else None
+
+
+@lru_cache(maxsize=16)
+def _parsed(plan_json: str) -> Plan:
+    return Plan.model_validate_json(plan_json)

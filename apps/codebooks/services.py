@@ -1,0 +1,86 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+
+from apps.accounts.models import User
+from apps.audit.services import record
+from apps.codebooks.models import Checkup, Draft
+from apps.codebooks.selectors import checked_part, current_checkup, draft_of, plan_of, version_in_use
+from apps.datasets.selectors import current_version, outline_of, unconfirmed_changes
+from apps.datasets.services import read_again
+from apps.jobs import services as jobs
+from apps.pages.refusals import RefusedError
+from apps.studies.models import Role, Study
+from apps.studies.services import acting_as
+from sdcportal.engine.plan.files import plan_from_toml, validated
+from sdcportal.engine.plan.mentions import check_codebook_names
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.suggest.described import levels_of
+
+
+@transaction.atomic
+def edit_plan(user: User, study: Study, action: str, summary: str, change: Callable[[dict[str, Any]], None]) -> Plan:
+    """Apply `change` to the draft as it is now, under the lock, so that two stewards' edits both stay."""
+    study = acting_as(user, study, Role.STEWARD)
+    content = draft_of(study).model_dump(mode="json")
+    change(content)
+    plan = validated(Plan, {key: value for key, value in content.items() if key not in ("policy", "read")})
+    draft, _ = Draft.objects.update_or_create(
+        study=study, defaults={"plan_json": plan.model_dump_json(exclude_defaults=True)}
+    )
+    draft.contributors.add(user)
+    record(study.id, user, action, summary)
+    return plan
+
+
+@transaction.atomic
+def import_plan(user: User, study: Study, content: bytes) -> Plan:
+    """Replace the codebook, analyses and recipe. The policy is the coordinator's, and stays."""
+    study = acting_as(user, study, Role.STEWARD)
+    plan, newest, version = plan_from_toml(content), study.versions.first(), current_version(study)
+    if newest and plan.read not in (Reading(), newest.latest_reading):
+        read_again(user, study, newest.number, lambda _: plan.read)
+    elif version and version == newest:
+        check_codebook_names(plan, outline_of(version).types)
+    edit_plan(
+        user, study, "plan.imported", "Imported a plan file.", lambda draft: draft.update(plan.model_dump(mode="json"))
+    )
+    return plan
+
+
+@transaction.atomic
+def confirm_changes(user: User, study: Study, outline_id: str) -> None:
+    """`outline_id` says which reading of which version the steward looked at. New answers join the listed levels."""
+    study = acting_as(user, study, Role.STEWARD)
+    version, plan = version_in_use(study), plan_of(study)
+    changes = unconfirmed_changes(version, plan)
+    if str(version.outline_id) != outline_id or version.batch.running:
+        raise RefusedError("The data has changed since you opened this page. Look at it again.")
+
+    def change(draft: dict[str, Any]) -> None:
+        for name in {each.variable for each in changes if each.kind == "new_levels"} & set(plan.variables):
+            # Where an ordered level belongs is for the steward to say.
+            if (entry := plan.variables[name]).levels and entry.type != "ordinal":
+                draft["variables"][name]["levels"] = levels_of(outline_of(version).columns[name], entry)
+
+    edit_plan(user, study, "data.confirmed", f"Confirmed what is new in {version} of the data.", change)
+    version.changes_confirmed = True
+    version.save(update_fields=["changes_confirmed"])
+
+
+@transaction.atomic
+def start_checkup(user: User, study: Study) -> None:
+    study = acting_as(user, study, Role.STEWARD)
+    if (current := current_checkup(study)) and not current.batch.error:
+        return
+    for earlier in Checkup.objects.filter(study=study):
+        jobs.cancel(earlier.batch_id)
+        earlier.delete()
+    Checkup.objects.create(
+        study=study,
+        version=version_in_use(study),
+        plan_json=checked_part(plan_of(study)),
+        batch=jobs.start(study.id, [jobs.Step("Check the records", "apps.codebooks.jobs.check")], jobs.QUICK),
+    )

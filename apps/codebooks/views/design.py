@@ -1,0 +1,26 @@
+from functools import partial
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from apps.codebooks import edits
+from apps.codebooks.forms.design import DesignForm
+from apps.codebooks.selectors import draft_of, variables_of
+from apps.codebooks.views.frame import codebook_page, tab
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import outline_of
+from apps.pages.forms import posted
+from apps.studies.access import StudyRequest
+from apps.studies.models import Study
+
+
+@codebook_page
+def design(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpResponse:
+    form = DesignForm(
+        posted(request), draft_of(study).design, variables_of(study), outline_of(version), request.GET.get("stratum")
+    )
+    if form.saved_by(partial(edits.save_design, request.user, study)):
+        messages.success(request, "The survey design is saved.")
+        return redirect("design", study.id)
+    return tab(request, version, "design", {"form": form})

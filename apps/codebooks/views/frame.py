@@ -1,0 +1,43 @@
+"""What the codebook's pages share: they need data that has been read, and they show the same tabs."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRefresh
+
+from apps.codebooks.selectors import open_suggestions, plan_of
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import current_version, unconfirmed_changes, version_being_read
+from apps.jobs.selectors import status_of
+from apps.studies.access import StudyRequest, View, for_roles
+from apps.studies.models import Role, Study
+
+
+def codebook_page(view: Callable[..., HttpResponseBase]) -> View:
+    """A steward's page, which gets the study and the version of the data in use."""
+
+    @for_roles(Role.STEWARD)
+    @wraps(view)
+    def framed(request: StudyRequest, study: Study, **kwargs: Any) -> HttpResponseBase:
+        version, reading = current_version(study), version_being_read(study)
+        # What a steward sends is still saved while a new version is being read.
+        if version is None or (reading and request.method != "POST"):
+            return render(request, "codebooks/no_data.html", {"status": reading and status_of(reading.batch)})
+        if request.htmx.trigger == "progress":  # type: ignore[union-attr]
+            return HttpResponseClientRefresh()
+        return view(request, study, version, **kwargs)
+
+    return framed
+
+
+def tab(request: StudyRequest, version: DatasetVersion, template: str, context: dict[str, Any]) -> HttpResponse:
+    plan = plan_of(request.study)
+    frame = {
+        "version": version,
+        "suggestion_count": len(open_suggestions(request.study, version, plan)),
+        "unconfirmed": unconfirmed_changes(version, plan),
+    }
+    return render(request, f"codebooks/{template}.html", frame | context)

@@ -1,0 +1,61 @@
+"""One variable's entry in the codebook."""
+
+from functools import partial
+
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from apps.codebooks import edits
+from apps.codebooks.forms.variable import VariableForm
+from apps.codebooks.selectors import open_suggestions, plan_of, variables_of
+from apps.codebooks.views.frame import codebook_page
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import outline_of, profile_of
+from apps.pages.forms import posted
+from apps.studies.access import StudyRequest
+from apps.studies.models import Study
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.suggest.described import NOT_IN_FILE
+from sdcportal.engine.tables.limits import MAX_NAME_LENGTH
+
+
+@codebook_page
+def variable(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpResponse:
+    """`?name=` names it. With `new`, it is a derived variable that does not exist until it is saved."""
+    name, plan, variables = request.GET.get("name", ""), plan_of(study), variables_of(study)
+    if "new" in request.GET and name not in variables:
+        name = " ".join(name.split())
+        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+            raise InputError(f"A variable needs a name of up to {MAX_NAME_LENGTH} ordinary characters.")
+        variables.setdefault(name, Variable(name=name, type="number"))
+    if name not in variables:
+        raise Http404
+    profile = profile_of(version)
+    column = next((each for each in profile.variables if each.name == name), None)
+    if "remove" in request.POST and column is None:
+        edits.remove_variable(request.user, study, name)
+        return redirect("classify", study.id)
+    outline = outline_of(version).columns.get(name, NOT_IN_FILE)
+    form = VariableForm(posted(request), name, plan, variables, outline, column)
+    names = list(variables)
+    following = names[names.index(name) + 1 :][:1]
+    if form.saved_by(partial(edits.save_variable, request.user, study, name)):
+        messages.success(request, f"“{name}” is saved.")
+        if "next" in request.POST and following:
+            return redirect(reverse("variable", args=[study.id], query={"name": following[0]}))
+        return redirect(reverse("classify", args=[study.id], fragment=f"v{names.index(name) + 1}"))
+    context = {
+        "form": form,
+        "variable": variables[name],
+        "column": column,
+        "records": profile.rows,
+        "following": following,
+        "position": names.index(name) + 1,
+        "exists": name in plan.variables,
+        "in_design": name in plan.design.frame,
+        "suggestions": [each for each in open_suggestions(study, version, plan) if each.variable == name],
+    }
+    return render(request, "codebooks/variable.html", context)

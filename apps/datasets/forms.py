@@ -1,0 +1,137 @@
+from typing import Any
+
+from django import forms
+
+from apps.pages.forms import as_choices
+from apps.pages.refusals import shown_on
+from sdcportal.engine.plan.files import validated
+from sdcportal.engine.plan.reading import CellReading, Reading
+from sdcportal.engine.tables.limits import check_bytes
+from sdcportal.engine.tables.profile import Profile, Question
+from sdcportal.engine.tables.questions import question
+
+AUTOMATIC = ("", "Work it out")
+SEPARATORS = {
+    ",": "Comma",
+    ";": "Semicolon",
+    "\t": "Tab",
+    "|": "Vertical bar",
+    " ": "Space",
+    ":": "Colon",
+    "~": "Tilde",
+    "^": "Caret",
+}
+ENCODINGS = {
+    "utf-8": "UTF-8",
+    "cp1252": "Windows, Western European",
+    "cp1250": "Windows, Central European",
+    "cp1251": "Windows, Cyrillic",
+    "mac-roman": "Mac, Western European",
+    "utf-16": "UTF-16",
+}
+CELL_TITLES = {
+    "na": "A mark such as NA",
+    "words": "Words among numbers or dates",
+    "decimal": "Decimal mark",
+    "date_order": "Order in dates",
+    "two_digit_years": "Years without a century",
+    "letter_case": "Answers such as Yes and YES",
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        label="Data file",
+        max_length=255,
+        error_messages={"empty": "The file is empty. It needs a line of column names and at least one record."},
+    )
+    catalog = forms.FileField(
+        label="SAS format catalog (.sas7bcat)", required=False, help_text="It holds a SAS file’s value labels."
+    )
+
+    def clean(self) -> None:
+        with shown_on(self):
+            check_bytes(sum(file.size for file in self.cleaned_data.values() if file))
+
+
+class ReadingForm(forms.Form):
+    """Only what was changed is applied, so that another steward's corrections stay."""
+
+    def __init__(self, data: Any, reading: Reading, profile: Profile | None) -> None:
+        super().__init__(data, initial=reading.model_dump(exclude_none=True))
+        layout = profile.layout if profile else None
+        kind = layout.format if layout else None
+        if layout and len(layout.sheets) > 1:
+            self.fields["sheet"] = _choice("Sheet", as_choices(layout.sheets))
+        elif kind is None:
+            self.fields["sheet"] = forms.CharField(label="Sheet of a workbook", required=False, max_length=100)
+        if kind in (None, "text", "excel"):
+            self.fields["header_line"] = forms.IntegerField(
+                label="Line with the column names", min_value=1, required=False
+            )
+        if kind in (None, "text"):
+            self.fields["separator"] = _choice("Separator", list(SEPARATORS.items()))
+        if kind not in ("excel", "parquet"):
+            current = {reading.encoding: reading.encoding} if reading.encoding else {}
+            self.fields["encoding"] = _choice("Text encoding", list((current | ENCODINGS).items()))
+        self.fields.update(_cell_fields())
+        for field in self.fields.values():
+            field.show_hidden_initial = True
+
+    def corrected(self, reading: Reading) -> Reading:
+        return validated(
+            Reading, reading.model_dump() | {key: self.cleaned_data[key] or None for key in self.changed_data}
+        )
+
+
+class ColumnReadingForm(forms.Form):
+    def __init__(self, data: Any, name: str, reading: Reading) -> None:
+        self._name = name
+        super().__init__(data, initial=reading.columns.get(name, CellReading()).model_dump(exclude_none=True))
+        self.fields.update(_cell_fields())
+
+    def corrected(self, reading: Reading) -> Reading:
+        cells = validated(CellReading, {key: value or None for key, value in self.cleaned_data.items()})
+        columns = {
+            name: each for name, each in (reading.columns | {self._name: cells}).items() if each != CellReading()
+        }
+        return reading.model_copy(update={"columns": columns})
+
+
+class QuestionsForm(forms.Form):
+    def __init__(self, data: Any, questions: tuple[Question, ...]) -> None:
+        super().__init__(data)
+        # Those without an assumed answer come first. A field is named after its column, which outlasts a position.
+        self._questions = {
+            f"{asked.key}-{asked.column.encode().hex()}": asked
+            for asked in sorted(questions, key=lambda asked: asked.assumed is not None)
+        }
+        for key, asked in self._questions.items():
+            choices = [
+                (choice.value, choice.label + (" (assumed)" if choice.value == asked.assumed else ""))
+                for choice in asked.choices
+            ]
+            self.fields[key] = forms.ChoiceField(
+                label=asked.text, choices=choices, widget=forms.RadioSelect, required=False
+            )
+
+    def clean(self) -> None:
+        if not any(self.cleaned_data.values()):
+            raise forms.ValidationError("Choose an answer to at least one question.")
+
+    def corrected(self, reading: Reading) -> Reading:
+        for key, asked in self._questions.items():
+            if value := self.cleaned_data[key]:
+                reading = reading.answered(asked.column, asked.key, value)
+        return reading
+
+
+def _choice(label: str, choices: list[tuple[str, str]]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=[AUTOMATIC, *choices], required=False)
+
+
+def _cell_fields() -> dict[str, forms.Field]:
+    return {
+        key: _choice(title, [(choice.value, choice.label) for choice in question("", key).choices])
+        for key, title in CELL_TITLES.items()
+    }

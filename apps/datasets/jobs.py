@@ -1,0 +1,66 @@
+"""Reading an upload. This runs in a worker, so that a corrupt file cannot take the site down."""
+
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import table_of, upload_of
+from apps.jobs.models import Job
+from apps.jobs.worker import Outcome
+from apps.vault import services as vault
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.reading import Reading
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.suggest.outline import outline_of
+from sdcportal.engine.suggest.search import suggest
+from sdcportal.engine.tables.read import DataFile, read_data_file
+from sdcportal.engine.tables.storage import table_to_bytes
+from sdcportal.engine.tables.summarize import profile_of
+
+
+def read(job: Job, progress: Progress) -> Outcome:
+    version = job.batch.version
+    data, reading = _read(version)
+    progress(0.6)
+    fields = {
+        "table": vault.store(version.study_id, table_to_bytes(data.table)),
+        "profile": vault.store(version.study_id, profile_of(data).model_dump_json().encode()),
+        "outline": vault.store(version.study_id, outline_of(data.table).model_dump_json().encode()),
+        "suggestions": None,
+        "reading_json": reading.model_dump_json(exclude_defaults=True),
+        "wanted_reading_json": "",
+        "changes_confirmed": False,
+    }
+    return _saving(version, fields)
+
+
+def look_for_suggestions(job: Job, progress: Progress) -> Outcome:
+    version = job.batch.version
+    found = suggest(table_of(version), progress).model_dump_json(exclude_defaults=True)
+    return _saving(version, {"suggestions": vault.store(version.study_id, found.encode())})
+
+
+def _read(version: DatasetVersion) -> tuple[DataFile, Reading]:
+    content, catalog = upload_of(version)
+
+    def under(reading: Reading) -> tuple[DataFile, Reading]:
+        return read_data_file(content, version.filename, Plan(read=reading), catalog), reading
+
+    wanted = version.latest_reading
+    try:
+        return under(wanted)
+    except InputError:
+        if not wanted.columns:
+            raise
+    # The corrections may be about columns that this file, or this sheet, does not have.
+    data, _ = under(wanted.model_copy(update={"columns": {}}))
+    return under(
+        wanted.model_copy(
+            update={"columns": {name: cells for name, cells in wanted.columns.items() if name in data.table}}
+        )
+    )
+
+
+def _saving(version: DatasetVersion, fields: dict[str, object]) -> Outcome:
+    def commit() -> None:
+        DatasetVersion.objects.filter(id=version.id).update(**fields)
+
+    return Outcome(commit=commit)

@@ -1,0 +1,67 @@
+"""A version's stored descriptions. They quote cell values, so only stewards' pages may show them."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from apps.datasets.models import DatasetVersion
+from apps.studies.models import Study
+from apps.vault import services as vault
+from apps.vault.models import StoredFile
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.suggest.changes import Change, Outline, changes_between
+from sdcportal.engine.suggest.suggestion import Suggestions
+from sdcportal.engine.tables.profile import Profile
+
+if TYPE_CHECKING:
+    from sdcportal.engine.tables.table import Table
+
+
+def current_version(study: Study) -> DatasetVersion | None:
+    """The newest upload that could be read."""
+    return study.versions.filter(table__isnull=False).first()
+
+
+def version_being_read(study: Study) -> DatasetVersion | None:
+    newest = study.versions.select_related("batch").first()
+    return newest if newest and newest.batch.running else None
+
+
+def profile_of(version: DatasetVersion) -> Profile:
+    return _stored(Profile, version.profile)
+
+
+def outline_of(version: DatasetVersion) -> Outline:
+    return _stored(Outline, version.outline)
+
+
+def suggestions_of(version: DatasetVersion) -> Suggestions:
+    return _stored(Suggestions, version.suggestions) if version.suggestions else Suggestions()
+
+
+def table_of(version: DatasetVersion) -> "Table":
+    from sdcportal.engine.tables.storage import table_from_bytes
+
+    assert version.table is not None
+    return table_from_bytes(vault.read(version.table))
+
+
+def upload_of(version: DatasetVersion) -> tuple[bytes, bytes | None]:
+    """The file as it was uploaded, and its SAS catalog."""
+    return vault.read(version.file), vault.read(version.catalog) if version.catalog else None
+
+
+def changes_in(version: DatasetVersion, plan: Plan) -> list[Change]:
+    before = version.compared_with
+    return changes_between(outline_of(before), outline_of(version), plan) if before else []
+
+
+def unconfirmed_changes(version: DatasetVersion, plan: Plan) -> list[Change]:
+    return (
+        [] if version.changes_confirmed else [change for change in changes_in(version, plan) if change.needs_confirming]
+    )
+
+
+@lru_cache(maxsize=24)
+def _stored(model: type[Frozen], file: StoredFile) -> Any:
+    return model.model_validate_json(vault.read(file))

@@ -1,0 +1,106 @@
+"""Uploading a study's records, and checking how they were read."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from apps.datasets import services
+from apps.datasets.forms import ENCODINGS, SEPARATORS, ColumnReadingForm, QuestionsForm, ReadingForm, UploadForm
+from apps.datasets.models import DatasetVersion
+from apps.datasets.selectors import current_version, profile_of
+from apps.jobs.selectors import status_of
+from apps.pages.forms import posted
+from apps.pages.refusals import shown_on
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+from sdcportal.engine.tables import limits
+
+FORMATS = {
+    "text": "Text (CSV or TSV)",
+    "excel": "Excel",
+    "parquet": "Parquet",
+    "sav": "SPSS",
+    "por": "SPSS portable",
+    "dta": "Stata",
+    "xpt": "SAS transport",
+    "sas7bdat": "SAS",
+}
+LIMITS = (
+    f"Up to {limits.MAX_BYTES / 1e9:g} GB (also when unpacked), {limits.MAX_ROWS:,} rows, {limits.MAX_COLUMNS:,} "
+    f"columns and {limits.MAX_CELLS // 1_000_000} million cells."
+)
+
+
+@for_roles(Role.STEWARD)
+def data(request: StudyRequest, study: Study) -> HttpResponse:
+    version = study.versions.select_related("batch").first()
+    act = request.POST.get("act", "upload") if request.method == "POST" else None
+    upload = UploadForm(request.POST, request.FILES) if act == "upload" else UploadForm()
+    if upload.is_valid():
+        with shown_on(upload):
+            file, catalog = upload.cleaned_data["file"], upload.cleaned_data["catalog"]
+            services.upload(request.user, study, file.name, file.read(), catalog and catalog.read())
+            return redirect("data", study.id)
+    context: dict[str, Any] = {"upload": upload, "limits": LIMITS, "version": version}
+    if version is None:
+        return render(request, "datasets/first.html", context)
+    if request.htmx and not version.batch.running:
+        return HttpResponseClientRefresh()
+    if version.batch.running and act is None:
+        return render(request, "datasets/reading.html", context | {"status": status_of(version.batch)})
+    profile = profile_of(version) if version.profile else None
+    corrections: dict[str, ReadingForm | QuestionsForm] = {
+        "reading": ReadingForm(request.POST if act == "reading" else None, version.latest_reading, profile),
+        "questions": QuestionsForm(request.POST if act == "questions" else None, profile.questions if profile else ()),
+    }
+    for form in corrections.values():
+        if form.is_valid():
+            with shown_on(form):
+                services.read_again(request.user, study, _number(request), form.corrected)
+                return redirect("data", study.id)
+    context |= corrections | {
+        "in_use": current_version(study),
+        "versions": study.versions.select_related("uploaded_by"),
+    }
+    return render(request, "datasets/data.html", context | (_as_read(request, version) if profile else {}))
+
+
+@for_roles(Role.STEWARD)
+def column_reading(request: StudyRequest, study: Study) -> HttpResponse:
+    version, name = current_version(study), request.GET.get("name", "")
+    column = next((each for each in profile_of(version).variables if each.name == name), None) if version else None
+    if version is None or column is None:
+        raise Http404
+    form = ColumnReadingForm(posted(request), name, version.latest_reading)
+    if form.is_valid():
+        with shown_on(form):
+            services.read_again(request.user, study, _number(request), form.corrected)
+            return redirect("data", study.id)
+    return render(request, "datasets/column.html", {"form": form, "column": column, "version": version})
+
+
+def _number(request: StudyRequest) -> int:
+    """The version that the page showed."""
+    number = request.POST.get("version", "")
+    return int(number) if number.isdecimal() and len(number) < 10 else 0
+
+
+def _as_read(request: StudyRequest, version: DatasetVersion) -> dict[str, Any]:
+    profile = profile_of(version)
+    layout = profile.layout
+    facts = {
+        "Format": FORMATS[layout.format] + (", with its catalog" if version.catalog_id else ""),
+        "Sheet": layout.sheet,
+        "Column names": layout.header_line and f"Line {layout.header_line}",
+        "Separator": SEPARATORS.get(layout.separator or ""),
+        "Decimal mark": {".": "Point", ",": "Comma"}.get(layout.decimal or ""),
+        "Text encoding": ENCODINGS.get(layout.encoding or "", layout.encoding),
+    }
+    return {
+        "profile": profile,
+        "facts": {title: value for title, value in facts.items() if value},
+        "page": Paginator(profile.variables, 50).get_page(request.GET.get("page")),
+    }

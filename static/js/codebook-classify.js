@@ -1,0 +1,223 @@
+// The list of variables: filters, selection, the keyboard, and edits that show at once and are saved behind.
+import { autosave } from "./codebook-autosave.js";
+
+const ROLES = ["direct", "quasi", "clinical", "sensitive"];
+const byId = (id) => document.getElementById(id);
+const page = byId("classification");
+const rows = [...page.querySelectorAll("tbody tr")];
+const rowOf = new Map(rows.map((row) => [row.dataset.name, row]));
+const states = new Map();
+const painted = new Map();
+
+const stateOf = (row) => states.get(row.dataset.name);
+const isLeft = (row) => !stateOf(row).role && !stateOf(row).part;
+const canConfirm = (row) => isLeft(row) && row.querySelector(".suggested");
+const shown = () => rows.filter((row) => !row.hidden);
+const selected = () => shown().filter((row) => row.querySelector(".pick").checked);
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const count = (number) => number.toLocaleString("en");
+
+// Showing
+
+function paint(row) {
+  const state = stateOf(row);
+  if (painted.get(row) === JSON.stringify(state)) return;
+  painted.set(row, JSON.stringify(state));
+  for (const button of row.querySelectorAll("[data-role]")) {
+    button.ariaPressed = button.dataset.role === state.role;
+    button.classList.toggle("proposed", isLeft(row) && button.dataset.role === row.dataset.suggested);
+  }
+  row.querySelector(".roles").hidden = Boolean(state.masked || (state.part && !state.role));
+  Object.assign(row.querySelector(".part"), { hidden: !state.part, textContent: state.part });
+  row.querySelector(".suggested")?.toggleAttribute("hidden", !isLeft(row));
+  const box = row.querySelector(".release");
+  Object.assign(box, { checked: state.released, disabled: Boolean(state.role === "direct" || state.part) });
+  box.nextElementSibling.textContent = state.masked ? "Masked" : state.released ? "Released" : "Withheld";
+  Object.assign(box.parentElement, { hidden: isLeft(row), title: state.because ? `Withheld because ${state.because}` : "" });
+  const section = state.section ? [element("span", { className: "badge info", textContent: state.section })] : [];
+  row.querySelector(".tags").replaceChildren(...section, ...state.tags.map((tag) => element("span", { className: "badge", textContent: tag })));
+}
+
+function paintSummary() {
+  const left = rows.filter(isLeft).length;
+  const confirmable = shown().filter(canConfirm).length;
+  const all = confirmable === rows.filter(canConfirm).length;
+  byId("left").textContent = left ? `${count(left)} of ${count(rows.length)} left` : `All ${count(rows.length)} classified`;
+  Object.assign(byId("confirm-shown"), { hidden: !confirmable, textContent: all ? "Confirm all suggestions" : `Confirm the ${count(confirmable)} shown` });
+  byId("next-step").classList.toggle("primary", !left);
+  const picked = selected().length;
+  byId("bulk").hidden = !picked;
+  byId("selected").textContent = `${count(picked)} selected`;
+  byId("all").checked = picked > 0 && picked === shown().length;
+}
+
+function paintSections() {
+  const select = byId("section");
+  const chosen = select.value;
+  const sections = Map.groupBy(rows.filter((row) => stateOf(row).section), (row) => stateOf(row).section);
+  const options = [...sections].map(([section, members]) => {
+    const left = members.filter(isLeft).length;
+    return new Option(left ? `${section} (${left} left)` : section, section, false, section === chosen);
+  });
+  select.replaceChildren(new Option("All sections", ""), ...options);
+  select.hidden = !options.length;
+}
+
+// A row stays in view after it is classified, until the filter is next changed, so that the list does not jump.
+function filter() {
+  const words = byId("search").value.toLowerCase().split(/\s+/);
+  const [show, section] = [byId("show").value, byId("section").value];
+  for (const row of rows) {
+    const state = stateOf(row);
+    const text = `${row.dataset.name} ${row.dataset.label}`.toLowerCase();
+    const kinds = ["", isLeft(row) ? row.dataset.suggested : state.role, isLeft(row) ? "left" : state.released ? "released" : "withheld"];
+    row.hidden = !(words.every((word) => text.includes(word)) && kinds.includes(show) && (!section || state.section === section));
+  }
+  byId("nothing").hidden = shown().length > 0;
+  rows.forEach((row) => (row.tabIndex = -1));
+  if (shown().length) shown()[0].tabIndex = 0;
+  paintSummary();
+}
+
+// Editing
+
+function foresee({ name, field, value }) {
+  const state = states.get(name);
+  if (field === "suggestion") state.role ??= rowOf.get(name).dataset.suggested || null;
+  else if (value !== null) state[field] = value;
+  if (state.role === "direct") state.released = false;
+}
+
+function take({ variables, obstacle, conflicts = [] }, unsaved = []) {
+  variables.forEach((state) => states.set(state.name, state));
+  unsaved.forEach(foresee);
+  rows.forEach(paint);
+  paintSections();
+  paintSummary();
+  const next = rows.some(isLeft) ? "" : obstacle;
+  Object.assign(byId("obstacle"), { hidden: !next, textContent: next });
+  conflicts.forEach(showConflict);
+}
+
+const save = autosave({
+  ...page.dataset,
+  onState: take,
+  onRefusal: (reason) => void toast(reason),
+  onStatus(status) {
+    byId("saved").textContent = { saving: "Saving…", saved: "Saved", failed: "Not saved" }[status];
+    if (status === "saving") toast("");
+    if (status === "failed") toast("Your last changes are not saved yet. They will be sent again: keep this page open, and sign in again in another tab if you need to.");
+    if (status === "saved" && byId("toast").textContent.startsWith("Your last")) toast("");
+  },
+});
+
+function edit(targets, field, valueOf) {
+  const changes = targets.map((row) => ({ name: row.dataset.name, field, value: valueOf(stateOf(row)), was: stateOf(row)[field] ?? null }));
+  if (!changes.length) return;
+  changes.forEach(foresee);
+  targets.forEach(paint);
+  paintSummary();
+  save(changes);
+}
+
+function showConflict({ name, field, value }) {
+  const words = (setting) => (field === "released" ? (setting === false ? "withheld" : "released") : String(setting ?? "") || "nothing");
+  const sentence = `Another steward has just set ${name} to ${words(states.get(name)[field])}. You chose ${words(value)}.`;
+  const notice = element("p", { className: "notice warning", textContent: sentence });
+  const mine = () => (notice.remove(), edit([rowOf.get(name)], field, () => value));
+  notice.append(
+    element("button", { className: "small", textContent: "Keep theirs", onclick: () => notice.remove() }),
+    element("button", { className: "small", textContent: "Use mine", onclick: mine }),
+  );
+  byId("conflicts").append(notice);
+}
+
+const setRole = (targets, role) => edit(targets.filter((row) => !stateOf(row).masked), "role", () => role);
+const releasable = (targets) => targets.filter((row) => stateOf(row).role !== "direct" && !stateOf(row).part);
+
+function toggleRelease(row) {
+  const { released, exact } = stateOf(row);
+  const agreed = released || !exact || confirm(`${row.dataset.name} holds exact dates or free text, which can identify people. Release it as it is?`);
+  row.querySelector(".release").checked = released;
+  if (agreed) edit(releasable([row]), "released", () => !released);
+}
+
+function select(targets, checked) {
+  targets.forEach((row) => (row.querySelector(".pick").checked = checked));
+  paintSummary();
+}
+
+const ACTS = {
+  confirm: (targets) => edit(targets.filter(canConfirm), "suggestion", () => null),
+  withhold: (targets) => edit(releasable(targets), "released", () => false),
+  // Dates and free text go back to their default, which is to be withheld.
+  release: (targets) => edit(releasable(targets), "released", () => null),
+  section(targets) {
+    const section = prompt("The section’s name", stateOf(targets[0]).section);
+    if (section !== null) edit(targets, "section", () => section.trim());
+  },
+  clear: () => select(rows, false),
+};
+
+let lastPicked;
+page.addEventListener("click", ({ target, shiftKey }) => {
+  const row = target.closest("tbody tr");
+  const targets = row ? [row] : selected();
+  if (target.dataset.role) setRole(targets, target.dataset.role);
+  if (target.dataset.act) ACTS[target.dataset.act](targets);
+  if (target.id === "confirm-shown") ACTS.confirm(shown());
+  if (target.id === "all") select(shown(), target.checked);
+  if (target.matches(".release")) toggleRelease(row);
+  if (target.matches(".pick")) {
+    const visible = shown();
+    const ends = [row, shiftKey && visible.includes(lastPicked) ? lastPicked : row].map((end) => visible.indexOf(end));
+    select(visible.slice(Math.min(...ends), Math.max(...ends) + 1), target.checked);
+    lastPicked = row;
+  }
+  if (row && !target.matches("a")) row.focus({ preventScroll: true });
+});
+
+byId("not-on")?.addEventListener("change", ({ target }) => {
+  const form = target.value.slice("not ".length);
+  edit(selected(), "not_on", (state) => (target.value === "all" ? [] : [...new Set([...state.not_on, form])]));
+  target.value = "";
+});
+for (const id of ["search", "show", "section"]) byId(id).addEventListener("input", filter);
+
+// The keyboard
+
+function move(from, step) {
+  const visible = shown();
+  const row = visible[visible.indexOf(from) + step];
+  row?.focus({ preventScroll: true });
+  row?.scrollIntoView({ block: "nearest" });
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const row = event.target.closest(".variables tbody tr");
+  const typing = event.target.matches("input:not([type=checkbox]), select");
+  const down = () => move(row, 1);
+  const up = () => move(row, -1);
+  let keys = typing ? {} : { "/": () => byId("search").select(), arrowdown: down, j: down };
+  if (event.target.id === "search") keys = { arrowdown: down, enter: down };
+  if (row) {
+    ROLES.forEach((role, index) => (keys[index + 1] = () => (setRole([row], role), down())));
+    Object.assign(keys, {
+      arrowup: up,
+      k: up,
+      enter: () => (ACTS.confirm([row]), down()),
+      w: () => toggleRelease(row),
+      e: () => row.querySelector("a").click(),
+      " ": () => select([row], !row.querySelector(".pick").checked),
+    });
+  }
+  const act = keys[event.key.toLowerCase()];
+  if (!act) return;
+  event.preventDefault();
+  act();
+});
+
+take(JSON.parse(byId("state").textContent));
+filter();
+rows.find((row) => `#${row.id}` === location.hash)?.focus();

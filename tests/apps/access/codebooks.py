@@ -1,0 +1,15 @@
+from tests.apps.access.rows import STEWARD, Row
+
+ROWS = {
+    "classify": Row(STEWARD),
+    "save_roles": Row(STEWARD),
+    "variable": Row(STEWARD),
+    "suggestions": Row(STEWARD),
+    "rules": Row(STEWARD),
+    "checkup": Row(STEWARD),
+    "breaking_records": Row(STEWARD, lambda world: {"number": 1}),
+    "design": Row(STEWARD),
+    "data_changes": Row(STEWARD),
+    "import_plan": Row(STEWARD),
+    "export_plan": Row(STEWARD),
+}

@@ -1,0 +1,3 @@
+from tests.apps.access.rows import STEWARD, Row
+
+ROWS = {"data": Row(STEWARD), "column_reading": Row(STEWARD)}
