@@ -136,7 +136,7 @@ def _data_package(entries: list[_Entry], manifest: Manifest, first: Records) -> 
 
 def _field(entry: _Entry, manifest: Manifest, first: Records) -> dict[str, Any]:
     variable = entry.variable
-    kind = "string" if variable.categorical else variable.type
+    kind: str = "string" if variable.categorical else variable.type
     if kind == "date" and has_times(first[variable.name]):
         kind = "datetime"
     field: dict[str, Any] = {

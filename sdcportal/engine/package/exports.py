@@ -98,7 +98,8 @@ def in_package(column: Column, file_format: str) -> Column:
     if column.type == "category" and all(_WHOLE.fullmatch(level) for level in column.levels):
         column = _as_numbers(column, np.array(column.levels, dtype=float))
     elif column.type == "category" and _takes_codes(column, file_format):
-        labels = {str(code): column.value_labels.get(level, level) for code, level in enumerate(column.levels, start=1)}
+        answers = (" = ".join(dict.fromkeys([level, column.value_labels.get(level, level)])) for level in column.levels)
+        labels = {str(code): answer for code, answer in enumerate(answers, start=1)}
         column = _as_numbers(replace(column, value_labels=labels), np.arange(1.0, len(labels) + 1))
     if holds_text(column):
         return column

@@ -122,7 +122,8 @@ def _files(manifest: Manifest) -> Iterator[str]:
     yield _indented(
         [
             "data_1.csv ...     the data, in UTF-8",
-            "parquet/ stata/ spss/ sas/   the same data with labels; sas/ has version 8 transport files (%xpt2loc)",
+            "parquet/           the same data, with labels; likewise stata/ and spss/",
+            "sas/               transport files of version 8 (open with %xpt2loc); value labels are in formats.sas",
             "codebook.html      each variable and its answers; codebook.csv and datapackage.json say the same",
             "manifest.json      the combining rule, the design, and the SHA-256 checksum of every file",
         ]

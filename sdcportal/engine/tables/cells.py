@@ -21,9 +21,10 @@ from sdcportal.engine.tables.source import Written, number_column
 from sdcportal.engine.tables.table import Column
 
 _PROBE = 2000
-# A column is taken for numbers or dates with stray words when it has this many of them, in this share of its cells.
+# A column is taken for numbers or dates with stray words when it has this many different ones,
+# and they make up this share of its cells or of its spellings.
 _MANY_VALUES = 12
-_MOST_CELLS = 0.8
+_MOST = 0.65
 
 
 @dataclass
@@ -206,7 +207,8 @@ class _ColumnReader:
                 "Correct those cells, or list what they hold under missing_codes."
             )
         many = parsed.sum() >= (_MANY_VALUES if kind == "numbers" else 2)
-        if many and self.counts @ parsed >= _MOST_CELLS * (self.counts @ present):
+        share = max(parsed.sum() / present.sum(), (self.counts @ parsed) / (self.counts @ present))
+        if many and share >= _MOST:
             self._ask("words", place=place)
             return True
         return False

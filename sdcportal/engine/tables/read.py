@@ -28,14 +28,6 @@ _FORMATS: dict[Format, tuple[str, tuple[str, ...], tuple[bytes, ...]]] = {
     "xpt": ("SAS transport", (".xpt", ".xport"), (b"HEADER RECORD*******LIB",)),
     "sas7bdat": ("SAS", (".sas7bdat",), (bytes(12) + b"\xc2\xea\x81\x60",)),
 }
-ENDINGS = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".gz",
-    ".xls",
-    *(ending for _, endings, _ in _FORMATS.values() for ending in endings),
-)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class _Contents(Frozen):
 
 def table_to_bytes(table: Table) -> bytes:
     contents = _Contents.model_validate({"columns": dict(table)}, from_attributes=True)
-    arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), dtype=np.uint8)}
+    arrays: dict[str, np.ndarray] = {"contents": np.frombuffer(contents.model_dump_json().encode(), dtype=np.uint8)}
     for position, column in enumerate(table.values()):
         arrays[f"values_{position}"] = narrowed(column.values)
         if column.missing_code_at is not None:

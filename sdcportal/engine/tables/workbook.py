@@ -22,7 +22,10 @@ _BATCH_CELLS = 1_000_000
 
 def read_workbook(content: bytes, reading: Reading) -> Source:
     if zipfile.is_zipfile(io.BytesIO(content)):
-        _check_size(zipfile.ZipFile(io.BytesIO(content)))
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        if not any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist()):
+            raise InputError("The file is a ZIP archive, not a workbook. Unpack it, and use the data file inside.")
+        _check_size(archive)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     except PasswordError:

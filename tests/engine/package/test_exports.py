@@ -86,6 +86,13 @@ def test_spss_keeps_its_labels(case):
             assert (table[name].value_labels, cells(table[name])) == (column.value_labels, cells(column))
 
 
+def test_labelled_text_keeps_both_code_and_label():
+    candidate = candidate_of(read("site\n01\n02\n"), site={"value_labels": {"01": "North"}})
+    assert answers(exported(candidate, "stata/data_1.dta")["site"]) == ["01 = North", "02"]
+    site = exported(candidate, "spss/data_1.sav")["site"]
+    assert (cells(site), site.value_labels) == (["01", "02"], {"01": "North"})
+
+
 @pytest.fixture(scope="module")
 def with_skips():
     return candidate_of(read_case("tagged_missing.dta"), visits={"skip_codes": [".n"]})

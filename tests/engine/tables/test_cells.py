@@ -58,6 +58,7 @@ def test_spellings_are_understood(spellings, kind, values):
         (["01/02/2024", "03/04/2024"], "date_order", {"dmy": "2024-02-01", "mdy": "2024-01-02"}),
         (["12/31/25", "1/15/45"], "two_digit_years", {"1900-1999": "1925-12-31", "1930-2029": "2025-12-31"}),
         (["<5", *MEASURES], "words", {"missing": None, "answer": "<5"}),
+        (["2023-03-05", "2023-03-01", *["not ill"] * 30], "words", {"missing": "2023-03-05"}),
         (["2023-02-29", *["2023-03-01", "2023-03-02"] * 3], "words", {"missing": None}),
     ],
 )

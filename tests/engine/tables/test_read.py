@@ -113,7 +113,7 @@ def test_the_largest_sheet_is_read_unless_another_is_chosen():
     assert (data.layout.sheets, data.layout.sheet, data.layout.header_line) == (("Notes", "Data"), "Data", 4)
     assert data.questions == ()
     assert contents(read(content, {"read": {"sheet": "Notes"}})) == {"note": ["draft"]}
-    with pytest.raises(InputError, match='no sheet "Other". It has "Notes" and "Data"'):
+    with pytest.raises(InputError, match=r'no sheet "Other"\. It has "Notes" and "Data"'):
         read(content, {"read": {"sheet": "Other"}})
 
 
