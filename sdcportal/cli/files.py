@@ -5,10 +5,12 @@ from pathlib import Path
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.files import plan_from_toml
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.tables.limits import check_bytes
 
 
 def read_file(path: Path) -> bytes:
     try:
+        check_bytes(path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from None

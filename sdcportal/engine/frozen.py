@@ -1,7 +1,6 @@
 """The base of every typed value that is stored or exchanged."""
 
 import hashlib
-import json
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +8,9 @@ from pydantic import BaseModel, ConfigDict
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants", defer_build=True)
 
+    def canonical(self) -> bytes:
+        """JSON without the defaults, so that a setting added by a later version leaves old digests as they were."""
+        return self.model_dump_json(exclude_defaults=True).encode()
+
     def digest(self) -> str:
-        """SHA-256 of the canonical content."""
-        return hashlib.sha256(json.dumps(self.model_dump(mode="json"), sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(self.canonical()).hexdigest()

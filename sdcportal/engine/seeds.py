@@ -3,21 +3,28 @@
 import hashlib
 import secrets
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 SEED_BITS = 128
+# A random seed has about 30 different pairs of neighbouring digits. Short, round and repeating numbers have few.
+LEAST_DIGIT_PAIRS = 20
 
 
 @dataclass(frozen=True)
 class Seed:
     value: int = field(repr=False)
-    secret: bool = True
-    """False for a seed that somebody chose, and that somebody else could therefore guess."""
 
     @classmethod
     def fresh(cls) -> "Seed":
-        return cls(secrets.randbits(SEED_BITS))
+        seed = cls(secrets.randbits(SEED_BITS))
+        return cls.fresh() if seed.guessable else seed
+
+    @property
+    def guessable(self) -> bool:
+        spellings = (f"{self.value:d}", f"{self.value:x}")
+        return self.value.bit_length() < 100 or any(len(set(pairwise(text))) < LEAST_DIGIT_PAIRS for text in spellings)
 
     def generator(self, purpose: str, index: int = 0) -> np.random.Generator:
         """Each stream is a hash of the seed, so what one reveals says nothing about another."""

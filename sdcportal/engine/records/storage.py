@@ -36,13 +36,13 @@ def records_to_bytes(tables: Sequence[Records]) -> bytes:
         )
         arrays[f"layout_{index}"] = np.frombuffer(layout.model_dump_json().encode(), dtype=np.uint8)
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **{key: _narrowed(array) for key, array in arrays.items()})
+    np.savez(buffer, allow_pickle=False, **{key: narrowed(array) for key, array in arrays.items()})
     return buffer.getvalue()
 
 
 def records_from_bytes(content: bytes) -> list[Records]:
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        arrays = {key: _widened(archive[key]) for key in archive}
+        arrays = {key: widened(archive[key]) for key in archive}
     layouts = [
         _Layout.model_validate_json(array.tobytes()) for key, array in arrays.items() if key.startswith("layout")
     ]
@@ -56,7 +56,7 @@ def records_from_bytes(content: bytes) -> list[Records]:
     ]
 
 
-def _narrowed(array: np.ndarray) -> np.ndarray:
+def narrowed(array: np.ndarray) -> np.ndarray:
     """Most columns hold small codes, which fit a quarter of the space without loss."""
     if array.dtype != np.float64:
         return array
@@ -65,5 +65,5 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
     return narrow if np.array_equal(narrow, array, equal_nan=True) else array
 
 
-def _widened(array: np.ndarray) -> np.ndarray:
+def widened(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float64) if array.dtype == np.float16 else array

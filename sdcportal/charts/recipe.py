@@ -1,0 +1,34 @@
+"""What a run did: its recipe, and the treatment of each variable."""
+
+from sdcportal.charts.blocks import Grid, Notice, Section, Stat, Stats
+from sdcportal.engine.evidence.evidence import Evidence
+
+
+def summary_sections(evidence: Evidence) -> list[Section]:
+    released = len(evidence.released)
+    stats = [
+        Stat(
+            "Records",
+            f"{evidence.records:,}",
+            f"in each of {evidence.files} files" if evidence.files > 1 else "in one file",
+        ),
+        Stat("Variables released", f"{released:,}", f"{len(evidence.treatments) - released:,} withheld"),
+        Stat("Variables replaced", f"{len(evidence.risk.synthesized):,}", evidence.recipe["Recipe"]),
+    ]
+    return [Section("The files", "", [Stats(stats), *(Notice(note) for note in evidence.notes)])]
+
+
+def recipe_sections(evidence: Evidence) -> list[Section]:
+    treatments = sorted(evidence.treatments, key=lambda each: (not each.released, each.role != "quasi"))
+    rows = [(each.variable, each.label, each.role or "–", each.treatment) for each in treatments]
+    kept_quasi = frozenset(
+        at for at, each in enumerate(treatments) if each.role == "quasi" and each.treatment == "Kept."
+    )
+    return [
+        Section("Recipe", "", [Grid(("Setting", "Value"), list(evidence.recipe.items()), text_columns=2)]),
+        Section(
+            "Each variable",
+            "Check the roles: could an outsider know a variable that is kept? Kept quasi-identifiers are highlighted.",
+            [Grid(("Variable", "Label", "Role", "Treatment"), rows, kept_quasi, text_columns=4)],
+        ),
+    ]

@@ -1,0 +1,31 @@
+"""The evidence as one HTML file that works offline and prints well, for a disclosure review board."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+
+from markupsafe import Markup
+
+from sdcportal import places
+from sdcportal.charts.render import QUESTIONS, templates
+from sdcportal.charts.tabs import tabs_of
+from sdcportal.engine.evidence.evidence import Evidence, judge
+from sdcportal.engine.plan.policy import Policy
+
+
+def report_html(
+    title: str, evidence: Evidence, policy: Policy, candidate_hash: str, exceptions: Mapping[str, str] | None = None
+) -> str:
+    sources = (places.plotly_scripts() / "plotly.min.js", places.STATIC / "js" / "charts.js")
+    scripts = [path.read_text(encoding="utf-8") for path in sources]
+    return templates.get_template("report.html").render(
+        title=title,
+        checks=judge(evidence, policy),
+        questions=QUESTIONS,
+        exceptions=exceptions or {},
+        tabs=tabs_of(evidence, policy),
+        hashes={"Candidate": candidate_hash, "Evidence": evidence.digest(), "Policy": policy.digest()},
+        style=Markup((places.STATIC / "css" / "base.css").read_text(encoding="utf-8")),
+        scripts=[Markup(script) for script in scripts],
+        script_hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
+    )

@@ -1,0 +1,156 @@
+"""The pipeline on this machine's cores, from files."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from sdcportal.cli.cores import spread
+from sdcportal.cli.files import read_file, read_plan
+from sdcportal.cli.progress import progress_line
+from sdcportal.engine import pipeline
+from sdcportal.engine.earlier import EarlierRelease
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.evidence.evidence import Evidence
+from sdcportal.engine.geography.partition import Partition
+from sdcportal.engine.geography.tracts import read_tract_table
+from sdcportal.engine.handover import Assembly, Imputed, Prepared
+from sdcportal.engine.measure import measure
+from sdcportal.engine.package.candidate import Candidate
+from sdcportal.engine.package.read_back import read_candidate_folder
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.seeds import Seed
+from sdcportal.engine.stages import stages, synthesis_groups
+from sdcportal.engine.tables.profile import Question
+from sdcportal.engine.tables.questions import refuse_open_questions
+from sdcportal.engine.tables.read import read_data_file, read_table
+from sdcportal.engine.tables.table import Table, row_count
+
+T = TypeVar("T")
+
+LINK_FILE = "confidential/link.csv"
+PARTITION_FILE = "confidential/partition.json"
+REPORT_FILE = "confidential/report.json"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    name: str
+    table: Table
+    plan: Plan
+    seed: Seed
+    tracts: Table | None
+    earlier: Sequence[EarlierRelease]
+    partitions: Sequence[Partition]
+    workers: int
+
+    @classmethod
+    def read(cls, options: argparse.Namespace) -> "Inputs":
+        plan, catalog = read_plan(options.plan), read_file(options.catalog) if options.catalog else None
+        if bool(plan.geography) != bool(options.tracts):
+            raise InputError("To link census tracts, give both a [geography] table in the plan and --tracts FILE.")
+
+        def table_in(path: Path) -> Table:
+            return read_table(read_file(path), path.name, plan, catalog)
+
+        data = read_data_file(read_file(options.file), options.file.name, plan, catalog)
+        refuse_open_questions(data.questions, plan)
+        _note(*data.layout.notes, *(_assumption(question) for question in data.questions if question.assumed))
+        table = data.table
+        return cls(
+            name=options.file.name,
+            table=table,
+            plan=plan,
+            seed=Seed.fresh() if options.seed is None else Seed(options.seed),
+            tracts=read_tract_table(read_file(options.tracts), options.tracts.name) if options.tracts else None,
+            earlier=[_earlier_release(folder, table_in(file), table, plan) for folder, file in options.earlier],
+            partitions=[
+                Partition.from_bytes(read_file(folder / PARTITION_FILE))
+                for folder, _ in options.earlier
+                if _linked_tracts(folder)
+            ],
+            workers=options.workers,
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    prepared: Prepared
+    chains: Sequence[Imputed]
+    assembly: Assembly
+    evidence: Evidence
+    candidate: Candidate
+
+
+def prepare(inputs: Inputs) -> Prepared:
+    with _shown(inputs, "prepare") as progress:
+        prepared = pipeline.prepare(inputs.table, inputs.plan, inputs.tracts, inputs.partitions, inputs.seed, progress)
+    setup = prepared.report.imputation
+    _note(*prepared.report.notes, *(setup.notes if setup else ()))
+    return prepared
+
+
+def imputations(inputs: Inputs, prepared: Prepared) -> list[Imputed]:
+    chains = range(stages(inputs.plan)["impute"].jobs)
+    return _spread(inputs, "impute", [partial(pipeline.impute, prepared, index, inputs.seed) for index in chains])
+
+
+def finish(inputs: Inputs, prepared: Prepared, chains: Sequence[Imputed]) -> Result:
+    plan, seed = inputs.plan, inputs.seed
+    groups = enumerate(synthesis_groups(plan))
+    jobs = [partial(pipeline.synthesize, prepared, chains[group], plan, index, seed) for index, group in groups]
+    syntheses = _spread(inputs, "synthesize", jobs)
+    with _shown(inputs, "measure") as progress:
+        assembly = pipeline.assemble(prepared, chains, syntheses, plan, seed)
+        evidence, _ = measure(prepared, chains, syntheses, assembly, inputs.earlier, plan, seed, progress)
+    with _shown(inputs, "package") as progress:
+        return Result(prepared, chains, assembly, evidence, pipeline.package(assembly, plan, seed, progress))
+
+
+def _note(*notes: str) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def _assumption(question: Question) -> str:
+    meaning = next(choice.label for choice in question.choices if choice.value == question.assumed)
+    return f"{question.text} Assumed: {meaning.lower()}. `sdcportal inspect` shows how to change that."
+
+
+@contextmanager
+def _shown(inputs: Inputs, stage: str) -> Iterator[Progress]:
+    progress = progress_line(stages(inputs.plan)[stage].title)
+    yield progress
+    progress(1)
+
+
+def _spread(inputs: Inputs, stage: str, jobs: Sequence[Callable[[Progress], T]]) -> list[T]:
+    if not jobs:
+        return []
+    with _shown(inputs, stage) as progress:
+        return spread(jobs, inputs.workers, progress)
+
+
+def _linked_tracts(folder: Path) -> bool:
+    """The report is asked, so that a lost partition is an error and not a release without tracts."""
+    try:
+        return json.loads(read_file(folder / REPORT_FILE))["evidence"]["geography"] is not None
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{folder / REPORT_FILE} is damaged.") from None
+
+
+def _earlier_release(folder: Path, source: Table, table: Table, plan: Plan) -> EarlierRelease:
+    published = read_candidate_folder(folder / "candidate")
+    link = read_table(read_file(folder / LINK_FILE), LINK_FILE, Plan()).get("row")
+    if link is None or not np.array_equal(np.sort(link.values), np.arange(row_count(source)) + 1):
+        raise InputError(f"The run in {folder} was not made from the file given with it: their records do not pair up.")
+    rows = (link.values - 1).astype(int).tolist()
+    return EarlierRelease.of(published.files, published.manifest.synthesized, rows, source, table, plan)

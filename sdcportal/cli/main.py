@@ -1,0 +1,46 @@
+"""The `sdcportal` command."""
+
+import argparse
+import importlib
+import os
+import sys
+from importlib.metadata import version
+
+from sdcportal import places
+from sdcportal.engine.errors import InputError
+from sdcportal.logs import without_messages
+from sdcportal.threads import use_one_thread
+
+COMMANDS = ("serve", "inspect", "run", "analyze", "tracts")
+
+FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: list[str] | None = None) -> int:
+    use_one_thread()
+    # The installed package's folder may be read-only, and without a cache every start would compile again.
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(places.compiled_code()))
+    parser = argparse.ArgumentParser(prog="sdcportal", description="Turn confidential records into a public-use file.")
+    parser.add_argument("--version", action="version", version=version("sdcportal"))
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in COMMANDS:
+        importlib.import_module(f"sdcportal.cli.{command}").add_parser(subparsers)
+    options = parser.parse_args(arguments)
+    try:
+        return options.handler(options)
+    except InputError as error:
+        print(f"sdcportal: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return FAULT
+    except Exception as error:
+        print(
+            f"{without_messages(error)}\nsdcportal: This is a fault in SDC Portal. Please report it.", file=sys.stderr
+        )
+        return FAULT
+
+
+if __name__ == "__main__":
+    sys.exit(main())

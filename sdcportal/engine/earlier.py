@@ -1,0 +1,38 @@
+"""A release that is already out, as a later run needs to know it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.comparison import EarlierFile
+from sdcportal.engine.records.people import same_people
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import Table
+
+
+@dataclass(frozen=True)
+class EarlierRelease:
+    files: Sequence[Records]
+    synthesized: tuple[str, ...]
+    records: IntArray
+    """For each row of the present input, that person's record in the files, or -1."""
+
+    @classmethod
+    def of(
+        cls,
+        files: Sequence[Records],
+        synthesized: Sequence[str],
+        link: Sequence[int],
+        source: Table,
+        table: Table,
+        plan: Plan,
+    ) -> "EarlierRelease":
+        """`link` leads from the files' records to the rows of `source`, the upload that they were made from."""
+        record_of_row = np.append(np.argsort(link), -1)
+        return cls(files, tuple(synthesized), record_of_row[same_people(table, source, plan)])
+
+    def aligned(self, rows: IntArray) -> list[EarlierFile]:
+        return [EarlierFile(file, self.records[rows], self.synthesized) for file in self.files]

@@ -1,0 +1,57 @@
+"""All that was measured of a run, and the policy's judgement of it."""
+
+from typing import Literal
+
+from sdcportal.engine.evidence.check import Check
+from sdcportal.engine.evidence.estimators import EstimatorEvidence
+from sdcportal.engine.evidence.geography import GeographyEvidence, geography_checks
+from sdcportal.engine.evidence.high_risk import HighRiskEvidence, high_risk_checks
+from sdcportal.engine.evidence.imputation import ImputationEvidence
+from sdcportal.engine.evidence.risk import RiskEvidence
+from sdcportal.engine.evidence.risk_checks import risk_checks
+from sdcportal.engine.evidence.synthesis import SynthesisEvidence
+from sdcportal.engine.evidence.utility import UtilityEvidence
+from sdcportal.engine.evidence.utility_checks import utility_checks
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.plan.variables import Role
+
+
+class Treatment(Frozen):
+    """What a run did with one variable."""
+
+    variable: str
+    label: str = ""
+    role: Role | None
+    released: bool
+    treatment: str
+
+
+class Evidence(Frozen):
+    version: Literal[1]
+    records: int
+    files: int
+    notes: tuple[str, ...]
+    recipe: dict[str, str]
+    treatments: tuple[Treatment, ...]
+    risk: RiskEvidence
+    utility: UtilityEvidence
+    imputation: ImputationEvidence | None
+    synthesis: SynthesisEvidence | None
+    high_risk: HighRiskEvidence | None
+    geography: GeographyEvidence | None
+    estimators: EstimatorEvidence | None
+
+    @property
+    def released(self) -> tuple[str, ...]:
+        return tuple(each.variable for each in self.treatments if each.released)
+
+
+def judge(evidence: Evidence, policy: Policy) -> list[Check]:
+    """The policy is applied when the evidence is read, because it may have changed since the run."""
+    return [
+        *high_risk_checks(evidence.high_risk, policy),
+        *risk_checks(evidence.risk, policy),
+        *(geography_checks(evidence.geography, policy) if evidence.geography else ()),
+        *utility_checks(evidence.utility, policy),
+    ]

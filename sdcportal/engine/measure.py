@@ -1,0 +1,89 @@
+"""The evidence for an assembled candidate, gathered from every topic."""
+
+from collections.abc import Sequence
+
+from sdcportal.engine.earlier import EarlierRelease
+from sdcportal.engine.evidence.evidence import Evidence, Treatment
+from sdcportal.engine.evidence.high_risk import MitigationReport
+from sdcportal.engine.evidence.recipe import describe_recipe
+from sdcportal.engine.evidence.risk import RiskiestRecords
+from sdcportal.engine.handover import Assembly, Imputed, Prepared, Synthesized
+from sdcportal.engine.impute.diagnostics import diagnose
+from sdcportal.engine.inference.comparators import compare_estimators
+from sdcportal.engine.inference.rule import CombiningRule
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.risk.stage import measure_risk
+from sdcportal.engine.seeds import Seed
+from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
+from sdcportal.engine.synthesize.report import SynthesisReport, summarize
+from sdcportal.engine.utility.stage import measure_utility
+
+
+def measure(
+    prepared: Prepared,
+    chains: Sequence[Imputed],
+    syntheses: Sequence[Synthesized],
+    assembly: Assembly,
+    earlier: Sequence[EarlierRelease],
+    plan: Plan,
+    seed: Seed,
+    progress: Progress,
+) -> tuple[Evidence, RiskiestRecords]:
+    comparison, setup = assembly.comparison(earlier), prepared.report.imputation
+    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.4))
+    utility = measure_utility(comparison, plan, part(progress, 0.4, 0.8))
+    imputation = high_risk = estimators = None
+    if setup:
+        traces = [chain.report for chain in chains]
+        imputation = diagnose(
+            prepared.records, prepared.completed(chains), traces, setup, plan, part(progress, 0.8, 0.9)
+        )
+    reports = [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]
+    if syntheses and isinstance(mitigation := syntheses[0].report, MitigationReport):
+        high_risk = measure_high_risk(comparison, plan, mitigation, seed.generator("trials"), part(progress, 0.9, 1))
+    if plan.design.sampling:
+        estimators = compare_estimators(comparison.observed, plan.analyses, CombiningRule(imputations=plan.imputations))
+    evidence = Evidence(
+        version=1,
+        records=len(prepared.records),
+        files=len(comparison.files),
+        notes=prepared.report.notes,
+        recipe=describe_recipe(plan),
+        treatments=_treatments(comparison, plan, prepared.report.withheld),
+        risk=risk,
+        utility=utility,
+        imputation=imputation,
+        synthesis=summarize(reports) if reports else None,
+        high_risk=high_risk,
+        geography=prepared.report.geography,
+        estimators=estimators,
+    )
+    return evidence, riskiest
+
+
+def _treatments(comparison: Comparison, plan: Plan, withheld: dict[str, str]) -> tuple[Treatment, ...]:
+    codebook, attached = comparison.files[0].codebook, plan.geography.attached if plan.geography else ()
+    special = dict.fromkeys(codebook.design.frame, "Given random labels") | dict.fromkeys(attached, "A cluster’s mean")
+    special |= {codebook.design.weight: "Coarsened"} if codebook.design.weight else {}
+    partly = plan.synthesize is not None and plan.synthesize.high_risk is not None
+    special |= dict.fromkeys(comparison.synthesized, "Replaced for high-risk records" if partly else "Replaced")
+    released = [
+        Treatment(
+            variable=name,
+            label=variable.label,
+            role=variable.role,
+            released=True,
+            treatment=" ".join(
+                [f"{special.get(name, 'Kept')}.", variable.coarsening.sentence if variable.coarsening else ""]
+            ).strip(),
+        )
+        for name, variable in codebook.variables.items()
+    ]
+    roles = {name: entry.role for name, entry in plan.variables.items()}
+    left_out = [
+        Treatment(variable=name, role=roles.get(name), released=False, treatment=f"Withheld, because {reason}.")
+        for name, reason in withheld.items()
+    ]
+    return (*released, *left_out)

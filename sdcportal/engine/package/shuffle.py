@@ -1,0 +1,29 @@
+"""Putting the released variables of every table into one random order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.release import released_only
+
+
+def shuffled(tables: Sequence[Records], rows: IntArray) -> list[Records]:
+    """Columns that the tables shared stay shared, which is what lets a million rows fit in memory."""
+    kept = [released_only(table) for table in tables]
+    moved: dict[int, np.ndarray] = {}
+
+    def in_order(array: np.ndarray) -> np.ndarray:
+        if id(array) not in moved:
+            moved[id(array)] = array[rows]
+        return moved[id(array)]
+
+    return [
+        Records(
+            table.codebook,
+            {name: in_order(values) for name, values in table.columns.items()},
+            {name: in_order(skips) for name, skips in table.coded_skips.items()},
+        )
+        for table in kept
+    ]

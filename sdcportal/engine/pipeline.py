@@ -1,0 +1,77 @@
+"""The stages in order. The command line and the portal's jobs both call these, so one seed gives one result.
+
+prepare (classify, link tracts) -> impute -> synthesize -> assemble (coarsen, shuffle) -> measure -> package
+"""
+
+from collections.abc import Sequence
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.geography.link import link_tracts
+from sdcportal.engine.geography.partition import Partition
+from sdcportal.engine.handover import Assembly, Imputed, Link, Preparation, Prepared, Synthesized
+from sdcportal.engine.impute.chain import impute_chain
+from sdcportal.engine.impute.setup import set_up_imputation
+from sdcportal.engine.package.candidate import Candidate, build_candidate
+from sdcportal.engine.package.design_columns import mask_design
+from sdcportal.engine.package.shuffle import shuffled
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.preflight import preflight, withheld
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.records.classify import classify
+from sdcportal.engine.records.protect import protect
+from sdcportal.engine.seeds import Seed
+from sdcportal.engine.synthesize import high_risk, stage
+from sdcportal.engine.tables.table import Table
+
+
+def prepare(
+    table: Table, plan: Plan, tracts: Table | None, published: Sequence[Partition], seed: Seed, progress: Progress
+) -> Prepared:
+    records, geography, partition = classify(table, plan), None, None
+    if plan.geography:
+        if tracts is None:
+            raise InputError("The plan links census tracts, but no tract table was given.")
+        linked = link_tracts(records, tracts, plan, published, seed.generator("tracts"), progress)
+        records, geography, partition = linked.records, linked.evidence, linked.partition
+    notes = preflight(records, plan)
+    setup = set_up_imputation(records, plan) if plan.impute else None
+    report = Preparation(
+        notes=notes, withheld=withheld(table, plan), imputation=setup, geography=geography, partition=partition
+    )
+    return Prepared([records], report)
+
+
+def impute(prepared: Prepared, index: int, seed: Seed, progress: Progress) -> Imputed:
+    records, setup = prepared.records, prepared.report.imputation
+    assert setup is not None
+    completed, trace = impute_chain(records, setup, seed.generator("impute", index), progress)
+    return Imputed.of_changes([records], [completed], trace)
+
+
+def synthesize(
+    prepared: Prepared, chains: Sequence[Imputed], plan: Plan, index: int, seed: Seed, progress: Progress
+) -> Synthesized:
+    """`chains` are those of one of the plan's `synthesis_groups`."""
+    completed, rng = prepared.completed(chains), seed.generator("synthesize", index)
+    if plan.synthesize and plan.synthesize.high_risk:
+        return Synthesized.of_changes(completed, *high_risk.mitigate(prepared.records, completed, plan, rng, progress))
+    return Synthesized.of_changes(completed, *stage.synthesize(completed[0], plan, rng, progress))
+
+
+def assemble(
+    prepared: Prepared, chains: Sequence[Imputed], syntheses: Sequence[Synthesized], plan: Plan, seed: Seed
+) -> Assembly:
+    records, completed = prepared.records, prepared.completed(chains)
+    files = Synthesized.files(syntheses, completed, plan)
+    synthesized = stage.synthesized_variables(records.codebook, plan) if plan.synthesize else ()
+    rows = seed.generator("shuffle").permutation(len(records))
+    original, *tables = shuffled([records, *protect([*completed, *files], records, plan)], rows)
+    observed, files = tables[: len(completed)], tables[len(completed) :]
+    files = mask_design(files, original, synthesized, seed.generator("design"))
+    link = Link(rows=tuple(rows.tolist()), imputations=len(observed), synthesized=synthesized)
+    return Assembly([original, *observed, *files], link)
+
+
+def package(assembly: Assembly, plan: Plan, seed: Seed, progress: Progress) -> Candidate:
+    comparison = assembly.comparison()
+    return build_candidate(comparison.files, plan, comparison.synthesized, not seed.guessable, progress)
