@@ -1,0 +1,66 @@
+"""Background work. The database is the truth; a message only tells a worker to look at a job."""
+
+import uuid
+
+from django.db import models
+
+from apps.vault.models import StoredFile
+
+
+class Batch(models.Model):
+    """Jobs in steps. Those of one step run side by side, and the next step starts when all are done."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    study_id = models.UUIDField(db_index=True)
+    state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Batch {self.id}"
+
+    @property
+    def running(self) -> bool:
+        return self.state == self.State.RUNNING
+
+    @property
+    def done(self) -> bool:
+        return self.state == self.State.DONE
+
+
+class Job(models.Model):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        STOPPED = "stopped"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="jobs")
+    step = models.PositiveSmallIntegerField()
+    index = models.PositiveIntegerField()
+    title = models.CharField(max_length=100)
+    handler = models.CharField(max_length=200)
+    queue = models.CharField(max_length=10)
+    weight = models.FloatField()
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
+    attempt = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(null=True, help_text="When the lease ends, or when a queued job is sent again.")
+    progress = models.FloatField(default=0)
+    output = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["step", "index"]
+        constraints = [models.UniqueConstraint(fields=["batch", "step", "index"], name="one_job_in_each_place")]
+
+    def __str__(self) -> str:
+        return f"Job {self.id}"

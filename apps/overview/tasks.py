@@ -1,0 +1,81 @@
+"""What waits for one member of a study. Each task comes from the same rule that allows the act."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from apps.accounts.models import User
+from apps.codebooks.policies import why_not_classified
+from apps.overview.steps import steps_done
+from apps.releases import policies, selectors
+from apps.releases.models import State
+from apps.releases.selectors import Review
+from apps.studies.models import Membership, Role, Study
+from apps.studies.selectors import members_with
+
+
+@dataclass(frozen=True)
+class Task:
+    sentence: str
+    action: str
+    url: str
+
+
+def tasks_of(membership: Membership) -> list[Task]:
+    by_role = {
+        Role.COORDINATOR: _coordinator_tasks,
+        Role.STEWARD: _steward_tasks,
+        Role.REVIEWER: _reviewer_tasks,
+        Role.INVESTIGATOR: _investigator_tasks,
+    }
+    return list(by_role[Role(membership.role)](membership.user, membership.study))
+
+
+def _page(name: str, study: Study) -> str:
+    return reverse(name, args=[study.id])
+
+
+def _coordinator_tasks(user: User, study: Study) -> Iterator[Task]:
+    reviewers, needed = members_with(study, Role.REVIEWER).count(), study.policy.approvals
+    if reviewers < needed or not members_with(study, Role.STEWARD).exists():
+        yield Task(f"The study needs a steward and {needed} reviewers.", "Add members", _page("team", study))
+    if not why_not_classified(study) and policies.why_keys_are_unconfirmed(study, selectors.current_scope(study)):
+        sentence = "Nothing can be submitted until you confirm what an intruder could know."
+        yield Task(sentence, "Confirm the intruders", _page("policy", study))
+    if release := selectors.open_release(study):
+        review, url = Review.of(release), release.get_absolute_url()
+        if not policies.why_cannot_publish(user, review):
+            yield Task(f"“{release.title}” is approved.", "Open and publish", url)
+        elif not policies.why_cannot_except(user, review) and review.blocking_checks():
+            yield Task(f"“{release.title}” is blocked by a check that is not met.", "Consider an exception", url)
+
+
+def _steward_tasks(user: User, study: Study) -> Iterator[Task]:
+    done, run, release = steps_done(study), study.runs.first(), selectors.open_release(study)
+    if "data" not in done:
+        yield Task("Start with the study’s records.", "Upload the data", _page("data", study))
+    elif reason := why_not_classified(study):
+        yield Task(reason, "Classify the variables", _page("classify", study))
+    elif "analyses" not in done:
+        yield Task("Say which results the release must keep.", "Declare analyses", _page("analyses", study))
+    elif run is None or "recipe" not in done:
+        yield Task("Check the recipe, then start a run.", "Open the recipe", _page("recipe", study))
+    elif release and release.state == State.DRAFT:
+        yield Task(f"“{release.title}” is still a draft.", "Open the draft", release.get_absolute_url())
+    elif not run.rounds.exists():
+        outcome = "could not finish" if run.batch.error else f"is {run.batch.state}"
+        yield Task(f"Run {run.number} {outcome}.", "Open the run", run.get_absolute_url())
+    elif release and release.state == State.CHANGES_REQUESTED:
+        yield Task(f"A reviewer requests changes to “{release.title}”.", "Read the request", release.get_absolute_url())
+
+
+def _reviewer_tasks(user: User, study: Study) -> Iterator[Task]:
+    release = selectors.open_release(study)
+    if release and not policies.why_cannot_review(user, Review.of(release)):
+        yield Task(f"“{release.title}” needs your decision.", "Review the release", release.get_absolute_url())
+
+
+def _investigator_tasks(user: User, study: Study) -> Iterator[Task]:
+    if release := study.releases.filter(state=State.PUBLISHED).first():
+        yield Task(f"“{release.title}” is published.", "Get the release", _page("published", study))

@@ -1,0 +1,62 @@
+"""The bar above every page of a study: its links and its stepper."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import template
+from django.urls import reverse
+
+from apps.overview.steps import steps_done
+from apps.studies.models import TEAM, Role
+
+register = template.Library()
+
+COORDINATORS, STEWARDS = (Role.COORDINATOR,), (Role.STEWARD,)
+# Each place has a title, the name of its first page, and the roles that may open it.
+LINKS = [
+    ("Team", "team", COORDINATORS),
+    ("Policy", "policy", TEAM),
+    ("Audit trail", "audit_trail", COORDINATORS + STEWARDS),
+]
+STEPS = [
+    ("Upload", "data", STEWARDS),
+    ("Classify", "classify", STEWARDS),
+    ("Analyses", "analyses", STEWARDS),
+    ("Recipe", "recipe", STEWARDS),
+    ("Run", "runs", COORDINATORS + STEWARDS),
+    ("Review", "releases", TEAM),
+    ("Publish", "published", tuple(Role)),
+]
+
+
+@dataclass(frozen=True)
+class Place:
+    title: str
+    url: str
+    here: bool
+    state: str = ""
+
+
+@register.inclusion_tag("overview/studybar.html", takes_context=True)
+def studybar(context: template.Context) -> dict[str, Any]:
+    request = context["request"]
+    study, role = request.study, request.role
+
+    def place(title: str, name: str, roles: tuple[str, ...], state: str = "") -> Place:
+        url = reverse(name, args=[study.id]) if role in roles else ""
+        return Place(title, url, bool(url) and request.path.startswith(url), state)
+
+    if role not in TEAM:
+        return {"study": study, "role": role}
+    done = steps_done(study)
+    following = next((name for _, name, _ in STEPS if name not in done), None)
+    home = study.get_absolute_url()
+    return {
+        "study": study,
+        "role": role,
+        "links": [Place("Overview", home, request.path == home), *(place(*link) for link in LINKS if role in link[2])],
+        "steps": [
+            place(title, name, roles, "done" if name in done else "next" if name == following else "")
+            for title, name, roles in STEPS
+        ],
+    }

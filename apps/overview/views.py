@@ -1,0 +1,32 @@
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from apps.accounts.requests import Request
+from apps.datasets.selectors import current_version
+from apps.overview.tasks import tasks_of
+from apps.releases.selectors import releases_for
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import TEAM, Role, Study
+from apps.studies.selectors import memberships_of
+
+
+def home(request: Request) -> HttpResponse:
+    studies = [(membership, tasks_of(membership)) for membership in memberships_of(request.user)]
+    studies.sort(key=lambda entry: not entry[1])
+    context = {"studies": studies, "waiting": sum(bool(tasks) for _, tasks in studies)}
+    return render(request, "overview/home.html", context)
+
+
+@for_roles(*Role)
+def overview(request: StudyRequest, study: Study) -> HttpResponse:
+    if request.role not in TEAM:
+        return redirect("published", study.id)
+    context = {
+        "study": study,
+        "tasks": tasks_of(study.memberships.get(user=request.user)),
+        "version": current_version(study),
+        "run": study.runs.first(),
+        "release": releases_for(study, request.role).first(),
+        "team": study.memberships.filter(role__in=TEAM).select_related("user"),
+    }
+    return render(request, "overview/study.html", context)

@@ -1,0 +1,58 @@
+"""One look for every form, and the fields that several apps share."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"
+
+
+def posted(request: HttpRequest) -> Any:
+    """A form's data, or None where the form is only being shown."""
+    return request.POST if request.method == "POST" else None
+
+
+def as_choices(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(name, name) for name in names]
+
+
+class Picker(forms.CheckboxSelectMultiple):
+    """Checkboxes with a search box, which stay usable with hundreds of choices."""
+
+    template_name = "forms/picker.html"
+
+
+class Cards(forms.RadioSelect):
+    """Radio buttons whose label is a title, a new line, and a sentence."""
+
+    template_name = "forms/cards.html"
+
+
+class VariablesField(forms.MultipleChoiceField):
+    widget = Picker
+
+
+class Paragraph(forms.Textarea):
+    def __init__(self, rows: int = 3) -> None:
+        super().__init__({"rows": rows})
+
+
+class PercentField(forms.DecimalField):
+    """A share, typed as a percentage."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(min_value=0, max_value=100, **kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        return f"{value * 100:.10g}" if isinstance(value, float) else value
+
+    def clean(self, value: Any) -> float | None:
+        percentage: Decimal | None = super().clean(value)
+        return None if percentage is None else float(percentage / 100)

@@ -1,0 +1,26 @@
+"""How a policy's reason stops an act and reaches the person who tried it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.forms import BaseForm
+
+from sdcportal.engine.errors import InputError
+
+
+class RefusedError(InputError):
+    """An act that a policy does not allow now."""
+
+
+def refuse_if(reason: str | None) -> None:
+    if reason:
+        raise RefusedError(reason)
+
+
+@contextmanager
+def shown_on(form: BaseForm) -> Iterator[None]:
+    """Put a refusal on the form, so that the page comes back with all that was typed."""
+    try:
+        yield
+    except InputError as error:
+        form.add_error(None, str(error))

@@ -1,0 +1,122 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+
+from apps.pages.forms import Cards, Paragraph, PercentField, VariablesField, as_choices
+from apps.releases.models import Decision
+
+
+class SubmissionForm(forms.Form):
+    title = forms.CharField(max_length=150, help_text="Investigators will find the release under this name.")
+    note = forms.CharField(
+        label="Note to the reviewers",
+        required=False,
+        max_length=5000,
+        widget=Paragraph(5),
+        help_text="What should they know, or what have you changed? Do not quote any record.",
+    )
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=5000, widget=Paragraph)
+
+
+class DecisionForm(forms.Form):
+    verdict = forms.ChoiceField(
+        label="Decision",
+        widget=Cards,
+        choices=[
+            (Decision.Verdict.APPROVE, "Approve\nIt is safe, and it will not mislead."),
+            (Decision.Verdict.REQUEST_CHANGES, "Request changes\nThe steward must submit a new run."),
+            (Decision.Verdict.REJECT, "Reject\nThis ends the release."),
+        ],
+    )
+    reason = forms.CharField(max_length=5000, widget=Paragraph)
+    seal = forms.CharField(widget=forms.HiddenInput)
+
+
+class CommentForm(forms.Form):
+    check_key = forms.CharField()
+    text = forms.CharField(max_length=5000)
+
+
+class ExceptionForm(CommentForm):
+    seal = forms.CharField()
+
+
+class LimitsForm(forms.Form):
+    judge_by = forms.ChoiceField(
+        label="Judge the risk by",
+        widget=Cards,
+        choices=[
+            ("match_risk", "Match risk\nAssume an intruder who knows that a person took part. The safer choice."),
+            ("weighted_n", "Weighted N\nTrust sampling to hide all but the records that stand for few people."),
+        ],
+    )
+    max_expected_match_rate = PercentField(
+        label="Expected matches, at most (%)", help_text="People whom an intruder would find by guessing among matches."
+    )
+    max_true_match_rate = PercentField(
+        label="True matches, at most (%)", help_text="People for whom an intruder finds one record, and it is theirs."
+    )
+    max_high_risk_share = PercentField(
+        label="Records still at high risk, at most (%)", help_text="For each key variable, of all records."
+    )
+    max_revealed_share = PercentField(
+        label="Values given away, at most (%)", help_text="Synthesised values that the other columns reveal."
+    )
+    min_ci_overlap = forms.FloatField(
+        label="Overlap in each declared analysis, at least",
+        min_value=0,
+        max_value=1,
+        help_text="1 means identical confidence intervals. 0 waives the check.",
+    )
+    min_undeclared_overlap = forms.FloatField(
+        label="Overlap in other analyses, at least",
+        min_value=0,
+        max_value=1,
+        help_text="The mean over analyses that nobody declared. 0 waives the check.",
+    )
+    approvals = forms.IntegerField(label="Approvals needed", min_value=2, max_value=10)
+    cluster_people_above = forms.IntegerField(
+        label="Residents of a tract cluster, more than", min_value=0, help_text="HIPAA Safe Harbor asks for 20,000."
+    )
+    min_cluster_tracts = forms.IntegerField(
+        label="Tracts in a cluster, at least", min_value=1, help_text="A single tract is its own address."
+    )
+    min_cluster_records = forms.IntegerField(
+        label="Records in a tract cluster, at least", min_value=1, help_text="1 leaves Safe Harbor’s rule alone."
+    )
+
+
+class IntruderForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Such as “A neighbour” or “An insurer”.")
+    keys = VariablesField(label="Knows")
+
+    def __init__(self, *args: Any, variables: Iterable[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # A key that is withheld today stays on offer: the steward may release it again.
+        names = dict.fromkeys([*self.initial.get("keys", ()), *variables])
+        self.fields["keys"].choices = as_choices(names)  # type: ignore[attr-defined]
+
+
+class BaseIntruderForms(forms.BaseFormSet):
+    def intruders(self) -> dict[str, list[str]]:
+        return {entry["name"]: entry["keys"] for entry in self._entries()}
+
+    def clean(self) -> None:
+        if not any(self.errors) and len(self.intruders()) < len(self._entries()):
+            raise forms.ValidationError("Give each intruder a different name.")
+
+    def _entries(self) -> list[dict[str, Any]]:
+        return [form.cleaned_data for form in self.forms if form.cleaned_data and not form.cleaned_data.get("DELETE")]
+
+
+IntruderForms = forms.formset_factory(
+    IntruderForm, formset=BaseIntruderForms, can_delete=True, can_delete_extra=False, max_num=20, validate_max=True
+)
+
+
+class PolicyFileForm(forms.Form):
+    file = forms.FileField(label="Plan file", help_text="Only its [policy] table is taken.")

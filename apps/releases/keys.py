@@ -1,0 +1,19 @@
+"""What a coordinator vouches for when confirming the intruders."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sdcportal.engine.frozen import Frozen
+from sdcportal.engine.plan.plan import Plan
+
+
+class KeyScope(Frozen):
+    released: tuple[str, ...]
+    high_risk: dict[str, Any] | None
+    """The steward's definition of a high-risk record, which does the intruders' job on that route."""
+
+    @classmethod
+    def of(cls, plan: Plan, released: Iterable[str]) -> "KeyScope":
+        route = plan.synthesize.high_risk if plan.synthesize else None
+        definition = route.model_dump(mode="json", include={"core", "keys", "min_weighted_n"}) if route else None
+        return cls(released=tuple(released), high_risk=definition)

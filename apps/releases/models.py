@@ -1,0 +1,153 @@
+from django.db import models
+from django.urls import reverse
+
+from apps.accounts.models import User
+from apps.runs.models import Run
+from apps.studies.models import Study
+
+
+class State(models.TextChoices):
+    DRAFT = "draft", "Draft"
+    IN_REVIEW = "in_review", "In review"
+    CHANGES_REQUESTED = "changes_requested", "Changes requested"
+    APPROVED = "approved", "Approved"
+    PUBLISHED = "published", "Published"
+    RECALLED = "recalled", "Recalled"
+    REJECTED = "rejected", "Rejected"
+    WITHDRAWN = "withdrawn", "Withdrawn"
+
+
+OPEN_STATES = (State.DRAFT, State.IN_REVIEW, State.CHANGES_REQUESTED, State.APPROVED)
+EVER_PUBLISHED = (State.PUBLISHED, State.RECALLED)
+
+
+class Release(models.Model):
+    study = models.ForeignKey(Study, models.PROTECT, related_name="releases")
+    number = models.PositiveIntegerField()
+    title = models.CharField(max_length=150)
+    state = models.CharField(max_length=20, choices=State, default=State.DRAFT)
+    published_at = models.DateTimeField(null=True)
+    closing_reason = models.TextField(blank=True, help_text="Why it was withdrawn or recalled.")
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "number"], name="releases_are_numbered"),
+            # Two releases reviewed side by side would each be judged without the other's files.
+            models.UniqueConstraint(
+                fields=["study"], condition=models.Q(state__in=OPEN_STATES), name="one_open_release"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"release {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("release", args=[self.study_id, self.number])
+
+    @property
+    def round(self) -> "Round":
+        return self.rounds.select_related("run").latest("number")
+
+    def comments(self) -> list["Comment"]:
+        return list(Comment.objects.filter(round__release=self).select_related("author", "round"))
+
+    @property
+    def tone(self) -> str:
+        if self.state in (State.APPROVED, State.PUBLISHED):
+            return "good"
+        if self.state in (State.REJECTED, State.RECALLED):
+            return "bad"
+        return {"in_review": "info", "changes_requested": "warning"}.get(self.state, "")
+
+
+class Round(models.Model):
+    """One run put before the reviewers."""
+
+    release = models.ForeignKey(Release, models.PROTECT, related_name="rounds")
+    number = models.PositiveIntegerField()
+    run = models.ForeignKey(Run, models.PROTECT, related_name="rounds")
+    note = models.TextField(blank=True)
+    submitted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    submitted_at = models.DateTimeField(null=True)
+    final_policy_json = models.TextField(blank=True, help_text="The policy when the round ended; empty until then.")
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["release", "number"], name="rounds_are_numbered")]
+
+    def __str__(self) -> str:
+        return f"round {self.number}"
+
+
+class Signed(models.Model):
+    """A judgement that holds only for the candidate, evidence and policy that its author saw."""
+
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    reason = models.TextField()
+    at = models.DateTimeField(auto_now_add=True)
+    candidate_hash = models.CharField(max_length=64)
+    evidence_hash = models.CharField(max_length=64)
+    policy_hash = models.CharField(max_length=64)
+
+    class Meta:
+        abstract = True
+
+
+class Decision(Signed):
+    class Verdict(models.TextChoices):
+        APPROVE = "approve", "Approved"
+        REQUEST_CHANGES = "request_changes", "Requested changes"
+        REJECT = "reject", "Rejected"
+
+    round = models.ForeignKey(Round, models.PROTECT, related_name="decisions")
+    verdict = models.CharField(max_length=20, choices=Verdict)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["round", "author", "candidate_hash", "evidence_hash", "policy_hash"], name="one_decision_each"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.author}: {self.verdict}"
+
+
+class CheckException(Signed):
+    """The coordinator's reason to let reviewers approve despite a check that is not met."""
+
+    round = models.ForeignKey(Round, models.PROTECT, related_name="exceptions")
+    check_key = models.TextField()
+
+    def __str__(self) -> str:
+        return f"exception for {self.check_key}"
+
+
+class Comment(models.Model):
+    round = models.ForeignKey(Round, models.PROTECT, related_name="comments")
+    check_key = models.TextField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    role = models.CharField(max_length=15)
+    text = models.TextField()
+    at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"comment by {self.author}"
+
+
+class KeyConfirmation(models.Model):
+    """The coordinator's word that the policy's intruders are right for these released variables."""
+
+    study = models.OneToOneField(Study, models.PROTECT, related_name="+")
+    intruders = models.JSONField()
+    scope = models.JSONField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return f"keys confirmed by {self.author}"

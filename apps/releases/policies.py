@@ -1,0 +1,128 @@
+"""Each rule of the review, stated once. A page shows the reason, and the service enforces it."""
+
+from apps.accounts.models import User
+from apps.releases import selectors
+from apps.releases.keys import KeyScope
+from apps.releases.models import CheckException, Decision, Release, State
+from apps.releases.selectors import Review
+from apps.releases.workflow import why_cannot_move
+from apps.runs.models import Run
+from apps.runs.selectors import evidence_of, published_runs
+from apps.studies.models import Role, Study
+from apps.studies.policies import why_not_in_role
+from sdcportal.engine.errors import listed
+
+
+def why_keys_are_unconfirmed(study: Study, scope: KeyScope) -> str | None:
+    """Roles alone would let a steward choose the intruders' keys."""
+    confirmation = selectors.key_confirmation(study)
+    if confirmation is None or confirmation.intruders != study.policy.model_dump(mode="json")["intruders"]:
+        return "The coordinator has not yet confirmed which variables an intruder could know."
+    confirmed = KeyScope.model_validate(confirmation.scope)
+    if new := [name for name in scope.released if name not in confirmed.released]:
+        return f"The coordinator must confirm the intruders again, now that {listed(new)} would be released too."
+    if scope.high_risk not in (None, confirmed.high_risk):
+        return "The coordinator must confirm the intruders again, because the definition of high risk has changed."
+    return None
+
+
+def why_cannot_prepare(user: User, run: Run) -> str | None:
+    """Why this run cannot go into a release, even as a draft."""
+    release = selectors.open_release(run.study)
+    if reason := why_not_in_role(user, run.study, Role.STEWARD):
+        return reason
+    if not run.batch.done:
+        return "Only a finished run can be submitted."
+    if release and release.state not in (State.DRAFT, State.CHANGES_REQUESTED):
+        return (
+            f"Release {release.number} is {release.get_state_display().lower()}. A study reviews one release at a time."
+        )
+    if Decision.objects.filter(round__run=run).exclude(verdict=Decision.Verdict.APPROVE).exists():
+        return "A reviewer objected to this run. Make a new run that answers the objection."
+    if set(published_runs(run.study)) - set(run.earlier.all()):
+        return "A release was published after this run began. Make a new run, so that the risk is measured over both."
+    return None
+
+
+def why_cannot_draft(user: User, run: Run) -> str | None:
+    if run.study.releases.filter(state=State.CHANGES_REQUESTED).exists():
+        return "This release has already been in review, so it cannot become a draft again."
+    return why_cannot_prepare(user, run)
+
+
+def why_cannot_submit(user: User, run: Run) -> str | None:
+    if reason := why_cannot_prepare(user, run):
+        return reason
+    if reason := why_keys_are_unconfirmed(run.study, KeyScope.of(run.plan, evidence_of(run).released)):
+        return reason
+    confirmation = selectors.key_confirmation(run.study)
+    if confirmation and confirmation.author in {user, *run.contributors.all()}:
+        return "The intruders were confirmed by someone who helped to prepare this run. Another coordinator must do it."
+    return None
+
+
+def why_cannot_review(user: User, review: Review) -> str | None:
+    release = review.release
+    if reason := why_not_in_role(user, release.study, Role.REVIEWER):
+        return reason
+    if release.state != State.IN_REVIEW:
+        return "This release is not in review."
+    granted_exception = CheckException.objects.filter(round__release=release, author=user).exists()
+    if granted_exception or user in selectors.contributors(release):
+        return "You helped to prepare this release, so someone else must review it."
+    if review.standing_decisions().filter(author=user).exists():
+        return "You have already given your decision."
+    return None
+
+
+def why_cannot_approve(review: Review) -> str | None:
+    if blocking := review.blocking_checks():
+        titles = listed((check.title for check in blocking), at_most=3)
+        return f"Approval is blocked by {titles}. It needs a new run, or an exception from the coordinator."
+    return None
+
+
+def why_cannot_except(user: User, review: Review) -> str | None:
+    if reason := why_not_in_role(user, review.release.study, Role.COORDINATOR):
+        return reason
+    if review.release.state != State.IN_REVIEW:
+        return "An exception can be recorded only while the release is in review."
+    if user in selectors.contributors(review.release):
+        return "You helped to prepare this release, so another coordinator must decide on an exception."
+    return None
+
+
+def why_cannot_comment(user: User, review: Review) -> str | None:
+    if review.release.state not in (State.IN_REVIEW, State.CHANGES_REQUESTED):
+        return "The discussion of this release is closed."
+    return why_not_in_role(user, review.release.study, Role.REVIEWER, Role.STEWARD, Role.COORDINATOR)
+
+
+def why_not_approved(review: Review) -> str | None:
+    if review.approvals() < review.policy.approvals:
+        return f"It has {review.approvals()} of the {review.policy.approvals} approvals that it needs."
+    return why_cannot_approve(review)
+
+
+def why_cannot_publish(user: User, review: Review) -> str | None:
+    return (
+        why_not_in_role(user, review.release.study, Role.COORDINATOR)
+        or why_cannot_move(review.release, State.PUBLISHED)
+        or why_not_approved(review)
+    )
+
+
+def why_cannot_withdraw(user: User, release: Release) -> str | None:
+    return why_not_in_role(user, release.study, Role.STEWARD, Role.COORDINATOR) or why_cannot_move(
+        release, State.WITHDRAWN
+    )
+
+
+def why_cannot_recall(user: User, release: Release) -> str | None:
+    return why_not_in_role(user, release.study, Role.COORDINATOR) or why_cannot_move(release, State.RECALLED)
+
+
+def why_stale(review: Review, seal: str) -> str | None:
+    if seal != review.seal:
+        return "The release or the policy changed while you were reading. Check the page again before you sign."
+    return None

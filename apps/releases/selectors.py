@@ -1,0 +1,115 @@
+"""Reading releases. Each function takes a study, or something of a study, that the view has already checked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from apps.accounts.models import User
+from apps.codebooks.selectors import draft_of, released_variables
+from apps.releases.keys import KeyScope
+from apps.releases.models import (
+    EVER_PUBLISHED,
+    OPEN_STATES,
+    CheckException,
+    Decision,
+    KeyConfirmation,
+    Release,
+    Round,
+)
+from apps.runs.selectors import evidence_of
+from apps.studies.models import Role, Study
+from sdcportal.engine.evidence.check import Check
+from sdcportal.engine.evidence.evidence import Evidence, judge
+from sdcportal.engine.plan.policy import Policy
+
+
+def releases_for(study: Study, role: str) -> QuerySet[Release]:
+    """Reviewers see a release only once it has been submitted."""
+    if role == Role.REVIEWER:
+        return study.releases.filter(id__in=Round.objects.exclude(submitted_at=None).values("release"))
+    return study.releases.all()
+
+
+def open_release(study: Study) -> Release | None:
+    return study.releases.filter(state__in=OPEN_STATES).first()
+
+
+def ever_published(study: Study) -> QuerySet[Release]:
+    """Recalled releases count too: their files are out."""
+    return study.releases.filter(state__in=EVER_PUBLISHED)
+
+
+def key_confirmation(study: Study) -> KeyConfirmation | None:
+    return KeyConfirmation.objects.filter(study=study).first()
+
+
+def current_scope(study: Study) -> KeyScope:
+    return KeyScope.of(draft_of(study), released_variables(study))
+
+
+def contributors(release: Release) -> set[User]:
+    """Everyone who had a hand in any round: its data, codebook, recipe or submission."""
+    people: set[User] = set()
+    for each in release.rounds.all():
+        people |= {each.submitted_by, *each.run.contributors.all()}
+    return people
+
+
+@dataclass(frozen=True)
+class Review:
+    """One round, as it stands under the policy that applies to it."""
+
+    release: Release
+    round: Round
+
+    @classmethod
+    def of(cls, release: Release) -> "Review":
+        return cls(release, release.round)
+
+    @cached_property
+    def policy(self) -> Policy:
+        final = self.round.final_policy_json
+        return Policy.model_validate_json(final) if final else self.release.study.policy
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.round.run)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return judge(self.evidence, self.policy)
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        run = self.round.run
+        return {
+            "candidate_hash": run.candidate_hash,
+            "evidence_hash": run.evidence_hash,
+            "policy_hash": self.policy.digest(),
+        }
+
+    @property
+    def seal(self) -> str:
+        """A form carries this, so that nobody signs what changed while they were reading."""
+        return f"{self.round.id}:{':'.join(self.hashes.values())}"
+
+    def standing_decisions(self) -> QuerySet[Decision]:
+        return self.round.decisions.filter(**self.hashes).select_related("author")
+
+    def lapsed_decisions(self) -> QuerySet[Decision]:
+        return self.round.decisions.exclude(**self.hashes).select_related("author")
+
+    def approvals(self) -> int:
+        return self.standing_decisions().filter(verdict=Decision.Verdict.APPROVE).count()
+
+    def exceptions(self) -> dict[str, CheckException]:
+        return {each.check_key: each for each in self.round.exceptions.filter(**self.hashes).select_related("author")}
+
+    def blocking_checks(self) -> list[Check]:
+        excepted = self.exceptions()
+        return [check for check in self.checks if not check.passed and check.key not in excepted]
+
+    def shows_decisions_to(self, user: User, role: str) -> bool:
+        """A reviewer sees the others' decisions only after giving their own."""
+        return role != Role.REVIEWER or self.standing_decisions().filter(author=user).exists()

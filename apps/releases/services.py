@@ -1,0 +1,160 @@
+"""Each transition locks the study and the release, checks its rule, and writes its audit event, in one transaction."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.audit.services import record
+from apps.pages.refusals import RefusedError, refuse_if
+from apps.releases import policies, selectors
+from apps.releases.keys import KeyScope
+from apps.releases.models import OPEN_STATES, Decision, KeyConfirmation, Release, State
+from apps.releases.selectors import Review
+from apps.releases.signals import release_moved
+from apps.releases.workflow import why_cannot_move
+from apps.runs.models import Run
+from apps.studies import services as studies
+from apps.studies.models import Study
+from apps.studies.selectors import role_of
+
+OBJECTIONS: dict[str, State] = {
+    Decision.Verdict.REQUEST_CHANGES: State.CHANGES_REQUESTED,
+    Decision.Verdict.REJECT: State.REJECTED,
+}
+
+
+@transaction.atomic
+def confirm_keys(user: User, study: Study, intruders: Mapping[str, Sequence[str]], scope: KeyScope) -> None:
+    if not intruders or not all(intruders.values()):
+        raise RefusedError("Name at least one intruder, and give each at least one variable that they know.")
+    policy = studies.change_policy(user, study, {"intruders": intruders}).policy
+    confirmed = {"intruders": policy.intruders, "scope": scope.model_dump(), "author": user}
+    KeyConfirmation.objects.update_or_create(study=study, defaults=confirmed)
+    record(study.id, user, "policy.keys_confirmed", "Confirmed the intruders and the variables that they know.")
+
+
+@transaction.atomic
+def save_draft(user: User, run: Run, title: str, note: str) -> Release:
+    run.study = studies.locked(run.study)
+    refuse_if(policies.why_cannot_draft(user, run))
+    release = _with_new_round(user, run, title, note)
+    record(run.study_id, user, "release.draft", f"Saved {release}, “{title}”, as a draft with {run}.")
+    return release
+
+
+@transaction.atomic
+def submit(user: User, run: Run, title: str, note: str) -> Release:
+    run.study = studies.locked(run.study)
+    refuse_if(policies.why_cannot_submit(user, run))
+    release = _locked(_with_new_round(user, run, title, note))
+    release.rounds.filter(submitted_at=None).update(submitted_at=timezone.now())
+    _move(user, release, State.IN_REVIEW, f"Submitted {release} for review, with {run}.")
+    return release
+
+
+@transaction.atomic
+def decide(user: User, release: Release, verdict: str, reason: str, seal: str) -> None:
+    review = Review.of(_locked(release))
+    release = review.release
+    refuse_if(policies.why_cannot_review(user, review) or policies.why_stale(review, seal))
+    if verdict not in OBJECTIONS:
+        refuse_if(policies.why_cannot_approve(review))
+    decision = review.round.decisions.create(author=user, verdict=verdict, reason=reason, **review.hashes)
+    record(
+        release.study_id, user, "release.decision", f"Reviewed {release}. {decision.get_verdict_display()}: {reason}"
+    )
+    if verdict in OBJECTIONS:
+        _move(user, release, OBJECTIONS[verdict], f"An objection ended the review of {release}.")
+    else:
+        _settle(user, review)
+
+
+@transaction.atomic
+def grant_exception(user: User, release: Release, check_key: str, reason: str, seal: str) -> None:
+    review = Review.of(_locked(release))
+    refuse_if(policies.why_cannot_except(user, review) or policies.why_stale(review, seal))
+    check = next((check for check in review.blocking_checks() if check.key == check_key), None)
+    if check is None:
+        raise RefusedError("That check does not block the release.")
+    review.round.exceptions.create(author=user, check_key=check_key, reason=reason, **review.hashes)
+    record(release.study_id, user, "release.exception", f"Excepted “{check.title}” for {release}: {reason}")
+
+
+@transaction.atomic
+def comment(user: User, release: Release, check_key: str, text: str) -> None:
+    review = Review.of(_locked(release))
+    refuse_if(policies.why_cannot_comment(user, review))
+    check = next((check for check in review.checks if check.key == check_key), None)
+    if check is None:
+        raise RefusedError("That check is no longer part of this release.")
+    review.round.comments.create(author=user, role=role_of(user, release.study) or "", check_key=check_key, text=text)
+    record(release.study_id, user, "release.comment", f"Commented on “{check.title}” in {release}.")
+
+
+@transaction.atomic
+def publish(user: User, release: Release) -> None:
+    review = Review.of(_locked(release))
+    refuse_if(policies.why_cannot_publish(user, review))
+    review.release.published_at = timezone.now()
+    Run.objects.filter(id=review.round.run_id).update(published=True)
+    _move(user, review.release, State.PUBLISHED, f"Published {release}, with hash {review.round.run.candidate_hash}.")
+
+
+@transaction.atomic
+def withdraw(user: User, release: Release, reason: str) -> None:
+    release = _locked(release)
+    refuse_if(policies.why_cannot_withdraw(user, release))
+    release.closing_reason = reason
+    _move(user, release, State.WITHDRAWN, f"Withdrew {release}: {reason}")
+
+
+@transaction.atomic
+def recall(user: User, release: Release, reason: str) -> None:
+    release = _locked(release)
+    refuse_if(policies.why_cannot_recall(user, release))
+    release.closing_reason = reason
+    _move(user, release, State.RECALLED, f"Recalled {release}: {reason}")
+
+
+def follow_policy(study: Study, user: User, **kwargs: Any) -> None:
+    """Decisions are bound to the policy, so a change can take an approval away."""
+    release = selectors.open_release(study)
+    if release and release.state in (State.IN_REVIEW, State.APPROVED):
+        _settle(user, Review.of(_locked(release)))
+
+
+def _with_new_round(user: User, run: Run, title: str, note: str) -> Release:
+    """The study's open release, or a new one. A round that no reviewer has seen is replaced."""
+    release = selectors.open_release(run.study) or Release(study=run.study, number=run.study.releases.count() + 1)
+    release.title = title
+    release.save()
+    release.rounds.filter(submitted_at=None).delete()
+    release.rounds.create(number=release.rounds.count() + 1, run=run, note=note, submitted_by=user)
+    return release
+
+
+def _locked(release: Release) -> Release:
+    """The study first, so that its policy and team cannot change under the transition."""
+    study = studies.locked(release.study)
+    return study.releases.select_for_update(no_key=True).get(id=release.id)
+
+
+def _settle(user: User, review: Review) -> None:
+    release, approved = review.release, policies.why_not_approved(review) is None
+    if approved and release.state == State.IN_REVIEW:
+        _move(user, release, State.APPROVED, f"The reviewers have approved {release}.")
+    elif not approved and release.state == State.APPROVED:
+        _move(user, release, State.IN_REVIEW, f"The approval of {release} lapsed, because the policy changed.")
+
+
+def _move(user: User, release: Release, state: State, summary: str) -> None:
+    refuse_if(why_cannot_move(release, state))
+    release.state = state
+    release.save()
+    if state == State.CHANGES_REQUESTED or state not in OPEN_STATES:
+        release.rounds.filter(final_policy_json="").update(final_policy_json=release.study.policy_json)
+    record(release.study_id, user, f"release.{state}", summary)
+    release_moved.send(Release, release=release, user=user)

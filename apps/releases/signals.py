@@ -1,0 +1,5 @@
+"""Sent inside the transaction, with `release` in its new state, and with `user`."""
+
+from django.dispatch import Signal
+
+release_moved = Signal()

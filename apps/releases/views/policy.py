@@ -1,0 +1,86 @@
+"""The coordinator's policy: its limits and its intruders. The rest of the team can read it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from apps.codebooks.selectors import released_variables
+from apps.pages.refusals import RefusedError, shown_on
+from apps.releases import policies, selectors, services
+from apps.releases.forms import IntruderForms, LimitsForm, PolicyFileForm
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import TEAM, Role, Study
+from apps.studies.services import change_policy
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.files import MAX_PLAN_BYTES, plan_from_toml
+
+
+@for_roles(*TEAM)
+def policy(request: StudyRequest, study: Study, **bound_forms: Any) -> HttpResponse:
+    scope = selectors.current_scope(study)
+    context = {
+        "editable": request.role == Role.COORDINATOR,
+        "limits": LimitsForm(initial=study.policy.model_dump()),
+        "intruder_forms": _intruder_forms(study),
+        "file_form": PolicyFileForm(),
+        "scope": scope,
+        "unconfirmed": policies.why_keys_are_unconfirmed(study, scope),
+        "confirmation": selectors.key_confirmation(study),
+        "release": selectors.open_release(study),
+    }
+    return render(request, "releases/policy.html", context | bound_forms)
+
+
+@for_roles(Role.COORDINATOR)
+@require_POST
+def limits(request: StudyRequest, study: Study) -> HttpResponse:
+    form = LimitsForm(request.POST)
+    if form.is_valid():
+        with shown_on(form):
+            change_policy(request.user, study, form.cleaned_data)
+            messages.success(request, "The limits are saved.")
+            return redirect("policy", study.id)
+    return policy(request, study.id, limits=form)
+
+
+@for_roles(Role.COORDINATOR)
+@require_POST
+def intruders(request: StudyRequest, study: Study) -> HttpResponse:
+    forms = _intruder_forms(study, request.POST)
+    if forms.is_valid():
+        try:
+            scope = selectors.current_scope(study)
+            if request.POST.get("scope") != scope.digest():
+                raise RefusedError("A steward changed what is released while you were reading. Check it again.")
+            services.confirm_keys(request.user, study, forms.intruders(), scope)
+        except InputError as error:
+            forms.non_form_errors().append(str(error))
+        else:
+            messages.success(request, "The intruders are confirmed.")
+            return redirect("policy", study.id)
+    return policy(request, study.id, intruder_forms=forms)
+
+
+@for_roles(Role.COORDINATOR)
+@require_POST
+def import_policy(request: StudyRequest, study: Study) -> HttpResponse:
+    form = PolicyFileForm(request.POST, request.FILES)
+    if form.is_valid():
+        with shown_on(form):
+            imported = plan_from_toml(form.cleaned_data["file"].read(MAX_PLAN_BYTES + 1)).policy
+            change_policy(
+                request.user, study, imported.model_dump(exclude=None if imported.intruders else {"intruders"})
+            )
+            messages.success(request, "The policy is imported. Check it below.")
+            return redirect("policy", study.id)
+    return policy(request, study.id, file_form=form)
+
+
+def _intruder_forms(study: Study, data: Any = None) -> Any:
+    variables = released_variables(study)
+    quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
+    initial = [{"name": name, "keys": list(keys)} for name, keys in study.policy.intruder_keys(quasi).items()]
+    return IntruderForms(data, initial=initial, form_kwargs={"variables": variables})

@@ -1,0 +1,155 @@
+"""A release on its way through review."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import User
+from apps.pages.forms import posted
+from apps.pages.refusals import shown_on
+from apps.releases import policies, selectors, services
+from apps.releases.forms import CommentForm, DecisionForm, ExceptionForm, ReasonForm, SubmissionForm
+from apps.releases.models import Release
+from apps.releases.selectors import Review
+from apps.runs.dashboard import dashboard, report_download
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import TEAM, Role, Study
+from sdcportal.charts.changes import change_sections
+from sdcportal.charts.tabs import Tab
+
+
+def release_for(request: StudyRequest, number: int) -> Release:
+    return get_object_or_404(selectors.releases_for(request.study, request.role), number=number)
+
+
+@for_roles(*TEAM)
+def releases(request: StudyRequest, study: Study) -> HttpResponse:
+    return render(request, "releases/list.html", {"releases": selectors.releases_for(study, request.role)})
+
+
+@for_roles(Role.STEWARD)
+def submit(request: StudyRequest, study: Study, run_number: int) -> HttpResponse:
+    run, current = get_object_or_404(study.runs, number=run_number), selectors.open_release(study)
+    initial = {"title": current.title if current else f"{study.name[:120]}, release {study.releases.count() + 1}"}
+    if current and not current.round.submitted_at:
+        initial["note"] = current.round.note
+    form = SubmissionForm(posted(request), initial=initial)
+    if form.is_valid():
+        with shown_on(form):
+            act = services.save_draft if "draft" in request.POST else services.submit
+            return redirect(act(request.user, run, **form.cleaned_data))
+    context = {
+        "form": form,
+        "run": run,
+        "current": current,
+        "cannot_submit": policies.why_cannot_submit(request.user, run),
+        "cannot_draft": policies.why_cannot_draft(request.user, run),
+    }
+    return render(request, "releases/submit.html", context)
+
+
+@for_roles(*TEAM)
+def release(request: StudyRequest, study: Study, number: int, **bound_forms: Any) -> HttpResponse:
+    user, review = request.user, Review.of(release_for(request, number))
+    rounds = [Review(review.release, each) for each in review.release.rounds.select_related("run", "submitted_by")]
+    extra_tabs = [_changes_since(each, review) for each in rounds[1:2]]
+    exceptions, comments = review.exceptions(), review.release.comments()
+    context = dashboard(request, review.evidence, review.policy, extra_tabs) | {
+        "review": review,
+        "release": review.release,
+        "rounds": [(each, each.shows_decisions_to(user, request.role)) for each in rounds],
+        "decision_form": DecisionForm(initial={"seal": review.seal}),
+        "cannot_review": policies.why_cannot_review(user, review),
+        "cannot_approve": policies.why_cannot_approve(review),
+        "cannot_except": policies.why_cannot_except(user, review),
+        "cannot_comment": policies.why_cannot_comment(user, review),
+        "cannot_publish": policies.why_cannot_publish(user, review),
+        "cannot_withdraw": policies.why_cannot_withdraw(user, review.release),
+        "cannot_recall": policies.why_cannot_recall(user, review.release),
+    }
+    for finding in context["findings"]:
+        key = finding["check"].key
+        finding.update(exception=exceptions.get(key), comments=[each for each in comments if each.check_key == key])
+    return render(request, "releases/release.html", context | bound_forms)
+
+
+def _changes_since(earlier: Review, review: Review) -> Tab:
+    names = (f"Round {earlier.round.number}", f"Round {review.round.number}")
+    return Tab(
+        "changes", "What changed", lambda: change_sections(earlier.evidence, review.evidence, review.policy, names)
+    )
+
+
+@for_roles(*TEAM)
+def report(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    review = Review.of(release_for(request, number))
+    exceptions = {key: f"{each.author}: {each.reason}" for key, each in review.exceptions().items()}
+    return report_download(request, review.round.run, review.policy, review.release.title, exceptions)
+
+
+@for_roles(Role.REVIEWER)
+@require_POST
+def decide(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found, form = release_for(request, number), DecisionForm(request.POST)
+    if form.is_valid():
+        with shown_on(form):
+            services.decide(request.user, found, **form.cleaned_data)
+            messages.success(request, "Your decision is recorded.")
+            return redirect(found)
+    return release(request, study.id, number=number, decision_form=form)
+
+
+@for_roles(Role.COORDINATOR)
+@require_POST
+def grant_exception(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found, form = release_for(request, number), ExceptionForm(request.POST)
+    if form.is_valid():
+        with shown_on(form):
+            entry = form.cleaned_data
+            services.grant_exception(request.user, found, entry["check_key"], entry["text"], entry["seal"])
+            messages.success(request, "The exception is recorded. The reviewers see it beside the check.")
+            return redirect(found)
+    return release(request, study.id, number=number, refused=form)
+
+
+@for_roles(*TEAM)
+@require_POST
+def comment(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found, form = release_for(request, number), CommentForm(request.POST)
+    if form.is_valid():
+        with shown_on(form):
+            services.comment(request.user, found, **form.cleaned_data)
+            return redirect(found)
+    return release(request, study.id, number=number, refused=form)
+
+
+@for_roles(Role.COORDINATOR)
+@require_POST
+def publish(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found = release_for(request, number)
+    services.publish(request.user, found)
+    messages.success(request, "The release is published.")
+    return redirect(found)
+
+
+@for_roles(Role.COORDINATOR, Role.STEWARD)
+def withdraw(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    return _close(request, number, services.withdraw)
+
+
+@for_roles(Role.COORDINATOR)
+def recall(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    return _close(request, number, services.recall)
+
+
+def _close(request: StudyRequest, number: int, act: Callable[[User, Release, str], None]) -> HttpResponse:
+    found, form = release_for(request, number), ReasonForm(posted(request))
+    if form.is_valid():
+        with shown_on(form):
+            act(request.user, found, form.cleaned_data["reason"])
+            return redirect(found)
+    return render(request, "releases/close.html", {"release": found, "form": form, "act": act.__name__})

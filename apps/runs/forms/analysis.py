@@ -1,0 +1,99 @@
+"""An analysis, declared by pointing and clicking."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from django import forms
+
+from apps.codebooks.fields import ConditionField
+from apps.pages.forms import Cards, VariablesField, as_choices
+from apps.pages.refusals import shown_on
+from sdcportal.engine.plan.analyses import Analysis, Estimator
+from sdcportal.engine.plan.files import validated
+from sdcportal.engine.records.codebook import Variable
+
+MODELS = [
+    ("logistic", "Logistic regression\nWhat makes a yes-or-no outcome more likely?"),
+    ("linear", "Linear regression\nWhat goes with a higher or lower measurement?"),
+    ("prevalence", "Prevalence\nWhat share of people gave one answer?"),
+    ("mean", "Mean\nWhat is the average of a measurement?"),
+]
+NEW_INTERACTIONS = 3
+TIMES = " × "
+
+
+class AnalysisForm(forms.Form):
+    """When valid, `analysis` holds what was declared."""
+
+    analysis: Analysis
+
+    name = forms.CharField(max_length=200, help_text="Such as “Diabetes by age and sex”.")
+    model = forms.ChoiceField(label="Kind", choices=MODELS, widget=Cards, initial="logistic")
+
+    def __init__(
+        self,
+        data: Any,
+        variables: Mapping[str, Variable],
+        existing: Analysis | None = None,
+        outcome: str | None = None,
+        stratified: bool = False,
+    ) -> None:
+        self._terms = existing.terms() if existing else ()
+        self._interactions = {TIMES.join(term): term for term in self._terms if len(term) > 1}
+        initial = existing.model_dump() if existing else {}
+        initial |= {"predictors": [term[0] for term in self._terms if len(term) == 1], "kept": list(self._interactions)}
+        super().__init__(data, initial=initial)
+        names = [(name, _described(variable)) for name, variable in variables.items()]
+        groups = [choice for choice in names if variables[choice[0]].categorical]
+        events = _events(variables.get(outcome or self.data.get("outcome") or initial.get("outcome", "")))
+        self.fields.update(
+            outcome=forms.ChoiceField(choices=[("", "Choose…"), *names]),
+            event=forms.ChoiceField(label="The answer that counts", choices=[("", "Choose…"), *events], required=False),
+            predictors=VariablesField(choices=as_choices(variables), required=False),
+            kept=VariablesField(label="Interactions", choices=as_choices(self._interactions), required=False),
+            by=forms.ChoiceField(label="Separately for each", choices=[("", "No groups"), *groups], required=False),
+            subset=ConditionField(variables, label="Only the people for whom", required=False),
+        )
+        for row in range(NEW_INTERACTIONS):
+            for side in ("first", "second"):
+                self.fields[f"{side}_{row}"] = forms.ChoiceField(
+                    choices=[("", "—"), *as_choices(variables)],
+                    required=False,
+                    widget=forms.Select({"aria-label": f"Interaction {row + 1}, {side} variable"}),
+                )
+        if stratified or (existing and existing.estimator):
+            estimators = [("", "The best that the design allows"), *as_choices(get_args(Estimator))]
+            self.fields["estimator"] = forms.ChoiceField(choices=estimators, required=False)
+
+    def new_interactions(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
+        return [(self[f"first_{row}"], self[f"second_{row}"]) for row in range(NEW_INTERACTIONS)]
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        entry = self.cleaned_data
+        pairs = [(entry[first.name], entry[second.name]) for first, second in self.new_interactions()]
+        if any(any(pair) and not all(pair) for pair in pairs):
+            raise forms.ValidationError("An interaction needs two variables. Choose one twice for its square.")
+        chosen = [(name,) for name in entry["predictors"]] + [self._interactions[key] for key in entry["kept"]]
+        # Terms that were there before keep their order, which is the order of the results.
+        terms = dict.fromkeys([*(term for term in self._terms if term in chosen), *chosen, *filter(all, pairs)])
+        regression, counted = entry["model"] in ("logistic", "linear"), entry["model"] in ("logistic", "prevalence")
+        content = {key: entry.get(key) or None for key in ("name", "model", "outcome", "by", "subset", "estimator")}
+        content["event"] = (entry["event"] or None) if counted else None
+        content["predictors"] = [term[0] if len(term) == 1 else term for term in terms] if regression else []
+        with shown_on(self):
+            self.analysis = validated(Analysis, content)
+
+
+def _described(variable: Variable) -> str:
+    return f"{variable.name}: {variable.label[:60]}" if variable.label else variable.name
+
+
+def _events(outcome: Variable | None) -> list[tuple[str, str]]:
+    if outcome is None:
+        return []
+    if not outcome.categorical:
+        # A yes-or-no answer that the file holds as plain numbers.
+        return as_choices(["1", "0", "2"])
+    return [(level, outcome.answer(index)) for index, level in enumerate(outcome.levels)]

@@ -1,0 +1,126 @@
+"""The recipe: how to impute and how to synthesise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+
+from apps.pages.forms import Cards, VariablesField, as_choices
+from sdcportal.charts.imputation import MODEL_NAMES
+from sdcportal.engine.plan.imputation import Imputation, Override
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.records.codebook import Variable
+
+METHODS = [
+    ("calibrated", "Calibrated (recommended)\nKeeps declared and undeclared analyses best, at low risk."),
+    ("logit", "Logit\nThe CanCORS method. Very low risk, but it can lose effects in subgroups."),
+    ("cart", "Trees (CART)\nFinds interactions, but stays closer to real records."),
+    ("dpmpm", "Latent classes (DPMPM)\nNew York City’s method, for categorical surveys."),
+    ("suppress", "Suppress\nBlanks the values instead of replacing them."),
+]
+
+
+def _groupings(variables: Mapping[str, Variable]) -> list[tuple[str, str]]:
+    return as_choices(name for name, variable in variables.items() if variable.categorical)
+
+
+class ImputationForm(forms.Form):
+    prefix = "impute"
+
+    enabled = forms.BooleanField(label="Fill in missing answers", required=False)
+    m = forms.IntegerField(
+        label="Imputations", min_value=1, max_value=100, help_text="Each gives one file. Five is usual."
+    )
+    iterations = forms.IntegerField(min_value=1, max_value=200, help_text="Raise this if the chains have not settled.")
+    method = forms.ChoiceField(
+        label="Models",
+        choices=[("regression", "A regression that suits each variable"), ("cart", "Trees (CART)")],
+        help_text="For the variables that you have not set one by one.",
+    )
+    max_predictors = forms.IntegerField(
+        label="Predictors for each variable, at most", min_value=1, max_value=200, help_text="Chosen from the data."
+    )
+    keep_blocks = forms.BooleanField(
+        label="Keep the imputed answers to questions that a shorter questionnaire left out", required=False
+    )
+
+    def __init__(self, data: Any, variables: Mapping[str, Variable], current: Imputation | None) -> None:
+        super().__init__(data, initial={"enabled": bool(current), **(current or Imputation()).model_dump()})
+        self.fields["within"] = VariablesField(
+            label="Impute these groups apart",
+            choices=_groupings(variables),
+            required=False,
+            help_text="For groups that differ throughout, such as two cancer types.",
+        )
+
+    def settings(self) -> dict[str, Any] | None:
+        values = dict(self.cleaned_data)
+        return values if values.pop("enabled") else None
+
+
+class SynthesisForm(forms.Form):
+    prefix = "synthesize"
+
+    enabled = forms.BooleanField(label="Replace identifying values", required=False)
+    method = forms.ChoiceField(choices=METHODS, widget=Cards)
+    copies = forms.IntegerField(
+        label="Copies of each imputation",
+        min_value=1,
+        max_value=50,
+        required=False,
+        help_text="Leave it empty for the usual number. More copies add to the risk.",
+    )
+    strength = forms.FloatField(
+        min_value=0, max_value=1, help_text="From 0, which keeps only the declared analyses, to 1, which keeps most."
+    )
+    min_leaf = forms.IntegerField(
+        label="Smallest leaf", min_value=5, max_value=10_000, help_text="Larger leaves lower the risk, and the detail."
+    )
+
+    def __init__(self, data: Any, variables: Mapping[str, Variable], current: Synthesis | None) -> None:
+        self._quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
+        initial = {"enabled": bool(current), **(current or Synthesis()).model_dump()}
+        if initial["variables"] is None:
+            initial["variables"] = self._quasi
+        super().__init__(data, initial=initial)
+        self.fields.update(
+            variables=VariablesField(
+                label="Variables to replace",
+                choices=as_choices(dict.fromkeys([*self._quasi, *variables])),
+                required=False,
+                help_text="Every quasi-identifier, unless you change it.",
+            ),
+            within=VariablesField(
+                label="Fit separately within",
+                choices=_groupings(variables),
+                required=False,
+                help_text="Keeps effects that exist in only one of these groups.",
+            ),
+            forced=VariablesField(label="Predictors to keep always", choices=as_choices(variables), required=False),
+        )
+
+    def settings(self) -> dict[str, Any] | None:
+        values = dict(self.cleaned_data)
+        if set(values["variables"]) == set(self._quasi):
+            # Left unset, the list follows later changes of role.
+            values["variables"] = None
+        return values if values.pop("enabled") else None
+
+
+class OverrideForm(forms.Form):
+    """One variable's own imputation model."""
+
+    def __init__(self, data: Any, variables: Mapping[str, Variable], name: str, current: Override) -> None:
+        super().__init__(data, initial={"variable": name, **current.model_dump()})
+        self.fields.update(
+            variable=forms.ChoiceField(choices=as_choices(variables)),
+            model=forms.ChoiceField(choices=[("", "Automatic"), *MODEL_NAMES.items()], required=False),
+            predictors=VariablesField(
+                choices=as_choices(variables),
+                required=False,
+                help_text="With none ticked, the data chooses them. The design and declared analyses are always in.",
+            ),
+        )
+
+    def override(self) -> Override:
+        return Override(model=self.cleaned_data["model"] or None, predictors=self.cleaned_data["predictors"] or None)

@@ -1,0 +1,79 @@
+"""One handler for each stage of the pipeline. Each fetches its inputs, calls the engine, and says what to keep."""
+
+from apps.audit.services import record
+from apps.jobs.models import Job
+from apps.jobs.worker import Outcome, outputs
+from apps.runs import inputs
+from apps.runs.models import Chain, Run
+from apps.vault import services as vault
+from sdcportal.engine import measure as measuring
+from sdcportal.engine import pipeline
+from sdcportal.engine.handover import Imputed, Prepared, Synthesized
+from sdcportal.engine.package.candidate import candidate_zip
+from sdcportal.engine.progress import Progress
+from sdcportal.engine.stages import synthesis_groups
+
+PREPARE, IMPUTE, SYNTHESIZE = range(3)
+
+
+def prepare(job: Job, progress: Progress) -> Outcome:
+    run = job.batch.run
+    table, tracts, published = inputs.table_of(run), inputs.tracts_of(run), inputs.published_partitions(run)
+    prepared = pipeline.prepare(table, run.plan, tracts, published, inputs.imputation_seed_of(run), progress)
+    return Outcome(prepared.to_bytes())
+
+
+def impute(job: Job, progress: Progress) -> Outcome:
+    run, prepared = job.batch.run, prepared_of(job)
+    identity = {"version": run.version, "inputs_hash": prepared.imputation_digest(), "index": job.index}
+    if chain := Chain.objects.filter(**identity).first():
+        return Outcome(vault.read(chain.file))
+    content = pipeline.impute(prepared, job.index, inputs.imputation_seed_of(run), progress).to_bytes()
+    file = vault.store(run.study_id, content)
+    return Outcome(content, lambda: Chain.objects.get_or_create(**identity, defaults={"file": file}))
+
+
+def synthesize(job: Job, progress: Progress) -> Outcome:
+    run = job.batch.run
+    chains = chains_of(job, synthesis_groups(run.plan)[job.index])
+    return Outcome(
+        pipeline.synthesize(prepared_of(job), chains, run.plan, job.index, inputs.seed_of(run), progress).to_bytes()
+    )
+
+
+def measure(job: Job, progress: Progress) -> Outcome:
+    run, prepared, chains = job.batch.run, prepared_of(job), chains_of(job)
+    plan, seed = run.plan, inputs.seed_of(run)
+    syntheses = [Synthesized.from_bytes(content) for content in outputs(job, SYNTHESIZE)]
+    assembly = pipeline.assemble(prepared, chains, syntheses, plan, seed)
+    earlier = inputs.earlier_releases(run)
+    evidence, riskiest = measuring.measure(prepared, chains, syntheses, assembly, earlier, plan, seed, progress)
+    contents = {
+        "assembly": assembly.to_bytes(),
+        "evidence": evidence.canonical(),
+        "riskiest": riskiest.model_dump_json().encode(),
+    }
+    if partition := prepared.report.partition:
+        contents["partition"] = partition.to_bytes()
+    files = {field: vault.store(run.study_id, content) for field, content in contents.items()}
+    return Outcome(commit=lambda: Run.objects.filter(id=run.id).update(**files, evidence_hash=evidence.digest()))
+
+
+def package(job: Job, progress: Progress) -> Outcome:
+    run = job.batch.run
+    candidate = pipeline.package(inputs.assembly_of(run), run.plan, inputs.seed_of(run), progress)
+    file = vault.store(run.study_id, candidate_zip(candidate.files))
+
+    def commit() -> None:
+        Run.objects.filter(id=run.id).update(candidate=file, candidate_hash=candidate.digest)
+        record(run.study_id, None, "run.finished", f"Finished {run}, with candidate hash {candidate.digest}.")
+
+    return Outcome(commit=commit)
+
+
+def prepared_of(job: Job) -> Prepared:
+    return Prepared.from_bytes(outputs(job, PREPARE)[0])
+
+
+def chains_of(job: Job, which: slice = slice(None)) -> list[Imputed]:
+    return [Imputed.from_bytes(content) for content in outputs(job, IMPUTE, which)]

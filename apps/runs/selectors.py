@@ -1,0 +1,62 @@
+"""Reading runs and their results. Each result is checked against the hash that the run recorded."""
+
+import hashlib
+import io
+import zipfile
+from functools import lru_cache
+
+from django.db.models import QuerySet
+
+from apps.codebooks.selectors import draft_of, released_variables
+from apps.jobs.models import Batch
+from apps.runs.models import Run
+from apps.studies.models import Study
+from apps.vault import services as vault
+from apps.vault.models import StoredFile
+from sdcportal.engine.evidence.evidence import Evidence
+from sdcportal.engine.package.manifest import MANIFEST, Manifest
+from sdcportal.engine.records.codebook import Codebook, Variable
+
+_ALTERED = "The stored files are not the ones that this run made, so they are withheld. Tell your administrator."
+
+
+def finished_runs(study: Study) -> QuerySet[Run]:
+    return study.runs.filter(batch__state=Batch.State.DONE)
+
+
+def published_runs(study: Study) -> QuerySet[Run]:
+    return study.runs.filter(published=True)
+
+
+def model_variables(study: Study) -> dict[str, Variable]:
+    """The released variables that an analysis or a recipe may name."""
+    codebook = Codebook(variables=released_variables(study), design=draft_of(study).design)
+    return {name: codebook[name] for name in codebook.answers}
+
+
+def evidence_of(run: Run) -> Evidence:
+    assert run.evidence is not None
+    return _evidence(run.evidence, run.evidence_hash)
+
+
+@lru_cache(maxsize=32)
+def _evidence(file: StoredFile, expected_hash: str) -> Evidence:
+    content = vault.read(file)
+    if hashlib.sha256(content).hexdigest() != expected_hash:
+        raise vault.VaultError(_ALTERED)
+    return Evidence.model_validate_json(content)
+
+
+def archive_of(run: Run) -> bytes:
+    """The candidate's ZIP, if it holds exactly the files that the run's hash covers."""
+    assert run.candidate is not None
+    content = vault.read(run.candidate)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        manifest = Manifest.model_validate_json(archive.read(MANIFEST))
+        checksums = {}
+        for name in set(archive.namelist()) - {MANIFEST}:
+            with archive.open(name) as member:
+                checksums[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[arg-type]
+    if checksums != manifest.checksums or manifest.canonical_digest() != run.candidate_hash:
+        raise vault.VaultError(_ALTERED)
+    return content

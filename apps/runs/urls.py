@@ -1,0 +1,21 @@
+from django.urls import path
+
+from apps.runs.views import analyses, recipe, riskiest, runs
+
+urlpatterns = [
+    path("analyses/", analyses.analyses, name="analyses"),
+    path("analyses/declare/", analyses.analysis, name="analysis"),
+    path("recipe/", recipe.recipe, name="recipe"),
+    path("recipe/preview/", recipe.preview, name="preview"),
+    path("recipe/remedy/", recipe.remedy, name="remedy"),
+    path("recipe/imputation-model/", recipe.override, name="override"),
+    path("runs/", runs.runs, name="runs"),
+    path("runs/start/", runs.start, name="start_run"),
+    path("runs/compare/", runs.compare, name="compare_runs"),
+    path("runs/<int:number>/", runs.run, name="run"),
+    path("runs/<int:number>/cancel/", runs.cancel, name="cancel_run"),
+    path("runs/<int:number>/report/", runs.report, name="run_report"),
+    path("runs/<int:number>/candidate/", runs.candidate, name="run_candidate"),
+    path("runs/<int:number>/plan/", runs.plan, name="run_plan"),
+    path("runs/<int:number>/riskiest/", riskiest.riskiest, name="riskiest"),
+]

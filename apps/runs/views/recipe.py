@@ -1,0 +1,72 @@
+"""Setting the recipe, with what can be known of it before a run."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from apps.codebooks.selectors import draft_of
+from apps.pages.forms import posted
+from apps.pages.refusals import shown_on
+from apps.runs import previews, services
+from apps.runs.forms.recipe import ImputationForm, OverrideForm, SynthesisForm
+from apps.runs.recipe import save_override, save_recipe
+from apps.runs.selectors import model_variables
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+from sdcportal.engine.evidence.risk_checks import floor_warning
+from sdcportal.engine.plan.congeniality import uncongenial
+from sdcportal.engine.plan.imputation import Override
+
+
+@for_roles(Role.STEWARD)
+def recipe(request: StudyRequest, study: Study) -> HttpResponse:
+    plan, variables = draft_of(study), model_variables(study)
+    imputation = ImputationForm(posted(request), variables, plan.impute)
+    synthesis = SynthesisForm(posted(request), variables, plan.synthesize)
+    if imputation.is_valid() & synthesis.is_valid():
+        with shown_on(synthesis):
+            settings = {"impute": imputation.settings(), "synthesize": synthesis.settings()}
+            save_recipe(request.user, study, "Saved the recipe.", **settings)
+            if "run" not in request.POST:
+                messages.success(request, "The recipe is saved.")
+            elif (saved := draft_of(study)) != plan and uncongenial(saved):
+                messages.warning(request, "The recipe is saved, but read the warning beside it before you start a run.")
+            else:
+                return redirect(services.start_run(request.user, study))
+            return redirect("recipe", study.id)
+    context = {"plan": plan, "variables": variables, "imputation": imputation, "synthesis": synthesis}
+    return render(request, "runs/recipe.html", context | {"findings": uncongenial(plan)})
+
+
+@for_roles(Role.STEWARD)
+def preview(request: StudyRequest, study: Study) -> HttpResponse:
+    found = previews.preview(study)
+    floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
+    return render(request, "runs/preview.html", {"preview": found, "floors": floors})
+
+
+@for_roles(Role.STEWARD)
+@require_POST
+def remedy(request: StudyRequest, study: Study) -> HttpResponse:
+    for finding in uncongenial(draft_of(study)):
+        if finding.sentence == request.POST.get("finding"):
+            summary = f"Changed the synthesis to suit the analysis “{finding.analysis}”."
+            save_recipe(request.user, study, summary, synthesize=finding.remedy.model_dump())
+            messages.success(request, summary)
+    return redirect("recipe", study.id)
+
+
+@for_roles(Role.STEWARD)
+def override(request: StudyRequest, study: Study) -> HttpResponse:
+    name, imputation = request.GET.get("variable", ""), draft_of(study).impute
+    current = (imputation.variables.get(name) if imputation else None) or Override()
+    form = OverrideForm(posted(request), model_variables(study), name, current)
+    if "reset" in request.POST:
+        save_override(request.user, study, name, Override())
+        return redirect("recipe", study.id)
+    if form.is_valid():
+        with shown_on(form):
+            save_override(request.user, study, form.cleaned_data["variable"], form.override())
+            return redirect("recipe", study.id)
+    return render(request, "runs/override.html", {"form": form, "name": name})

@@ -1,0 +1,29 @@
+"""The records that an intruder is likeliest to find. Stewards only."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from apps.audit.services import record
+from apps.runs.selectors import evidence_of, finished_runs
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+from apps.vault import services as vault
+from sdcportal.engine.evidence.risk import RiskiestRecords
+
+
+@for_roles(Role.STEWARD)
+def riskiest(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    from apps.runs.inputs import assembly_of
+    from sdcportal.engine.records.spelling import spelled_cell
+
+    run = get_object_or_404(finished_runs(study), number=number)
+    assert run.riskiest is not None
+    found, assembly = RiskiestRecords.model_validate_json(vault.read(run.riskiest)).records, assembly_of(run)
+    original, intruders = assembly.comparison().original, evidence_of(run).risk.intruders
+    keys = list(dict.fromkeys(key for intruder in intruders for key in intruder.keys if key in original.codebook))
+    rows = [
+        (assembly.report.rows[each.row] + 1, each, [spelled_cell(original, key, each.row) for key in keys])
+        for each in found
+    ]
+    record(study.id, request.user, "records.viewed", f"Viewed the riskiest records of {run}.")
+    return render(request, "runs/riskiest.html", {"run": run, "keys": keys, "rows": rows})

@@ -1,0 +1,39 @@
+"""The door of every page inside a study."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from apps.accounts.requests import Request
+from apps.studies.models import Study
+from apps.studies.policies import why_not_in_role
+from apps.studies.selectors import memberships_of
+
+View = Callable[..., HttpResponseBase]
+
+
+class StudyRequest(Request):
+    study: Study
+    role: str
+
+
+def for_roles(*roles: str) -> Callable[[View], View]:
+    """Pass the view its study. Outsiders get "not found", so that they do not learn that the study exists."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: StudyRequest, study_id: UUID, **kwargs: Any) -> HttpResponseBase:
+            membership = get_object_or_404(memberships_of(request.user), study_id=study_id)
+            request.study, request.role = membership.study, membership.role
+            if membership.role not in roles:
+                raise PermissionDenied(why_not_in_role(request.user, membership.study, *roles))
+            return view(request, membership.study, **kwargs)
+
+        return guarded
+
+    return decorate

@@ -1,0 +1,27 @@
+from django import forms
+
+from apps.pages.forms import Cards, Paragraph
+from apps.studies.models import Role
+
+ROLE_CARDS = [
+    (Role.STEWARD, "Steward\nUploads and classifies the data, and prepares releases. Only stewards see records."),
+    (Role.REVIEWER, "Reviewer\nReads the evidence and signs off. A release needs at least two."),
+    (Role.INVESTIGATOR, "Investigator\nDownloads published releases."),
+    (Role.COORDINATOR, "Coordinator\nManages the team and the policy, and publishes."),
+]
+
+
+class StudyForm(forms.Form):
+    name = forms.CharField(max_length=150)
+    description = forms.CharField(
+        required=False, max_length=2000, widget=Paragraph, help_text="Investigators see this beside each release."
+    )
+
+
+class MemberForm(forms.Form):
+    email = forms.EmailField(label="E-mail address")
+    role = forms.ChoiceField(choices=ROLE_CARDS, widget=Cards, initial=Role.STEWARD)
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=Role.choices)

@@ -1,0 +1,87 @@
+"""Files encrypted with AES-GCM, each under a key of its own, which the vault's keys seal."""
+
+import io
+from datetime import timedelta
+from uuid import UUID
+
+from cryptography.exceptions import InvalidTag
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from apps.vault.models import StoredFile
+from sdcportal.engine.errors import InputError
+
+# AES-GCM takes at most 2 GiB in one call, so a file is a series of numbered pieces.
+PIECE_BYTES = 1 << 24
+TAG_BYTES = 16
+UNCLAIMED_FOR = timedelta(hours=1)
+
+
+class VaultError(InputError):
+    """A file that cannot be stored or opened. The message tells an administrator what to do."""
+
+
+def seal(secret: bytes) -> str:
+    return _keys().encrypt(secret).decode()
+
+
+def unseal(sealed: str) -> bytes:
+    try:
+        return _keys().decrypt(sealed)
+    except InvalidToken:
+        raise VaultError(
+            "This was encrypted with a key that the portal no longer has. Tell your administrator."
+        ) from None
+
+
+def store(study_id: UUID, content: bytes) -> StoredFile:
+    key = AESGCM.generate_key(256)
+    file = StoredFile(study_id=study_id, size=len(content), sealed_key=seal(key))
+    encrypted = io.BytesIO()
+    for start in range(0, len(content), PIECE_BYTES):
+        encrypted.write(AESGCM(key).encrypt(_nonce(start), memoryview(content)[start : start + PIECE_BYTES], None))
+    try:
+        default_storage.save(file.path, File(encrypted))
+    except OSError as error:
+        default_storage.delete(file.path)
+        raise VaultError(f"The file could not be stored ({error.strerror}). Tell your administrator.") from None
+    file.save()
+    return file
+
+
+def read(file: StoredFile) -> bytes:
+    cipher = AESGCM(unseal(file.sealed_key))
+    try:
+        with default_storage.open(file.path) as stored:
+            return b"".join(
+                cipher.decrypt(_nonce(start), stored.read(PIECE_BYTES + TAG_BYTES), None)
+                for start in range(0, file.size, PIECE_BYTES)
+            )
+    except (InvalidTag, FileNotFoundError):
+        raise VaultError("A stored file is damaged or lost. Ask your administrator to restore it.") from None
+
+
+def sweep() -> None:
+    """Delete the files that nothing points at: a finished run's working files, and those of attempts that died."""
+    unclaimed = StoredFile.objects.filter(created_at__lt=timezone.now() - UNCLAIMED_FOR)
+    for relation in StoredFile._meta.get_fields(include_hidden=True):
+        if relation.auto_created and not relation.concrete:
+            column = relation.remote_field.name  # type: ignore[union-attr]
+            holders = relation.related_model._base_manager.filter(**{f"{column}__isnull": False})  # type: ignore[union-attr]
+            unclaimed = unclaimed.exclude(id__in=holders.values(column))
+    for file in unclaimed:
+        path = file.path
+        file.delete()
+        default_storage.delete(path)
+
+
+def _keys() -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in settings.VAULT_KEYS])
+
+
+def _nonce(start: int) -> bytes:
+    return start.to_bytes(12)

@@ -1,0 +1,75 @@
+#!/usr/bin/env python3
+"""Make the environment in .venv, then hand over.
+
+python3 run.py demo | serve | run ...   the sdcportal command
+python3 run.py test [pytest options]    the tests
+python3 run.py lint                     ruff, mypy and the import rules
+python3 run.py bench [topic ...]        the benchmarks
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit("SDC Portal needs Python 3.11 or later.")
+
+import tomllib
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(BIN / "python")
+
+# Each task has its group of extra packages, and its commands. The last command takes the user's arguments.
+TASKS = {
+    "test": ("test", [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    "bench": ("test", [[PYTHON, "-m", "benchmarks"]]),
+    "lint": (
+        "lint",
+        [
+            [PYTHON, "-m", "ruff", "check"],
+            [PYTHON, "-m", "ruff", "format", "--check"],
+            [str(BIN / "lint-imports")],
+            [PYTHON, "-m", "mypy"],
+        ],
+    ),
+}
+
+
+def install(group: str | None) -> None:
+    """Install the project and a group of extra packages, unless that was done for these same lists."""
+    project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+    wanted = hashlib.sha256(project.encode() + (ROOT / "requirements.txt").read_bytes()).hexdigest()
+    stamp = VENV / f"installed-{group or 'product'}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print("Installing into .venv. The first time, this takes a few minutes.", file=sys.stderr)
+    if not (BIN / "pip").exists():
+        subprocess.run([sys.executable, "-m", "venv", str(VENV)], check=True)
+    extras = tomllib.loads(project)["dependency-groups"][group] if group else []
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", str(ROOT), *extras], check=True)
+    stamp.write_text(wanted)
+
+
+def main(arguments: list[str]) -> None:
+    if not arguments:
+        sys.exit(__doc__)
+    if arguments[0] in TASKS:
+        group, commands = TASKS[arguments.pop(0)]
+        os.chdir(ROOT)
+    else:
+        group, commands = None, [[PYTHON, "-m", "sdcportal.cli.main"]]
+    try:
+        install(group)
+        for command in commands[:-1]:
+            subprocess.run(command, check=True)
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+    os.execv(commands[-1][0], commands[-1] + arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,20 @@
+from django.urls import include, path
+
+in_a_study = [
+    path("", include("apps.studies.urls")),
+    path("", include("apps.datasets.urls")),
+    path("", include("apps.codebooks.urls")),
+    path("", include("apps.runs.urls")),
+    path("", include("apps.releases.urls")),
+]
+
+urlpatterns = [
+    path("", include("apps.overview.urls")),
+    path("", include("apps.accounts.urls")),
+    path("studies/<uuid:study_id>/", include(in_a_study)),
+]
+
+handler400 = "apps.pages.errors.bad_request"
+handler403 = "apps.pages.errors.forbidden"
+handler404 = "apps.pages.errors.not_found"
+handler500 = "apps.pages.errors.server_error"

@@ -1,0 +1,24 @@
+from tests.apps.access.rows import COORDINATOR, STEWARD, Row
+
+
+def run(world):
+    return {"number": world.run.number}
+
+
+ROWS = {
+    "analyses": Row(STEWARD),
+    "analysis": Row(STEWARD),
+    "recipe": Row(STEWARD),
+    "preview": Row(STEWARD),
+    "remedy": Row(STEWARD),
+    "override": Row(STEWARD),
+    "runs": Row(STEWARD | COORDINATOR),
+    "start_run": Row(STEWARD),
+    "compare_runs": Row(STEWARD | COORDINATOR),
+    "run": Row(STEWARD | COORDINATOR, run),
+    "cancel_run": Row(STEWARD, run),
+    "run_report": Row(STEWARD | COORDINATOR, run),
+    "run_candidate": Row(STEWARD, run),
+    "run_plan": Row(STEWARD, run),
+    "riskiest": Row(STEWARD, run),
+}

@@ -1,0 +1,162 @@
+import pytest
+
+from apps.audit.models import Event
+from apps.codebooks.services import edit_plan
+from apps.pages.refusals import RefusedError
+from apps.releases import services
+from apps.releases.models import State
+from apps.runs.models import Run
+from apps.studies.services import change_policy
+from tests.apps.factories import confirm_keys, decide, finished_run, release_in, review_of
+from tests.apps.people import signed_in
+
+ACTS = {
+    "decide": (lambda team, release: decide(team.join("reviewer"), release), {State.IN_REVIEW}),
+    "publish": (lambda team, release: services.publish(team.coordinator, release), {State.APPROVED}),
+    "recall": (lambda team, release: services.recall(team.coordinator, release, "Why."), {State.PUBLISHED}),
+    "withdraw": (
+        lambda team, release: services.withdraw(team.steward, release, "Why."),
+        {State.DRAFT, State.IN_REVIEW, State.CHANGES_REQUESTED, State.APPROVED},
+    ),
+    "submit the same run": (
+        lambda team, release: services.submit(team.steward, release.round.run, "Again", ""),
+        {State.DRAFT, State.WITHDRAWN},
+    ),
+}
+
+
+@pytest.mark.parametrize("state", State)
+@pytest.mark.parametrize("act", ACTS)
+def test_each_act_is_allowed_only_in_its_states(ready, run, act, state):
+    perform, allowed = ACTS[act]
+    release, events = release_in(state, ready, run), Event.objects.count()
+    if state in allowed:
+        perform(ready, release)
+        assert Event.objects.count() > events
+    else:
+        with pytest.raises(RefusedError):
+            perform(ready, release)
+        assert Event.objects.count() == events
+
+
+def test_approval_takes_as_many_different_reviewers_as_the_policy_asks(ready, run):
+    change_policy(ready.coordinator, ready.study, {"approvals": 3})
+    release = release_in(State.IN_REVIEW, ready, run)
+    assert decide(ready.reviewer, release) == State.IN_REVIEW
+    with pytest.raises(RefusedError, match="already"):
+        decide(ready.reviewer, release)
+    assert decide(ready.second_reviewer, release) == State.IN_REVIEW
+    assert decide(ready.join("reviewer"), release) == State.APPROVED
+
+
+def test_one_objection_outweighs_an_approval_and_a_new_round_starts_afresh(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    decide(ready.reviewer, release)
+    assert decide(ready.second_reviewer, release, "request_changes") == State.CHANGES_REQUESTED
+    edit_plan(ready.steward, ready.study, "plan.recipe", "", lambda plan: plan["synthesize"].update(copies=2))
+    assert services.submit(ready.steward, finished_run(ready), "Public file", "More copies.") == release
+    assert decide(ready.second_reviewer, release) == State.IN_REVIEW
+    changes = signed_in(ready.reviewer).get(release.get_absolute_url(), {"tab": "changes"}).text
+    assert "<td>Files</td><td>2</td><td>4</td>" in changes
+
+
+def test_a_contributor_cannot_review_even_as_a_superuser(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    ready.steward.is_superuser = True
+    ready.steward.save()
+    ready.study.memberships.filter(user=ready.steward).update(role="reviewer")
+    with pytest.raises(RefusedError, match="helped to prepare"):
+        decide(ready.steward, release)
+
+
+def test_whoever_only_edited_the_plan_is_a_contributor_too(ready):
+    editor = ready.join("steward")
+    edit_plan(editor, ready.study, "plan.recipe", "", lambda plan: plan["variables"]["bmi"].update(label="BMI"))
+    release = release_in(State.IN_REVIEW, ready, finished_run(ready))
+    ready.study.memberships.filter(user=editor).update(role="reviewer")
+    with pytest.raises(RefusedError, match="helped to prepare"):
+        decide(editor, release)
+
+
+def test_submission_waits_for_the_coordinator_to_confirm_the_keys(ready, run):
+    with pytest.raises(RefusedError, match="not yet confirmed"):
+        services.submit(ready.steward, run, "Public file", "")
+    with pytest.raises(RefusedError, match="at least one variable"):
+        confirm_keys(ready, {"Nobody": []})
+    confirm_keys(ready)
+    edit_plan(ready.steward, ready.study, "plan", "", lambda plan: plan["variables"]["clinic"].update(release=True))
+    with pytest.raises(RefusedError, match='again, now that "clinic"'):
+        services.submit(ready.steward, finished_run(ready), "Public file", "")
+
+
+def test_a_reviewer_sees_another_s_decision_only_after_their_own(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    decide(ready.reviewer, release, reason="The first reviewer's reason")
+    second = signed_in(ready.second_reviewer)
+    before = second.get(release.get_absolute_url()).text
+    assert "first reviewer" not in before
+    assert "1 of 2" not in before
+    decide(ready.second_reviewer, release)
+    assert "first reviewer" in second.get(release.get_absolute_url()).text
+
+
+def test_decisions_lapse_when_the_policy_changes(ready, run):
+    release = release_in(State.APPROVED, ready, run)
+    change_policy(ready.coordinator, ready.study, {"max_true_match_rate": 0.03})
+    review = review_of(release)
+    assert (review.release.state, review.approvals()) == (State.IN_REVIEW, 0)
+    assert decide(ready.reviewer, release) == State.IN_REVIEW
+
+
+def test_decisions_lapse_when_the_candidate_changes(ready, run):
+    release = release_in(State.APPROVED, ready, run)
+    Run.objects.update(candidate_hash="0" * 64)
+    with pytest.raises(RefusedError, match="0 of the 2 approvals"):
+        services.publish(ready.coordinator, release)
+
+
+def test_nobody_signs_a_page_that_has_gone_stale(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    seal = review_of(release).seal
+    change_policy(ready.coordinator, ready.study, {"max_true_match_rate": 0.5})
+    with pytest.raises(RefusedError, match="changed while you were reading"):
+        services.decide(ready.reviewer, release, "approve", "Fine.", seal)
+
+
+@pytest.mark.parametrize(
+    "change", [{"min_ci_overlap": 1.0}, {"intruders": {"A nurse": ["age", "bmi"]}}], ids=["failed", "unmeasured"]
+)
+def test_a_check_that_is_not_met_blocks_approval_until_the_coordinator_excepts_it(ready, run, change):
+    release = release_in(State.IN_REVIEW, ready, run)
+    change_policy(ready.coordinator, ready.study, change)
+    with pytest.raises(RefusedError, match="blocked"):
+        decide(ready.reviewer, release)
+    review = review_of(release)
+    for check in review.blocking_checks():
+        services.grant_exception(ready.coordinator, release, check.key, "The board accepts this.", review.seal)
+    assert "The board accepts this." in signed_in(ready.reviewer).get(release.get_absolute_url()).text
+    decide(ready.reviewer, release)
+    assert decide(ready.second_reviewer, release) == State.APPROVED
+
+
+def test_a_later_policy_leaves_a_published_release_as_it_was_approved(ready, run):
+    release = release_in(State.PUBLISHED, ready, run)
+    change_policy(ready.coordinator, ready.study, {"min_ci_overlap": 1.0, "approvals": 5})
+    review = review_of(release)
+    assert (review.release.state, review.approvals(), review.blocking_checks()) == (State.PUBLISHED, 2, [])
+
+
+def test_a_run_must_have_been_measured_with_all_that_is_published(ready, run):
+    older = finished_run(ready)
+    release_in(State.RECALLED, ready, run)
+    with pytest.raises(RefusedError, match="published after this run began"):
+        services.submit(ready.steward, older, "Second", "")
+    assert review_of(services.submit(ready.steward, finished_run(ready), "Second", "")).evidence.risk.earlier_files == 2
+
+
+def test_a_refused_decision_comes_back_with_its_reason_still_typed(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    entry = {"verdict": "approve", "reason": "A long and careful reason", "seal": "stale"}
+    page = signed_in(ready.reviewer).post(f"{release.get_absolute_url()}decide/", entry).text
+    assert "A long and careful reason" in page
+    assert "changed while you were reading" in page

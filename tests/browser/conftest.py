@@ -1,0 +1,87 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+from tests.browser.portal import PASSWORD, running_portal, sign_in
+
+ROLES = {
+    "coordinator": "coordinator",
+    "steward": "steward",
+    "reviewer1": "reviewer",
+    "reviewer2": "reviewer",
+    "investigator": "investigator",
+}
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, names)), None))
+        except Error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def portal(tmp_path_factory):
+    """One portal for all tests, with an account `<name>@example.org` for each of ROLES."""
+    with running_portal(tmp_path_factory.mktemp("portal")) as running:
+        running.shell(
+            "from django.contrib.auth.hashers import make_password\n"
+            f"password = make_password({PASSWORD!r})\n"
+            f"for name in {list(ROLES)}:\n"
+            "    User.objects.create(email=f'{name}@example.org', password=password,"
+            " may_create_studies=name == 'coordinator')"
+        )
+        yield running
+
+
+@pytest.fixture
+def study_url(portal, request):
+    """A new study with the whole team in it."""
+    path = portal.shell(
+        "from apps.studies.services import create_study\n"
+        f"study = create_study(User.objects.get(email='coordinator@example.org'), 'Cohort study')\n"
+        f"for name, role in {list(ROLES.items())[1:]}:\n"
+        "    study.memberships.create(user=User.objects.get(email=f'{name}@example.org'), role=role)\n"
+        "print(study.get_absolute_url())"
+    )
+    return portal.address + path.strip()
+
+
+@pytest.fixture
+def page_of(browser, portal):
+    """A signed-in page for a name in ROLES. A script error or a blocked resource fails the test."""
+    contexts, faults = [], []
+
+    def open_page(name):
+        contexts.append(browser.new_context(viewport={"width": 1280, "height": 860}))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
+        page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
+        sign_in(page, portal.address, f"{name}@example.org")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def look(request):
+    """Call it on each page that a test reaches. With SCREENSHOTS set to a folder, it leaves a picture there."""
+
+    def look_at(page, name):
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.evaluate("document.querySelectorAll('[data-figure]').forEach((plot) => draw(plot))")
+            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+    return look_at

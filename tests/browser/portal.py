@@ -1,0 +1,50 @@
+"""A real portal, with real workers, and a browser signed in to it."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PASSWORD = "a long test password"
+
+
+@dataclass
+class Portal:
+    address: str
+    log: Path
+    environment: dict
+
+    def shell(self, code):
+        """Run Python against the portal's own database, for set-up that is not what a test is about."""
+        command = [sys.executable, "-m", "django", "shell", "--verbosity=0", "--command", code]
+        root = Path(__file__).parents[2]
+        return subprocess.run(
+            command, env=self.environment, cwd=root, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+
+@contextmanager
+def running_portal(folder, command="serve"):
+    environment = os.environ | {"SDCPORTAL_HOME": str(folder / "home"), "DJANGO_SETTINGS_MODULE": "sdcportal.settings"}
+    log = folder / "portal.log"
+    arguments = [sys.executable, "-m", "sdcportal.cli.main", command, "--port", "0"]
+    with log.open("w") as output, subprocess.Popen(arguments, env=environment, stdout=output, stderr=output) as server:
+        try:
+            while not (address := re.search(r"http://127\.0\.0\.1:\d+", log.read_text())):
+                assert server.poll() is None, log.read_text()
+                time.sleep(0.1)
+            yield Portal(address[0], log, environment)
+        finally:
+            server.terminate()
+
+
+def sign_in(page, address, email, password=PASSWORD):
+    page.goto(address)
+    page.get_by_label("Email").fill(email)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Sign out").wait_for()

@@ -1,0 +1,15 @@
+"""The real settings, in a throwaway home."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_home = tempfile.mkdtemp(prefix="sdcportal-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+os.environ["SDCPORTAL_HOME"] = _home
+
+from sdcportal.settings import *  # noqa: E402, F403
+
+CELERY_BROKER_URL = "memory://"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
