@@ -49,7 +49,7 @@ def let_leases_end():
 
 def test_a_step_starts_only_when_all_jobs_of_the_last_are_done():
     batch = started(spell_index, gather, count=3)
-    first, second, third, last = batch.jobs.all()
+    first, _, third, last = batch.jobs.all()
     for job in (last, third, first, last):
         worker.execute(job.id)
     assert committed == []
