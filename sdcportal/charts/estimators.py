@@ -33,7 +33,7 @@ def comparison_grid(comparison: EstimatorComparison) -> Grid:
     for name in names:
         cells = [terms.get(name) for terms in fitted.values()]
         rows.append([name, "Estimate (SE)", *map(_estimate, cells)])
-        rows.append(["", "Efficiency", *(percent(cell and cell.efficiency, 0) for cell in cells)])
+        rows.append(["", "Efficiency", *(percent(cell.efficiency if cell else None, 0) for cell in cells)])
     return Grid(["Term", "", *fitted], rows, text_columns=2)
 
 

@@ -36,7 +36,7 @@ def combine(fits: Sequence[Fit], rule: CombiningRule) -> AnalysisResult:
     unstable = np.any([fit.unstable for fit in fits], axis=0)
     terms = tuple(
         _reported(fits, at, pool(q[..., at], u[..., at], complete_df[at], first.student))
-        for at in np.flatnonzero(known.any(axis=0))
+        for at in np.flatnonzero(known.any(axis=0)).tolist()
     )
     names, notes = np.array(first.terms), [note for fit in fits for note in fit.notes]
     partly, never = known.any(axis=0) & ~known.all(axis=0), ~known.any(axis=0)

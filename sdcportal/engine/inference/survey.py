@@ -53,7 +53,7 @@ class Survey:
         parts, part = np.unique(pairs // psus * len(sizes) + self.stratum[pairs % psus], return_inverse=True)
         cell, stratum = np.divmod(parts, len(sizes))
         in_stratum = np.bincount(part, in_psu)
-        total = np.bincount(cell, in_stratum, count)
+        total = np.bincount(cell, in_stratum, count).astype(float)
         overall = total / psus
         centre = np.where(sizes[stratum] > 1, in_stratum / sizes[stratum], overall[cell])
         squares = np.bincount(part, (in_psu - centre[part]) ** 2) + (sizes[stratum] - np.bincount(part)) * centre**2
@@ -72,11 +72,9 @@ class Survey:
 
 def survey_of(records: Records) -> Survey:
     """Without a weight each record counts once, without strata there is one, and without PSUs each record is one."""
-    design, everyone = records.codebook.design, np.arange(len(records))
-    strata, clusters = np.zeros_like(everyone), design.psu or design.family
-    if design.strata:
-        strata = labels_of(records, design.strata, "stratum")
-    psu, stratum = everyone, strata
+    design = records.codebook.design
+    strata = labels_of(records, design.strata, "stratum") if design.strata else np.zeros(len(records), dtype=int)
+    psu, stratum, clusters = np.arange(len(records)), strata, design.psu or design.family
     if clusters:
         within = labels_of(records, clusters, "PSU" if design.psu else "family id")
         _, first, psu = np.unique(strata * len(records) + within, return_index=True, return_inverse=True)
@@ -121,7 +119,7 @@ def label_names(records: Records, name: str) -> list[str]:
 
 
 def sum_by(groups: IntArray, values: FloatArray, count: int) -> FloatArray:
-    return np.array([np.bincount(groups, column, count) for column in values.T]).T
+    return np.array([np.bincount(groups, column, count) for column in values.T], dtype=float).T
 
 
 def _complete(records: Records, name: str, what: str) -> FloatArray:

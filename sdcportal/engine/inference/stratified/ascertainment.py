@@ -54,7 +54,7 @@ class Ascertainment:
 
 def find_ascertainment(records: Records, strata: Strata, outcome: str, y: FloatArray) -> Ascertainment | None:
     """None if the families were not sampled on this outcome, which is 0, 1 or NaN for each record."""
-    sampling, totals = strata.sampling, np.bincount(strata.unit, y)
+    sampling, totals = strata.sampling, np.bincount(strata.unit, y).astype(float)
     if sampling.family_strata != "gamma":
         response = y[strata.leader] if sampling.family_strata == "proband" else totals
         layout = find_layout(records, strata, outcome, response)

@@ -114,7 +114,8 @@ def _runs(
     classes: IntArray, response: FloatArray, stratum: IntArray, declared: tuple[float, ...]
 ) -> list[tuple[FloatArray, IntArray]] | None:
     """Each class's cuts and the strata between them. One stratum may hold both tails, but no more can recur."""
-    order, runs = np.lexsort((response, classes)), []
+    order = np.lexsort((response, classes))
+    runs: list[tuple[FloatArray, IntArray]] = []
     for rows in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
         ends = np.flatnonzero(np.diff(stratum[rows]))
         below, above, strata = response[rows[ends]], response[rows[ends + 1]], stratum[rows[np.append(ends, -1)]]

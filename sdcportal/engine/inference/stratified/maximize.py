@@ -8,8 +8,12 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 
-MAX_ITERATIONS = 100
+MAX_ROUNDS = 25
+STEPS_PER_ROUND = 20
+TOLERANCE = 1e-16
+"""The squared distance from the maximum, in standard errors."""
 MAX_STEP = 3.0
+SAME_PEAK = 0.02
 DIFFERENCE = 1e-5
 FLAT = 1e-8
 """A curvature below this share of the largest cannot be told from none."""
@@ -28,37 +32,41 @@ class Maximum:
 
 
 def best_maximum(objective: Objective, starts: Iterable[FloatArray]) -> Maximum:
+    found: list[Maximum] = []
     with np.errstate(all="ignore"):
-        found = [maximum for start in starts if (maximum := _climb(objective, start))]
+        for start in starts:
+            found += filter(None, [_climb(objective, start, found)])
     if not found:
         raise InputError("Its likelihood has no maximum that can be found. Use fewer predictors, or another estimator.")
     return max(found, key=lambda maximum: maximum.value)
 
 
-def _climb(objective: Objective, start: FloatArray) -> Maximum | None:
-    """The maximum that `start` leads to, or None. The signs of the curvatures confirm that it is one."""
+def _climb(objective: Objective, start: FloatArray, known: list[Maximum]) -> Maximum | None:
+    """The new maximum that `start` leads to, or None. The signs of the curvatures confirm that it is one."""
     at, (value, gradient) = start, objective(start)
-    if not np.isfinite(value):
-        return None
-    curvature, fresh, last_gain = Curvature(objective, at), True, np.inf
-    for _ in range(MAX_ITERATIONS):
-        step = curvature.inverse @ gradient
-        gain = float(gradient @ step)
-        # The curvature is the costly part, so it is kept for as long as it gives fast progress.
-        if not fresh and (gain > last_gain / 10 or gain < 1e-16):
-            curvature, fresh = Curvature(objective, at), True
-            continue
-        if gain < 1e-16:
-            return Maximum(at, value, curvature.inverse, curvature.flat) if curvature.concave else None
-        step *= min(1, MAX_STEP / np.abs(step).max())
-        for _ in range(30):
-            new_value, new_gradient = objective(at + step)
-            if new_value >= value - 1e-12 * (1 + abs(value)):
+    for _ in range(MAX_ROUNDS if np.isfinite(value) else 0):
+        curvature = Curvature(objective, at)
+        inverse = curvature.inverse
+        if gradient @ inverse @ gradient < TOLERANCE:
+            return Maximum(at, value, inverse, curvature.flat) if curvature.concave else None
+        # Measuring the curvature is the costly part, so within a round it is only updated, by the BFGS formula.
+        for _ in range(STEPS_PER_ROUND):
+            step = inverse @ gradient
+            if gradient @ step < TOLERANCE / 10:
                 break
-            step /= 2
-        else:
-            return None
-        at, value, gradient, fresh, last_gain = at + step, new_value, new_gradient, False, gain
+            step *= min(1, MAX_STEP / np.abs(step).max())
+            while not (reached := objective(at + step))[0] >= value - 1e-12 * (1 + abs(value)):
+                step /= 2
+                if not np.abs(step).max() > 1e-12:
+                    return None
+            fall = gradient - reached[1]
+            at, (value, gradient) = at + step, reached
+            if any(np.abs(at - maximum.at).max() < SAME_PEAK and value < maximum.value for maximum in known):
+                return None
+            if not step @ fall > 0:
+                break
+            turn = np.eye(len(at)) - np.outer(step, fall) / (step @ fall)
+            inverse = turn @ inverse @ turn.T + np.outer(step, step) / (step @ fall)
     return None
 
 

@@ -25,9 +25,12 @@ class Evaluation:
 
 
 class Model(Protocol):
-    x: FloatArray
-    unit: IntArray
-    """Each row's unit."""
+    @property
+    def x(self) -> FloatArray: ...
+
+    @property
+    def unit(self) -> IntArray:
+        """Each row's unit."""
 
     def __call__(self, parameters: FloatArray) -> Evaluation: ...
 

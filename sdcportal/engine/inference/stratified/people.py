@@ -24,7 +24,7 @@ def semiparametric(sample: Sample, strata: Strata, layout: Layout) -> Solution:
     if strata.sizes is not None:
         weights = (strata.sizes / tally.sampled)[strata.stratum[sample.rows]]
     first = regress(sample, lambda _: weights)
-    start, origin, scale = first.estimate, np.zeros(columns), 1.0
+    start, origin, scale = first.estimate, np.zeros_like(first.estimate), 1.0
     if sample.analysis.model == "linear":
         # Working in standard deviations around the first fit keeps every parameter near 1 in scale.
         origin, start = first.estimate, np.zeros(columns + 1)

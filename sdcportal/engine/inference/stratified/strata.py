@@ -7,7 +7,7 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed, nearest
 from sdcportal.engine.inference.fit import Sample
-from sdcportal.engine.inference.survey import label_names, labels_of
+from sdcportal.engine.inference.survey import label_names, labels_of, sum_by
 from sdcportal.engine.plan.design import Sampling
 from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.codebook import Variable
@@ -47,7 +47,7 @@ class Strata:
         return np.bincount(self.unit[rows], minlength=len(self.stratum)) > 0
 
     def tally(self, used: BoolArray, domain: BoolArray) -> Tally:
-        complete, inside, outside = (np.bincount(self.stratum, units) for units in (used, domain, ~domain))
+        complete, inside, outside = sum_by(self.stratum, np.array([used, domain, ~domain], float).T, len(self.names)).T
         lost = (complete == 0) & (inside > 0)
         if lost.any():
             raise InputError(
@@ -75,10 +75,15 @@ def strata_of(records: Records) -> Strata:
             f'The sampling stratum "{sampling.stratum}" must take from 2 to {MAX_STRATA} values, and takes '
             f"{len(names):,}. A stratum from which nobody was sampled cannot be analysed."
         )
-    unit = leader = np.arange(len(records))
+    unit: IntArray = np.arange(len(records))
+    leader = unit
     if design.family:
         unit = labels_of(records, design.family, "family id")
-        leader = _leading_probands(records, sampling.proband, unit) if sampling.proband else np.unique(unit, True)[1]
+        leader = (
+            _leading_probands(records, sampling.proband, unit)
+            if sampling.proband
+            else np.unique(unit, return_index=True)[1]
+        )
         split = by_row != by_row[leader][unit]
         if split.any():
             raise InputError(

@@ -12,11 +12,11 @@ from sdcportal.engine.inference.stratified.strata import strata_of
 from sdcportal.engine.inference.survey import survey_of
 from sdcportal.engine.package.manifest import Manifest
 from sdcportal.engine.package.scripts.example import choose_example
-from sdcportal.engine.package.scripts.languages import Python, R, Sas, Stata
+from sdcportal.engine.package.scripts.languages import Language, Python, R, Sas, Stata
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.records.records import Records
 
-_LANGUAGES = {"analyze.R": R, "analyze.py": Python, "analyze.do": Stata, "analyze.sas": Sas}
+_LANGUAGES: dict[str, type[Language]] = {"analyze.R": R, "analyze.py": Python, "analyze.do": Stata, "analyze.sas": Sas}
 _TEMPLATES = Environment(
     loader=PackageLoader("sdcportal.engine.package.scripts"),
     undefined=StrictUndefined,
