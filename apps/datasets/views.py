@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -16,6 +16,7 @@ from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import Role, Study
+from sdcportal.engine.errors import InputError
 from sdcportal.engine.tables import limits
 
 FORMATS = {
@@ -73,7 +74,7 @@ def column_reading(request: StudyRequest, study: Study) -> HttpResponse:
     version, name = current_version(study), request.GET.get("name", "")
     column = next((each for each in profile_of(version).variables if each.name == name), None) if version else None
     if version is None or column is None:
-        raise Http404
+        raise InputError("There is no such column in the data. Choose one from the list on the Upload page.")
     form = ColumnReadingForm(posted(request), name, version.latest_reading)
     if form.is_valid():
         with shown_on(form):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
@@ -32,7 +32,7 @@ def variable(request: StudyRequest, study: Study, version: DatasetVersion) -> Ht
             raise InputError(f"A variable needs a name of up to {MAX_NAME_LENGTH} ordinary characters.")
         variables.setdefault(name, Variable(name=name, type="number"))
     if name not in variables:
-        raise Http404
+        raise InputError(f"There is no such variable in {version} of the data. Choose one from the list.")
     profile = profile_of(version)
     column = next((each for each in profile.variables if each.name == name), None)
     if "remove" in request.POST and column is None:

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+
+from apps.codebooks.policies import why_not_classified
+from apps.datasets.selectors import current_version, profile_of
+from sdcportal.engine.tables import limits
+from tests.apps.stewarding import Steward, clinic_csv, filled_in
+
+CASES = Path(__file__).parents[2] / "cases"
+DOUBTFUL = b"seen;weight\n01/02/2020;1,5\n03/04/2020;2,5\n"
+
+
+@pytest.fixture
+def steward(team):
+    return Steward(team)
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in sorted(CASES.iterdir()) if path.suffix != ".md"], ids=lambda path: path.name
+)
+def test_every_awkward_file_is_read_and_has_its_pages(steward, path):
+    steward.upload(path.read_bytes(), path.name)
+    version = current_version(steward.study)
+    assert version.batch.done, version.batch.error
+    assert "How the file was read" in steward.get("data").text
+    steward.confirm_all()
+    assert why_not_classified(steward.study) is None
+    assert steward.get("classify").status_code == 200
+    before = steward.plan
+    for column in profile_of(version).variables[:7]:
+        untouched = filled_in(steward.get("variable", name=column.name))
+        assert steward.post("variable", untouched, name=column.name).status_code == 302
+    assert steward.plan == before
+
+
+def test_a_file_that_cannot_be_read_leaves_the_last_version_in_use(steward):
+    steward.upload(clinic_csv())
+    steward.upload(b"$FL2 cut short", "study.sav")
+    page = steward.get("data").text
+    assert "cannot be read in the SPSS format" in page
+    assert "version 1 stays in use" in page
+    assert current_version(steward.study).number == 1
+
+
+def test_a_file_past_the_limit_is_refused_before_it_is_stored(steward, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 10)
+    assert "larger than the limit" in steward.upload(clinic_csv()).text
+    assert not steward.study.versions.exists()
+
+
+def test_an_answered_question_carries_over_even_past_a_version_without_its_column(steward):
+    steward.upload(DOUBTFUL)
+    page = steward.get("data")
+    assert "Semicolon" in page.text
+    (field,) = page.context["questions"].fields
+    steward.post("data", {"act": "questions", "version": 1, field: "dmy"})
+    steward.upload(DOUBTFUL)
+    assert profile_of(current_version(steward.study)).questions == ()
+    assert steward.plan.read.columns["seen"].date_order == "dmy"
+    steward.upload(b"weight\n1\n")
+    assert current_version(steward.study).number == 3
+    assert steward.plan.read.columns == {}
+
+
+def test_a_correction_that_fails_leaves_the_earlier_reading(steward):
+    steward.upload(clinic_csv())
+    steward.post("data", {"act": "reading", "version": 1, "header_line": 5000})
+    assert "The earlier reading still holds" in steward.get("data").text
+    assert steward.plan.read.header_line is None
+
+
+def test_one_column_can_be_read_another_way(steward):
+    steward.upload((CASES / "na_none_categories.csv").read_bytes())
+    steward.post("column_reading", {"version": 1, "na": "missing"}, name="birth_region")
+    missing = {column.name: column.missing for column in profile_of(current_version(steward.study)).variables}
+    assert (missing["birth_region"], missing["insurance"]) == (50, 8)
+
+
+def test_a_correction_meant_for_an_older_version_is_refused(steward):
+    steward.upload(clinic_csv())
+    steward.upload(clinic_csv())
+    assert "A newer version" in steward.post("data", {"act": "reading", "version": 1, "separator": ";"}).text

@@ -1,0 +1,59 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.apps.stewarding import clinic_csv
+
+pytestmark = pytest.mark.browser
+
+
+def role_button(page, name, role):
+    return page.locator(f"tr[data-name={name}]").get_by_role("button", name=role)
+
+
+def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, page_of, look):
+    page, other = page_of("steward"), page_of("steward")
+    page.goto(f"{study_url}data/")
+    page.get_by_label("Data file").set_input_files(
+        {"name": "clinic.csv", "mimeType": "text/csv", "buffer": clinic_csv()}
+    )
+    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("link", name="Next: classify").click()
+    expect(page.locator("#left")).to_have_text("7 of 7 left")
+    other.goto(page.url)
+    expect(other.locator("#left")).to_have_text("7 of 7 left")
+
+    for key in ("ArrowDown", "Enter", "2", "2"):
+        page.keyboard.press(key)
+    expect(page.locator("#saved")).to_have_text("Saved")
+    expect(page.locator("#left")).to_have_text("4 of 7 left")
+
+    role_button(other, "age", "Clinical").dispatch_event("click")
+    expect(other.locator("#conflicts")).to_contain_text("Another steward has just set age to quasi")
+    expect(role_button(other, "mrn", "Direct")).to_have_attribute("aria-pressed", "true")
+    look(other, "codebook-conflict")
+    other.get_by_role("button", name="Keep theirs").click()
+
+    page.get_by_label("Search names and labels").fill("KS")
+    page.get_by_label("Select all that are shown").check()
+    page.locator("#bulk").get_by_role("button", name="Sensitive").click()
+    page.get_by_label("Search names and labels").fill("")
+
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Confirm all suggestions").click()
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    page.context.set_offline(False)
+    expect(page.locator("#saved")).to_have_text("Saved")
+    page.reload()
+    expect(page.locator("#left")).to_have_text("All 7 classified")
+    for name, role in (("age", "Quasi"), ("packs", "Sensitive"), ("health", "Clinical")):
+        expect(role_button(page, name, role)).to_have_attribute("aria-pressed", "true")
+
+    page.get_by_role("link", name="Rules and checks").click()
+    page.get_by_text("Build it by pointing and clicking").click()
+    page.get_by_label("Variable to compare").select_option(label="age")
+    page.get_by_label("Comparison").select_option(label="is at most")
+    page.get_by_label("Value to compare with").fill("110")
+    page.get_by_role("button", name="Add to the condition").click()
+    page.get_by_role("button", name="Add the rule").click()
+    page.get_by_role("link", name="Show the records").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("3 records break a rule")
