@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyreadstat
 
 from benchmarks.measure import Result, cpu_seconds
 from sdcportal.engine.package.candidate import build_candidate
@@ -65,8 +67,6 @@ def _profile(path: Path) -> tuple[float, float]:
 
 
 def _pandas(path: Path) -> float:
-    import pandas as pd
-
     return cpu_seconds(lambda: pd.read_csv(path))[0]
 
 
@@ -82,9 +82,6 @@ def reading() -> Iterator[Result]:
 
 
 def _package() -> tuple[float, float, float, float]:
-    import pandas as pd
-    import pyreadstat
-
     table = _survey(20)
     plan = Plan.model_validate(
         {"variables": {name: {"role": "clinical", "release": True} for name in table}, "impute": {}}

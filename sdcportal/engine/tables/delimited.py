@@ -19,11 +19,11 @@ from sdcportal.engine.tables.source import Source
 
 SEPARATORS = ("\t", ";", "|", ",")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_BLOCK_BYTES = 16_000_000
+_LONGEST_RECORD = 16_000_000
 _SAMPLE_BYTES = 2_000_000
 _END = "\0"
 
-csv.field_size_limit(_BLOCK_BYTES)
+csv.field_size_limit(_LONGEST_RECORD)
 
 
 def read_delimited(content: bytes, reading: Reading) -> Source:
@@ -47,11 +47,14 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
     quotes_names = content.startswith(b'"')
     del content
     length = max(grid.usual_length(rows[index + 1 :]), grid.used_width(header))
-    cells = _parsed(body, separator, length) if _is_regular(body, separator, header, rows[index + 1 :]) else None
+    cells = None
+    if _is_regular(body, separator, header, rows[index + 1 :]):
+        # Small blocks stay in the processor's cache, but each must hold a good many rows.
+        cells = _parsed(body, separator, length, min(40_000 * max(length, 25), _LONGEST_RECORD))
     if cells is None:
-        cells = _parsed(_regularized(body, separator, header, first_record_line), ",", len(header))
+        cells = _parsed(_regularized(body, separator, header, first_record_line), ",", len(header), _LONGEST_RECORD)
     if cells is None:
-        raise InputError(f"A record is longer than {_BLOCK_BYTES // 1_000_000} MB. Look for an unclosed quote.")
+        raise InputError(f"A record is longer than {_LONGEST_RECORD // 1_000_000} MB. Look for an unclosed quote.")
     columns, notes = grid.named_columns(header, line, cells)
     layout = Layout(format="text", encoding=encoding, separator=separator, header_line=line, notes=notes)
     # R quotes every piece of text, so a bare NA from it is no answer.
@@ -91,7 +94,7 @@ def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple
             yield line, row
             line = first_line + reader.line_num
     except csv.Error:
-        raise InputError(f"A cell on line {line:,} is over {_BLOCK_BYTES:,} characters long.") from None
+        raise InputError(f"A cell on line {line:,} is over {_LONGEST_RECORD:,} characters long.") from None
     raise InputError(f'A quote (") on line {line:,} is never closed. Close it or remove it.')
 
 
@@ -124,14 +127,14 @@ def _is_regular(body: bytes, separator: str, header: grid.Row, head: list[list[s
     return body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body[:_SAMPLE_BYTES]
 
 
-def _parsed(body: bytes, separator: str, length: int) -> list[pa.ChunkedArray] | None:
+def _parsed(body: bytes, separator: str, length: int, block_size: int) -> list[pa.ChunkedArray] | None:
     """Every cell as text, or nothing if a row has another length."""
     names = [str(position) for position in range(length)]
     batches, rows = [], 0
     try:
         for batch in pyarrow.csv.open_csv(
             pa.BufferReader(body or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block_size, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ):

@@ -20,24 +20,22 @@ def plain_numbers(cells: pa.ChunkedArray) -> tuple[Column, bool] | None:
     if not len(probe) or np.isnan(numerals.by_point).any():
         return None
     shows_point = bool(np.isnan(numerals.by_comma).any())
-    chunks = []
-    for chunk in filter(len, cells.chunks):
-        if (numbers := _numbers(chunk, points_allowed=shows_point)) is None:
-            return None
-        chunks.append(numbers)
-    values, is_na = map(np.concatenate, zip(*chunks, strict=True))
+    numbers = _numbers(cells.combine_chunks(), points_allowed=shows_point)
+    if numbers is None:
+        return None
+    values, is_na = numbers
     column = number_column(values)
     if is_na.any():
         column = replace(column, missing_codes=("NA",), missing_code_at=is_na.astype(np.int8) - 1)
     return column, shows_point
 
 
-def _numbers(chunk: pa.Array, points_allowed: bool) -> tuple[FloatArray, BoolArray] | None:
-    """The values, and where NA stands. Arrow keeps a chunk's text as one run of bytes, which is read in place."""
-    _, offsets, content = chunk.buffers()
-    if chunk.null_count or chunk.offset or not content:
+def _numbers(cells: pa.Array, points_allowed: bool) -> tuple[FloatArray, BoolArray] | None:
+    """The values, and where NA stands. Arrow keeps a column's text as one run of bytes, which is read in place."""
+    _, offsets, content = cells.buffers()
+    if cells.null_count or cells.offset:
         return None
-    edges, text = np.frombuffer(offsets, np.int32, len(chunk) + 1), np.frombuffer(content, np.uint8)
+    edges, text = np.frombuffer(offsets, np.int32, len(cells) + 1), np.frombuffer(content, np.uint8)
     lengths = np.diff(edges)
     first, second = (text.take(edges[:-1] + place, mode="clip") for place in (0, 1))
     leading_zero = (lengths > 1) & (first == ord("0")) & (second != ord("."))
@@ -47,7 +45,7 @@ def _numbers(chunk: pa.Array, points_allowed: bool) -> tuple[FloatArray, BoolArr
     filled = (lengths > 0) & ~is_na
     validity = pa.py_buffer(np.packbits(filled, bitorder="little"))
     try:
-        numbers = pa.Array.from_buffers(pa.string(), len(chunk), [validity, offsets, content]).cast(pa.float64())
+        numbers = pa.Array.from_buffers(pa.string(), len(cells), [validity, offsets, content]).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     values = numbers.to_numpy(zero_copy_only=False)

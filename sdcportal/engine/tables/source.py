@@ -37,7 +37,9 @@ class Source:
 
 
 def number_column(values: FloatArray) -> Column:
-    whole = not (np.floor(values) < values).any() and not np.isnan(values).all()
+    # A fraction, if there is one, mostly shows among the first values.
+    has_fraction = any((np.floor(part) < part).any() for part in (values[:100], values))
+    whole = not has_fraction and not np.isnan(values).all()
     return Column("integer" if whole else "number", values)
 
 
