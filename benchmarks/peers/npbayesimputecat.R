@@ -1,5 +1,5 @@
 # Arguments: a CSV of categories, classes, warm-up iterations, kept iterations, and the number of chains.
-# Prints each chain's CPU seconds per iteration, and its mean fitted margins and occupied classes.
+# Prints each chain's CPU seconds per iteration, and its mean fitted margins.
 suppressMessages(library(NPBayesImputeCat))
 arguments <- commandArgs(trailingOnly = TRUE)
 answers <- read.csv(arguments[1], colClasses = "factor")
@@ -14,8 +14,8 @@ run_chain <- function(seed) {
     model$Run(0, thin, 1, TRUE)
     state <- model$snapshot
     margins <- lapply(seq_along(answers), function(j) state$psi[seq_len(nlevels(answers[[j]])), , j] %*% state$nu)
-    c(length(unique(state$z)), unlist(margins))
+    unlist(margins)
   })
-  list(seconds = seconds, occupied = mean(draws[1, ]), margins = rowMeans(draws[-1, ]))
+  list(seconds = seconds, margins = rowMeans(draws))
 }
 cat("\n", jsonlite::toJSON(lapply(seq_len(sizes[4]), run_chain), digits = NA, auto_unbox = TRUE), "\n", sep = "")

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from sdcportal.charts.blocks import Block, Chart, Gallery, Grid, Notice, Section, Stat, Stats
-from sdcportal.charts.style import INK, MUTED, OBSERVED, PALETTE, RELEASED, figure, label, number, percent
+from sdcportal.charts.bars import bars
+from sdcportal.charts.blocks import Block, Chart, Figure, Gallery, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.style import MUTED, OBSERVED, PALETTE, figure, label, number, percent
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.cells import MIN_CELL, shown
 from sdcportal.engine.evidence.dpmpm import MixtureTrace
@@ -14,7 +15,7 @@ from sdcportal.engine.plan.policy import Policy
 
 MAX_BARS = 30
 MAX_TRACES = 6
-_METHOD_COLOURS = {"dpmpm": PALETTE[0], "cart": PALETTE[1], "calibrated": PALETTE[2], "suppress": PALETTE[6]}
+_METHOD_COLOURS = {"dpmpm": PALETTE[0], "cart": PALETTE[1], "calibrated": PALETTE[2], "suppress": PALETTE[7]}
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 
 
@@ -31,13 +32,12 @@ def high_risk_sections(evidence: HighRiskEvidence, policy: Policy) -> list[Secti
 def flags_chart(flags: Sequence[KeyFlags], records: int) -> Chart:
     """Each key's share of high-risk records by cause. The steward's page shows it before any run."""
     ranked = sorted(flags, key=lambda each: -each.flagged)
-    keys = [each.key for each in ranked]
-    traces = [
-        _bars("Stands for few people", keys, [each.few_people for each in ranked], records, RELEASED),
-        _bars("Too few records to be sure", keys, [each.few_records for each in ranked], records, PALETTE[4]),
-    ]
+    causes = {
+        "Stands for few people": [each.few_people for each in ranked],
+        "Too few records to be sure": [each.few_records for each in ranked],
+    }
     grid = Grid(
-        ("Key", "High risk", "Stands for few people", "Too few records to be sure", "Not assessed (missing answer)"),
+        ("Key", "High risk", *causes, "Not assessed (missing answer)"),
         [
             (
                 each.key,
@@ -49,7 +49,7 @@ def flags_chart(flags: Sequence[KeyFlags], records: int) -> Chart:
             for each in ranked
         ],
     )
-    return Chart(_bar_figure(traces, 26, barmode="stack", legend={"traceorder": "normal"}), grid)
+    return Chart(_share_bars([each.key for each in ranked], causes, records), grid)
 
 
 def mixture_sections(traces: Sequence[MixtureTrace]) -> list[Section]:
@@ -78,12 +78,7 @@ def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
     settings, records, judged = evidence.settings, evidence.records, policy.judge_by == "weighted_n"
     ranked = sorted(evidence.keys, key=lambda result: -result.at_risk)
     keys, limit = [result.key for result in ranked], policy.max_high_risk_share
-    traces = [
-        _bars("Before", keys, [result.before.flagged for result in ranked], records, OBSERVED),
-        _bars("After", keys, [result.at_risk for result in ranked], records, RELEASED),
-    ]
-    line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
-    line |= {"line": {"color": INK, "dash": "dash", "width": 1}, "name": "Policy limit", "showlegend": True}
+    shares = {"Before": [each.before.flagged for each in ranked], "After": [each.at_risk for each in ranked]}
     grid = Grid(
         (
             "Key",
@@ -113,7 +108,7 @@ def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
         Stat("Picked for each key", f"up to {settings.at_most * 100:g}%", f"of records, {cutoff}by {evidence.method}"),
         Stat("Interval overlap", _overlap(evidence.overlap), "of the keys' own prevalences"),
     ]
-    blocks: list[Block] = [Stats(stats), Chart(_bar_figure(traces, 38, shapes=[line] * judged), grid)]
+    blocks: list[Block] = [Stats(stats), Chart(_share_bars(keys, shares, records, limit if judged else None), grid)]
     if evidence.other_quasi:
         names = listed(evidence.other_quasi)
         blocks.append(Notice(f"Neither core nor keys, and so not assessed or protected here: {names}.", "warning"))
@@ -181,7 +176,8 @@ def _trial_section(evidence: HighRiskEvidence) -> Section:
     keys = list(dict.fromkeys(trial.key for trial in evidence.trials))
     shares = sorted({trial.at_most for trial in evidence.trials})
     x_range = [min(0.85, *(trial.overlap for trial in evidence.trials)) - 0.05, 1.05]
-    y_range = [0, 1.1 * max(trial.at_risk for trial in evidence.trials) + 0.005]
+    highest = max(0.01, *(_plotted(trial.at_risk, evidence.records) for trial in evidence.trials))
+    y_range = [-0.05 * highest, 1.1 * highest]
     charts = [
         _trial_chart([trial for trial in evidence.trials if trial.at_most == share], keys, evidence, x_range, y_range)
         for share in shares
@@ -237,7 +233,7 @@ def _trial_chart(
 def _trace_chart(trace: MixtureTrace) -> Chart:
     spacing = trace.iterations // len(trace.occupied)
     iterations = list(range(spacing, trace.iterations + 1, spacing))
-    traces = [
+    traces: list[dict[str, Any]] = [
         {"type": "scatter", "mode": "lines", "name": "In use", "x": iterations, "y": list(trace.occupied)},
         {"type": "scatter", "mode": "lines", "name": "Limit", "x": [0, trace.iterations], "y": [trace.classes] * 2}
         | {"line": {"color": MUTED, "dash": "dash"}},
@@ -252,30 +248,18 @@ def _trace_chart(trace: MixtureTrace) -> Chart:
     return Chart(figure(traces, 260, **layout), Grid(("Iteration", "Classes in use"), rows[9::10], text_columns=0))
 
 
-def _bars(name: str, keys: list[str], shares: list[float], records: int, colour: str) -> dict[str, Any]:
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "name": name,
-        "y": [label(key) for key in keys[:MAX_BARS]],
-        "x": [_plotted(share, records) for share in shares[:MAX_BARS]],
-        "marker": {"color": colour},
-        "hovertemplate": "%{y}: %{x:.1%}",
-    }
+def _share_bars(keys: list[str], series: dict[str, list[float]], records: int, limit: float | None = None) -> Figure:
+    plotted = {name: [_plotted(share, records) for share in shares[:MAX_BARS]] for name, shares in series.items()}
+    return bars(keys[:MAX_BARS], plotted, "Share of all records", limit)
 
 
-def _bar_figure(traces: list[dict[str, Any]], row_height: int, **layout: Any) -> dict[str, Any]:
-    x_axis = {"title": {"text": "Share of all records"}, "tickformat": ".1~%", "rangemode": "tozero"}
-    y_axis = {"type": "category", "autorange": "reversed"}
-    return figure(traces, 120 + row_height * len(traces[0]["y"]), xaxis=x_axis, yaxis=y_axis, **layout)
-
-
-def _plotted(share: float, records: int) -> float | None:
-    return None if shown(round(share * records)) is None else share
+def _plotted(share: float, records: int) -> float:
+    """A count too small to show is drawn as the smallest that may be."""
+    return MIN_CELL / records if shown(round(share * records)) is None else share
 
 
 def _share(share: float, records: int) -> str:
-    return f"under {MIN_CELL} records" if _plotted(share, records) is None else percent(share)
+    return f"under {MIN_CELL} records" if shown(round(share * records)) is None else percent(share)
 
 
 def _overlap(value: float | None) -> str:

@@ -30,13 +30,13 @@ def test_users_text_stays_text_in_every_figure(evidence):
 def test_keys_over_the_limit_are_marked_only_where_it_applies(evidence, judge_by, marked):
     chart = high_risk_sections(evidence, Policy(judge_by=judge_by, max_high_risk_share=0.01))[0].blocks[1]
     assert chart.grid.highlighted == marked
-    assert bool(chart.figure["layout"]["shapes"]) == bool(marked)
+    assert ("shapes" in chart.figure["layout"]) == bool(marked)
 
 
 def test_a_share_of_very_few_records_is_not_shown():
     chart = flags_chart([KeyFlags(key="Job", flagged=0.1, few_people=0.003, few_records=0.097, unassessed=0)], 1000)
     assert chart.grid.rows == [("Job", "10.0%", "under 5 records", "9.7%", "0.0%")]
-    assert chart.figure["data"][0]["x"] == [None]
+    assert chart.figure["data"][0]["x"] == [0.005]
 
 
 def test_a_sampler_that_drifts_is_not_folded_away():

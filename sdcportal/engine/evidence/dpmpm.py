@@ -26,7 +26,7 @@ class MixtureTrace(Frozen):
         raised = f", raised from {self.first_classes}" if self.classes > self.first_classes else ""
         if self.filled:
             return (
-                f"The records fill all {self.classes} latent classes allowed{raised}, so the model may blur some patterns. "
+                f"The records fill all {self.classes} latent classes allowed{raised}, so patterns may be blurred. "
                 "Check the utility, or synthesise fewer variables."
             )
         if not self.settled:

@@ -119,7 +119,7 @@ def _key_check(evidence: HighRiskEvidence, result: KeyResult, policy: Policy) ->
     status, figure = status_of(limit - result.at_risk), share_against(result.at_risk, limit)
     sentence = (
         f'For {figure} of records, the true "{result.key}" together with {listed(settings.core)} may stand for under '
-        f"{settings.min_weighted_n:,.10g} people ({before.flagged:.1%} without protection)."
+        f"{settings.min_weighted_n:,.10g} people ({share_against(before.flagged, limit)} without protection)."
     )
     if before.unassessed == 1:
         status, figure = "unmeasured", "not measured"

@@ -1,4 +1,4 @@
-"""Records that stand for few people (Deng et al., on New York City's Community Health Survey).
+"""Records that stand for few people, as New York City's Community Health Survey finds them.
 
 Each key in turn is crossed with the core variables. A cell is flagged when the lower 95% limit of its weighted total
 is under `min_weighted_n`.

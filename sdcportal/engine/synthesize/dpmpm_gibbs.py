@@ -27,6 +27,10 @@ class Mixture:
 class Chain:
     """`codes` is (variables, records), from 0, with -1 for missing. `sizes` counts each variable's levels."""
 
+    _class_of: IntArray
+    _counts: FloatArray
+    _members: FloatArray
+
     def __init__(self, codes: IntArray, sizes: IntArray, classes: int, rng: np.random.Generator) -> None:
         self._rng = rng
         self._sizes = sizes
@@ -57,11 +61,12 @@ class Chain:
         """
         order = np.argsort(-self._members, kind="stable")
         self._members, self._counts = self._members[order], self._counts.take(order, axis=1)
+        self._patterns = self._patterns.sorted_by(self._class_of)
 
     def _assign(self, mixture: Mixture) -> None:
         self.mixture = mixture
-        class_of, self.log_likelihood = self._patterns.draw_classes(mixture.weights, mixture.chances, self._rng)
-        self._counts, self._members = self._patterns.count(class_of, *mixture.chances.shape)
+        self._class_of, self.log_likelihood = self._patterns.draw_classes(mixture.weights, mixture.chances, self._rng)
+        self._counts, self._members = self._patterns.count(self._class_of, *mixture.chances.shape)
 
 
 @njit(cache=True, error_model="numpy")

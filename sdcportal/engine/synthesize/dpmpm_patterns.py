@@ -4,7 +4,7 @@ Variables are packed into groups, and a record's answers in a group form one pat
 look-up per group instead of one per variable.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -43,10 +43,14 @@ class Patterns:
             combined = np.ravel_multi_index(tuple(codes[group] + 1), tuple(sizes[group] + 1))
             _, examples, numbers = np.unique(combined, return_index=True, return_inverse=True)
             of_record[:, place] = numbers + sum(map(len, levels))
-            answers = codes[np.ix_(group, examples)].T
+            answers = codes[:, examples][group].T
             levels.append(np.full((len(examples), VARIABLES_PER_GROUP), -1))
             levels[-1][:, : len(group)] = np.where(answers < 0, -1, answers + starts[group])
         return cls(of_record, np.concatenate(levels), np.bincount(of_record.ravel()).astype(float))
+
+    def sorted_by(self, class_of: IntArray) -> "Patterns":
+        """Like records side by side, which helps the processor's cache and its guesses at branches."""
+        return replace(self, of_record=self.of_record[np.lexsort((*self.of_record.T[::-1], class_of))])
 
     def draw_classes(
         self, weights: FloatArray, chances: FloatArray, rng: np.random.Generator
@@ -125,7 +129,7 @@ def _draw_classes(
                     odds[i, k] = product
                     total += product
                 totals[i] = total
-                likelihood *= total / TOTAL_ODDS
+                likelihood *= float(total) / TOTAL_ODDS
                 if not 1e-200 < likelihood < 1e200:
                     likelihood, log_likelihood = 1.0, log_likelihood + np.log(likelihood)
         for i in range(len(block)):
