@@ -89,3 +89,15 @@ def test_the_wilms_sample_is_analysed_and_compared(tmp_path, analyze):
     weighted = json.loads(output)["comparisons"][0]["rows"][1]
     efficiency = (np.array(expected["semiparametric"]["se"]) / expected["weighted_twophase"]["se"]) ** 2
     assert [term["efficiency"] for term in weighted["terms"]] == pytest.approx(efficiency, abs=1e-5)
+
+
+@pytest.mark.reference
+def test_a_release_of_the_wilms_sample_keeps_its_inference(tmp_path, analyze, capsys):
+    studies.wilms_sample().to_csv(tmp_path / "wilms.csv", index=False)
+    run = ["run", str(tmp_path / "wilms.csv"), "--plan", str(studies.WILMS_PLAN), "--out", str(tmp_path / "out")]
+    assert main([*run, "--seed", "1"]) == 0
+    capsys.readouterr()
+    # With no design in the plan, the sizes can only have come from the manifest.
+    plan = "[[analyses]]" + studies.WILMS_PLAN.read_text().partition("[[analyses]]")[2]
+    found, expected = terms(analyze(tmp_path / "out", plan, "--json")[1]), reference_json("stratified")["nwtco_strat"]
+    assert (abs(found.estimate - expected["semiparametric"]["estimate"]) < 0.2 * found.se).all()

@@ -21,6 +21,8 @@ from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.records.records import Records
 
+REFUTED = 0.001
+
 
 def analyze_files(files: Sequence[Records], analysis: Analysis, rule: CombiningRule) -> AnalysisResult:
     return combine(fit_files(files, analysis), rule)
@@ -32,6 +34,18 @@ def fit_analysis(records: Records, analysis: Analysis) -> Fit:
 
 def fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
     """One fit to each file. All have the same terms, with the same reference levels."""
+    fits, sampling = _fit_files(files, analysis), files[0].codebook.design.sampling
+    if analysis.estimator or not (sampling and sampling.sizes) or fits[0].assumption_p >= REFUTED:
+        return fits
+    note = (
+        "The weighted estimator is used. The semiparametric one assumes that the category crossed with the outcome in "
+        f"the sampling strata adds nothing to the predictors, and the data reject that (p < {REFUTED})."
+    )
+    weighted = _fit_files(files, analysis.model_copy(update={"estimator": "weighted"}))
+    return [replace(fit, notes=(*fit.notes, note)) for fit in weighted]
+
+
+def _fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
     place = f'the analysis "{analysis.name}"'
     require_known(((place, name) for name in analysis.mentions()), files[0].codebook.variables)
     try:
@@ -171,6 +185,7 @@ def _joined(parts: Sequence[Fit], notes: list[str]) -> Fit:
         unstable=np.concatenate([part.unstable for part in parts]),
         positive=np.concatenate([part.positive for part in parts]),
         support=np.concatenate([part.support for part in parts]),
+        assumption_p=min(part.assumption_p for part in parts),
         rows=sum(part.rows for part in parts),
         zero_weights=sum(part.zero_weights for part in parts),
         notes=tuple(dict.fromkeys([*notes, *(note for part in parts for note in part.notes)])),

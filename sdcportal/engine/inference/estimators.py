@@ -45,7 +45,7 @@ def solve(sample: Sample, estimator: Estimator) -> Solution:
     if estimator == "conditional":
         return _conditional(sample)
     if estimator == "probands":
-        note = "Only probands are used. They were sampled on the outcome, so the intercept is not the population's."
+        note = "The probands were sampled on the outcome, so the intercept is not the population's."
         return _noting(ordinary(sample), note)
     if design.sampling:
         solution = _stratified_routine(sample, estimator)(sample)

@@ -42,6 +42,7 @@ class Solution:
     unstable: tuple[FloatArray, ...] = ()
     """Directions in which the estimate is infinite or on a boundary."""
     unused_rows: int = 0
+    assumption_p: float = 1.0
     notes: tuple[str, ...] = ()
 
 
@@ -63,8 +64,11 @@ class Fit:
     positive: BoolArray
     """The terms that cannot be negative."""
     support: IntArray
+    """The fewest records that each term rests on."""
     rows: int
     zero_weights: int
+    assumption_p: float
+    """The p-value of what the estimator assumes about the sampling strata, or 1."""
     notes: tuple[str, ...]
     influence: Callable[[Records], FloatArray]
     """Each record's score at this estimate, times the inverse information: records × terms.

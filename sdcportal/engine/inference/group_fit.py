@@ -52,6 +52,7 @@ def fit_group(records: Records, group: Group, selected: Selected, terms: Sequenc
         support=np.append(_support(analysis, terms, x, y), np.full(len(solution.extras), len(rows))),
         rows=len(rows) - solution.unused_rows,
         zero_weights=selected.zero_weights,
+        assumption_p=solution.assumption_p,
         notes=notes,
         influence=influence,
     )

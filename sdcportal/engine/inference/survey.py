@@ -77,8 +77,9 @@ def survey_of(records: Records) -> Survey:
     psu, stratum, clusters = np.arange(len(records)), strata, design.psu or design.family
     if clusters:
         within = labels_of(records, clusters, "PSU" if design.psu else "family id")
-        _, first, psu = np.unique(strata * len(records) + within, return_index=True, return_inverse=True)
-        stratum = strata[first]
+        psu = _renumbered(strata * (within.max() + 1) + within)
+        stratum = np.zeros(psu.max() + 1, dtype=int)
+        stratum[psu] = strata
     sizes = np.bincount(stratum)
     if sizes.max() == 1:
         raise InputError("No stratum of the design has two PSUs, so no variance can be estimated. Check the design.")
@@ -109,7 +110,10 @@ def weights_of(records: Records) -> FloatArray:
 
 def labels_of(records: Records, name: str, what: str) -> IntArray:
     """A design column's values, numbered from 0 in order."""
-    return np.unique(_complete(records, name, what), return_inverse=True)[1]
+    values = _complete(records, name, what)
+    if records.variable(name).categorical:
+        return _renumbered(values.astype(int))
+    return np.unique(values, return_inverse=True)[1]
 
 
 def label_names(records: Records, name: str) -> list[str]:
@@ -120,6 +124,13 @@ def label_names(records: Records, name: str) -> list[str]:
 
 def sum_by(groups: IntArray, values: FloatArray, count: int) -> FloatArray:
     return np.array([np.bincount(groups, column, count) for column in values.T], dtype=float).T
+
+
+def _renumbered(codes: IntArray) -> IntArray:
+    """From 0 without gaps. Counting is much quicker than sorting, and every fit needs this."""
+    if codes.max() > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def _complete(records: Records, name: str, what: str) -> FloatArray:

@@ -88,10 +88,12 @@ def test_a_linear_model_solves_the_pseudo_likelihood(with_sizes):
     assert ours.se == pytest.approx(se, rel=1e-4)
 
 
-def test_leaving_out_a_crossed_category_that_matters_is_flagged():
+def test_leaving_out_a_crossed_category_that_matters_is_caught():
     population = people(20_000).assign(stratum=lambda frame: frame.sex + frame.ill.astype(str))
     sample, plan = sampled(population, {"f0": 200, "f1": 400, "m0": 300, "m1": 100})
-    assert fit(sample, plan, predictors=["age"]).notes[0].startswith('Warning: the estimator assumes that "sex"')
+    declared = fit(sample, plan, predictors=["age"], estimator="semiparametric")
+    assert declared.notes[0].startswith('Warning: the estimator assumes that "sex"')
+    assert fit(sample, plan, predictors=["age"]).estimator == "weighted"
     assert fit(sample, plan, predictors=["age", "sex"]).notes == ()
 
 

@@ -41,6 +41,8 @@ class _Arranged:
 def semiparametric_families(sample: Sample, strata: Strata, ascertainment: Ascertainment) -> Solution:
     used, domain = ascertainment.usable(sample, strata)
     tally, usable = strata.tally(used, domain), np.flatnonzero(used[strata.unit[sample.rows]])
+    if len(usable) == used.sum():
+        raise InputError("No family has two members in it, so σ is not identified. Use the probands estimator.")
     kinds = ascertainment.classes(sample.records, strata) * len(strata.names) + strata.stratum
     distinct = _distinct(_arranged(sample, strata, usable), kinds)
     limit = ascertainment.gamma_limit(strata)

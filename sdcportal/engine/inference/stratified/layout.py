@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.errors import listed
 from sdcportal.engine.inference.stratified.strata import Strata
 from sdcportal.engine.inference.survey import labels_of
 from sdcportal.engine.records.records import Records
@@ -22,7 +23,8 @@ Classify = Callable[[Records], IntArray]
 class Layout:
     """Units fall into classes of the crossed categories, and each class's response is cut into intervals."""
 
-    crossed: tuple[str, ...]
+    crossed: str
+    """Those categories, as a phrase."""
     classify: Classify
     cuts: FloatArray
     """Classes × (intervals − 1), padded with infinity."""
@@ -59,16 +61,14 @@ def find_layout(records: Records, strata: Strata, outcome: str, response: FloatA
     return None
 
 
-def _crossings(
-    units: Records, strata: Strata, stratum: IntArray, outcome: str
-) -> Iterator[tuple[tuple[str, ...], Classify]]:
+def _crossings(units: Records, strata: Strata, stratum: IntArray, outcome: str) -> Iterator[tuple[str, Classify]]:
     sampling = strata.sampling
     if sampling.defined_by:
         for name in sampling.defined_by[1:]:
             labels_of(units, name, "stratifying category")
-        yield sampling.defined_by[1:], _by_columns(units, sampling.defined_by[1:])
+        yield listed(sampling.defined_by[1:]), _by_columns(units, sampling.defined_by[1:])
         return
-    yield (), _by_columns(units, ())
+    yield "", _by_columns(units, ())
     counts, within = {}, {}
     for name in sorted(set(units.codebook.released) - {outcome, *units.codebook.design.mentions()}):
         distinct, codes = np.unique(units[name], return_inverse=True)
@@ -79,13 +79,14 @@ def _crossings(
     telling = sorted(telling, key=lambda name: (within[name] / counts[name], counts[name]))[:MAX_CANDIDATES]
     for size in range(1, MAX_CROSSED + 1):
         for names in sorted(combinations(telling, size), key=lambda names: np.prod([counts[name] for name in names])):
-            yield names, _by_columns(units, names)
+            yield listed(names), _by_columns(units, names)
     # Labels such as "case, young" may be the only record of the category.
     parts = [re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", name) for name in strata.names]
     if len(set(map(len, parts))) == 1 and len(np.unique(stratum)) == len(parts):
         for skipped in range(len(parts[0])):
             rest = [" ".join(words[:skipped] + words[skipped + 1 :]) for words in parts]
-            yield (sampling.stratum,), _by_label(units, sampling.stratum, np.unique(rest, return_inverse=True)[1])
+            crossed = f'the category in the labels of "{sampling.stratum}"'
+            yield crossed, _by_label(units, sampling.stratum, np.unique(rest, return_inverse=True)[1])
 
 
 def _by_columns(units: Records, names: tuple[str, ...]) -> Classify:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sdcportal.engine.arrays import FloatArray
-from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.errors import InputError
 from sdcportal.engine.fitting.exact import whitening
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.regression import regress
@@ -42,11 +42,11 @@ def semiparametric(sample: Sample, strata: Strata, layout: Layout) -> Solution:
 
     profile = Profile(units_of(sample, sample.x), tally, strata.sizes)
     best = best_maximum(profile, [start])
-    notes = first.notes
-    wider = _with_classes(sample, layout)
+    notes, p, wider = first.notes, 1.0, _with_classes(sample, layout)
     if wider.shape[1] > columns:
         widened = Profile(units_of(sample, wider), tally, strata.sizes)
-        notes += (_assumption(widened, best, columns, wider.shape[1] - columns, layout),)
+        p = _score_test(widened, best, columns, wider.shape[1] - columns)
+        notes += (_assumption(layout, p),)
 
     def scores(other: Sample) -> FloatArray:
         return profile.efficient_scores(best.at, units_of(other, other.x)) @ best.covariance[:, :columns] * scale
@@ -58,6 +58,7 @@ def semiparametric(sample: Sample, strata: Strata, layout: Layout) -> Solution:
         influence=lambda other: scores(other) - scores(sample).mean(axis=0),
         flat=tuple(direction[:columns] for direction in best.flat),
         unstable=first.unstable,
+        assumption_p=p,
         notes=notes,
     )
 
@@ -69,15 +70,19 @@ def _with_classes(sample: Sample, layout: Layout) -> FloatArray:
     return np.hstack([sample.x, (both @ whitening(both)[1])[:, sample.x.shape[1] :]])
 
 
-def _assumption(widened: Profile, best: Maximum, columns: int, added: int, layout: Layout) -> str:
-    """State what leaving the crossed categories out of the model assumes, after a score test of it."""
-    at, crossed = np.insert(best.at, columns, np.zeros(added)), listed(layout.crossed)
+def _score_test(widened: Profile, best: Maximum, columns: int, added: int) -> float:
+    """The p-value for the `added` columns, which follow the model's own."""
+    at = np.insert(best.at, columns, np.zeros(added))
     score, curvature = widened(at)[1], Curvature(widened, at)
     df = added - (len(curvature.flat) - len(best.flat))
-    if df > 0 and chdtrc(df, score @ curvature.inverse @ score) < ASSUMPTION_LEVEL:
-        return (
-            f"Warning: the estimator assumes that {crossed} says nothing more about the outcome than the predictors "
-            f"do, and the data reject that (p < {ASSUMPTION_LEVEL}). Add it as a predictor, or use the weighted "
-            "estimator."
-        )
-    return f"The estimator assumes that {crossed} says nothing more about the outcome than the predictors do."
+    return float(chdtrc(df, score @ curvature.inverse @ score)) if df > 0 else 1.0
+
+
+def _assumption(layout: Layout, p: float) -> str:
+    assumes = f"estimator assumes that {layout.crossed} says nothing more about the outcome than the predictors do"
+    if p >= ASSUMPTION_LEVEL:
+        return f"The {assumes}."
+    return (
+        f"Warning: the {assumes}, and the data reject that (p < {ASSUMPTION_LEVEL}). Add it as a predictor, or use "
+        "the weighted estimator."
+    )
