@@ -1,5 +1,6 @@
 """From a column of text to numbers, dates or categories. Each distinct spelling is looked at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -89,7 +90,7 @@ class _ColumnReader:
         kind = self.entry.type
         keeps_na = self.reading.na == "answer" and not kind and self._among(NA_MARKS).any()
         listed = self.entry.levels or self.written.value_labels
-        if kind == "text" or self.reading.words == "answer" or keeps_na or (listed and not self.promised):
+        if kind == "text" or keeps_na or (listed and not self.promised):
             return self._words()
         marked = self._among((*NA_MARKS, *ERROR_MARKS, *OTHER_MARKS)) | self.coded
         present = ~(self.empty | marked)
@@ -136,7 +137,7 @@ class _ColumnReader:
         lead = int(self.counts @ np.isnan(comma) - self.counts @ np.isnan(point))
         mark, in_doubt = self._decimal_mark(spellings, lead, np.array_equal(point, comma, equal_nan=True))
         values = comma if mark == "," else point
-        if not self._accepts(values, present, "numbers"):
+        if not self._accepts(values, [point, comma], present, "numbers"):
             return None
         if in_doubt:
             self._ask("decimal")
@@ -166,14 +167,14 @@ class _ColumnReader:
             return Column("date", days)
         parts = DateParts(spellings)
         earliest_year = int((self.reading.two_digit_years or "1930")[:4])
-        orders = (self.reading.date_order,) if self.reading.date_order else ("dmy", "mdy", "ymd")
-        readings: dict[str, FloatArray] = {order: parts.days(order, earliest_year) for order in orders}
-        faults = {order: int(self.counts @ np.isnan(days)) for order, days in readings.items()}
-        fitting = tuple(order for order in readings if faults[order] == min(faults.values()))
+        readings = {order: parts.days(order, earliest_year) for order in ("dmy", "mdy", "ymd")}
+        orders = [self.reading.date_order] if self.reading.date_order else list(readings)
+        faults = {order: int(self.counts @ np.isnan(readings[order])) for order in orders}
+        fitting = tuple(order for order in faults if faults[order] == min(faults.values()))
         if len(fitting) > 1 and not parts.has_short_years:
             fitting = tuple(order for order in fitting if order != "ymd")
         days = readings[fitting[0]]
-        if not self._accepts(days, present, "dates"):
+        if not self._accepts(days, readings.values(), present, "dates"):
             return None
         if len(fitting) == 1:
             self.shown.add(f"date_order {fitting[0]}")
@@ -191,13 +192,10 @@ class _ColumnReader:
         """A quick look, which spares columns of words the full treatment."""
         return self.promised or bool(matches(spellings.drop_null()[:200], pattern).any())
 
-    def _accepts(self, values: FloatArray, present: BoolArray, kind: str) -> bool:
-        """Whether the column is of this kind, given the spellings that are not."""
+    def _accepts(self, values: FloatArray, readings: Iterable[FloatArray], present: BoolArray, kind: str) -> bool:
+        """Whether the column is of this kind. `values` is the chosen one of its possible `readings`."""
         stray = present & np.isnan(values)
-        if not stray.any():
-            return True
-        parsed = present & ~stray
-        if self.reading.words == "missing" and (parsed.any() or self.promised):
+        if not stray.any() or (self.promised and self.reading.words == "missing"):
             return True
         first, count = int(stray[self.spelling_at].argmax()) + 1, int(self.counts @ stray)
         place = f", first in record {first:,} ({count:,} in all)"
@@ -206,12 +204,14 @@ class _ColumnReader:
                 f'"{self.name}" is declared to hold {kind} but holds something else{place}. '
                 "Correct those cells, or list what they hold under missing_codes."
             )
+        parsed = np.any([~np.isnan(other) for other in readings], axis=0)
         many = parsed.sum() >= (_MANY_VALUES if kind == "numbers" else 2)
         share = max(parsed.sum() / present.sum(), (self.counts @ parsed) / (self.counts @ present))
-        if many and share >= _MOST:
+        if not many or share < _MOST:
+            return False
+        if self.reading.words is None:
             self._ask("words", place=place)
-            return True
-        return False
+        return self.reading.words != "answer"
 
     def _words(self) -> Column:
         marked = self.coded | self._among(ERROR_MARKS) | self._missing_marks()

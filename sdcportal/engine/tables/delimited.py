@@ -43,22 +43,22 @@ def read_delimited(content: bytes, reading: Reading) -> Source:
     first_record_line = head[index + 1][0] if index + 1 < len(head) else None
     if first_record_line is None:
         raise InputError(f"The file has column names on line {line} but no records.")
-    body = content[_offset_of_line(content, first_record_line) :]
-    quotes_names = content.startswith(b'"')
-    del content
+    body = memoryview(content)[_offset_of_line(content, first_record_line) :]
+    sample = bytes(body[:_SAMPLE_BYTES])
     length = max(grid.usual_length(rows[index + 1 :]), grid.used_width(header))
     cells = None
-    if _is_regular(body, separator, header, rows[index + 1 :]):
+    if content.count(b'"') % 2 == 0 and _is_regular(sample, separator, header, rows[index + 1 :]):
         # Small blocks stay in the processor's cache, but each must hold a good many rows.
         cells = _parsed(body, separator, length, min(40_000 * max(length, 25), _LONGEST_RECORD))
     if cells is None:
-        cells = _parsed(_regularized(body, separator, header, first_record_line), ",", len(header), _LONGEST_RECORD)
+        regular = _regularized(bytes(body), separator, header, first_record_line)
+        cells = _parsed(memoryview(regular), ",", len(header), _LONGEST_RECORD)
     if cells is None:
         raise InputError(f"A record is longer than {_LONGEST_RECORD // 1_000_000} MB. Look for an unclosed quote.")
     columns, notes = grid.named_columns(header, line, cells)
     layout = Layout(format="text", encoding=encoding, separator=separator, header_line=line, notes=notes)
     # R quotes every piece of text, so a bare NA from it is no answer.
-    quotes_text = quotes_names and body.count(b'"', 0, _SAMPLE_BYTES) >= len(rows) - index and b'"NA"' not in body
+    quotes_text = content.startswith(b'"') and sample.count(b'"') >= len(rows) - index and b'"NA"' not in content
     habits = {"bare NA": quotes_text, "either decimal mark": separator == ";"}
     return Source(layout, columns, frozenset(habit for habit, holds in habits.items() if holds))
 
@@ -120,20 +120,20 @@ def _offset_of_line(content: bytes, line: int) -> int:
     return next(islice(re.finditer(rb"\r\n?|\n", content), line - 2, None)).end()
 
 
-def _is_regular(body: bytes, separator: str, header: grid.Row, head: list[list[str]]) -> bool:
+def _is_regular(sample: bytes, separator: str, header: grid.Row, head: list[list[str]]) -> bool:
     """Whether the fast parser, which knows neither line numbers nor spaces before a quote, can be trusted."""
     if any(grid.used_width(row) > len(header) for row in head):
         return False
-    return body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body[:_SAMPLE_BYTES]
+    return f'{separator} "'.encode() not in sample
 
 
-def _parsed(body: bytes, separator: str, length: int, block_size: int) -> list[pa.ChunkedArray] | None:
+def _parsed(body: memoryview, separator: str, length: int, block_size: int) -> list[pa.ChunkedArray] | None:
     """Every cell as text, or nothing if a row has another length."""
     names = [str(position) for position in range(length)]
     batches, rows = [], 0
     try:
         for batch in pyarrow.csv.open_csv(
-            pa.BufferReader(body or b"\n"),
+            pa.BufferReader(pa.py_buffer(body or b"\n")),
             pyarrow.csv.ReadOptions(column_names=names, block_size=block_size, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

@@ -59,6 +59,7 @@ def test_spellings_are_understood(spellings, kind, values):
         (["12/31/25", "1/15/45"], "two_digit_years", {"1900-1999": "1925-12-31", "1930-2029": "2025-12-31"}),
         (["<5", *MEASURES], "words", {"missing": None, "answer": "<5"}),
         (["2023-03-05", "2023-03-01", *["not ill"] * 30], "words", {"missing": "2023-03-05"}),
+        (["7,5", *MEASURES[:8], *(f"{number},5" for number in range(9))], "words", {"missing": 7.5}),
         (["2023-02-29", *["2023-03-01", "2023-03-02"] * 3], "words", {"missing": None}),
     ],
 )
@@ -165,6 +166,17 @@ def test_dates_stay_dates_when_the_plan_calls_them_a_category():
     plan = {"variables": {"x": {"type": "category"}}}
     assert read(file_of(["2020-01-31", "2021-02-03"]), plan).table["x"].type == "date"
     assert read(file_of(["2020-01-31", "later", "never"]), plan).table["x"].type == "category"
+
+
+def test_a_choice_for_the_whole_file_leaves_plain_categories_alone():
+    content = file_of(["0", "1 to 13", "14+"])
+    for words in ("missing", "answer"):
+        assert contents(read(content, {"read": {"words": words}})) == {"id": [0, 1, 2], "x": ["0", "1 to 13", "14+"]}
+
+
+def test_dates_in_another_order_than_the_plans_do_not_become_a_category():
+    data = read(file_of(["1/30/2020", "1/31/2020", "1/2/2020"]), {"read": {"date_order": "dmy"}})
+    assert (data.table["x"].type, asked(data)) == ("date", [("x", "words", None)])
 
 
 def test_sentences_are_free_text_even_beside_a_common_answer():
