@@ -11,5 +11,7 @@ os.environ["SDCPORTAL_HOME"] = _home
 
 from sdcportal.settings import *  # noqa: E402, F403
 
+# The tests' own files must not land in the portal's home, which they search for leaks.
+tempfile.tempdir = None
 CELERY_BROKER_URL = "memory://"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

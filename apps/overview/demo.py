@@ -66,7 +66,7 @@ def classified_study(sample: Sample) -> Study:
 def put_in_review(study: Study) -> None:
     if study.releases.exists():
         return
-    run = study.runs.last() or start_run(_user("steward"), study)
+    run = study.runs.filter(batch__state__in=[Batch.State.RUNNING, Batch.State.DONE]).last() or start_run(_user("steward"), study)
     _wait_for(run.batch)
     run.refresh_from_db()
     note = "The default recipe: five imputations, with age, sex, race, education and marital status synthesised."

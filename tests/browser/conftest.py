@@ -1,10 +1,10 @@
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+from tests.browser.looking import look_at
 from tests.browser.portal import PASSWORD, running_portal, sign_in
 
 ROLES = {
@@ -76,12 +76,6 @@ def page_of(browser, portal):
 
 
 @pytest.fixture
-def look(request):
-    """Call it on each page that a test reaches. With SCREENSHOTS set to a folder, it leaves a picture there."""
-
-    def look_at(page, name):
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.evaluate("document.querySelectorAll('[data-figure]').forEach((plot) => draw(plot))")
-            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
-
+def look():
+    """Call it on each page that a test reaches."""
     return look_at

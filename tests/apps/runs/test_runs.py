@@ -109,3 +109,13 @@ def test_an_uncongenial_recipe_is_mended_in_one_click(ready):
     steward, url = signed_in(ready.steward), reverse("recipe", args=[ready.study.id])
     (finding,) = steward.get(url).context["findings"]
     assert steward.post(f"{url}remedy/", {"finding": finding.sentence}, follow=True).context["findings"] == []
+
+
+def test_the_recipe_form_saves_what_it_shows_and_starts_a_run(ready):
+    steward, url = signed_in(ready.steward), reverse("recipe", args=[ready.study.id])
+    page, before = steward.get(url).context, draft_of(ready.study)
+    shown = {field.html_name: field.value() for form in ("imputation", "synthesis") for field in page[form]}
+    entry = {name: value for name, value in shown.items() if value not in (None, False)}
+    assert steward.post(url, entry | {"impute-m": 3, "run": ""}).url == reverse("run", args=[ready.study.id, 2])
+    assert draft_of(ready.study).synthesize == before.synthesize
+    assert ready.study.runs.first().plan.impute.m == 3

@@ -1,0 +1,94 @@
+"""What people do in the browser, for the tests that follow a release through it."""
+
+from playwright.sync_api import expect
+
+# A first run compiles its inner loops, and the machine may be busy with other tests.
+RUN_MILLISECONDS = 600_000
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+
+
+def step(page, title):
+    page.get_by_role("navigation", name="Steps to a release").get_by_role("link", name=title).click()
+
+
+def upload(page, study_url, filename, content):
+    page.goto(f"{study_url}data/")
+    page.locator("[name=file]").set_input_files({"name": filename, "mimeType": "text/csv", "buffer": content})
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.get_by_role("heading", name="Reading")).to_have_count(0, timeout=RUN_MILLISECONDS)
+    expect(page.get_by_role("link", name="Next: classify")).to_be_visible(timeout=RUN_MILLISECONDS)
+
+
+def import_plan(page, study_url, plan):
+    page.goto(f"{study_url}codebook/import/")
+    form = page.locator("form", has=page.locator("[type=file]")).first
+    form.locator("[type=file]").set_input_files(
+        {"name": "plan.toml", "mimeType": "text/plain", "buffer": plan.encode()}
+    )
+    form.get_by_role("button").click()
+    expect(page.locator(".messages .success")).to_be_visible()
+
+
+def import_policy(page, study_url, plan):
+    """As the coordinator: take the plan's limits and intruders, and confirm them."""
+    page.goto(f"{study_url}policy/")
+    page.get_by_text("Take the policy from a plan file").click()
+    page.get_by_label("Plan file").set_input_files(
+        {"name": "p.toml", "mimeType": "text/plain", "buffer": plan.encode()}
+    )
+    click(page, "Import the policy")
+    expect(page.get_by_text("The policy is imported.")).to_be_visible()
+    click(page, "Confirm the intruders")
+    expect(page.get_by_text("The intruders are confirmed.")).to_be_visible()
+
+
+def start_run(page, look=None):
+    """From the recipe page to the finished run."""
+    click(page, "Save and start a run")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    if look:
+        look(page, "progress")
+    expect(page.get_by_role("progressbar")).to_have_count(0, timeout=RUN_MILLISECONDS)
+    expect(page.locator(".verdict")).to_be_visible()
+
+
+def submit(page):
+    """From a run's page to its release's."""
+    click(page, "Submit for review")
+    page.get_by_role("button", name="Submit for review").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("In review")
+    return page.url
+
+
+def look_at_evidence(page, look, prefix="tab"):
+    """Open each tab, see that its charts are drawn, and return all that the browser was sent."""
+    sent = []
+    for link in page.locator("nav.tabs a[href*='?tab=']").evaluate_all("links => links.map((link) => link.href)"):
+        sent.append(page.goto(link).text())
+        if (charts := page.locator(".chart:visible")).count():
+            charts.first.scroll_into_view_if_needed()
+            expect(charts.first.locator(".main-svg").first).to_be_visible()
+        look(page, f"{prefix}-{link.rpartition('=')[2]}")
+    return "".join(sent)
+
+
+def decide(page, release_url, verdict, reason):
+    page.goto(release_url)
+    page.locator(f"[name=verdict][value={verdict}]").check()
+    page.get_by_label("Reason", exact=True).fill(reason)
+    click(page, "Sign the decision")
+
+
+def approve(page, release_url):
+    decide(page, release_url, "approve", "The risk is low, and the analyses hold.")
+    expect(page.get_by_text("Your decision is recorded.")).to_be_visible()
+
+
+def download_release(page, study_url):
+    page.goto(study_url)
+    with page.expect_download() as download:
+        click(page, "Download the ZIP")
+    return download.value.path()

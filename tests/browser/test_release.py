@@ -1,0 +1,112 @@
+"""A whole release, from a new study to the download, by forms alone."""
+
+import hashlib
+import json
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.conftest import ROLES
+from tests.browser.steps import approve, click, download_release, look_at_evidence, start_run, step, upload
+from tests.small_study import canaries_in, small_csv
+
+pytestmark = pytest.mark.browser
+
+CLASSIFICATION = {
+    "Direct": ["mrn", "name", "clinic", "salary"],
+    "Quasi": ["age", "sex", "region"],
+    "Clinical": ["bmi", "ill", "seen"],
+    "Sensitive": ["smoker", "note"],
+}
+
+
+def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
+    coordinator = page_of("coordinator")
+    study_url = create_study(coordinator, look)
+
+    steward = page_of("steward")
+    upload(steward, study_url, "cohort.csv", small_csv())
+    step(steward, "Classify")
+    for role, names in CLASSIFICATION.items():
+        for name in names:
+            steward.locator(f"tr[data-name={name}] [data-role={role.lower()}]").click()
+    expect(steward.locator("#saved")).to_contain_text("saved", ignore_case=True)
+    declare_analysis(steward, look)
+
+    step(steward, "Recipe")
+    steward.get_by_label("Imputations", exact=True).fill("3")
+    expect(steward.get_by_text("The saved recipe can run.")).to_be_visible()
+    look(steward, "recipe")
+    start_run(steward, look)
+    look(steward, "run")
+    click(steward, "Submit for review")
+    expect(steward.get_by_role("button", name="Submit for review")).to_be_disabled()
+
+    coordinator.goto(study_url)
+    look(coordinator, "overview")
+    click(coordinator, "Confirm the intruders")
+    look(coordinator, "policy")
+    click(coordinator, "Confirm the intruders")
+    expect(coordinator.get_by_text("The intruders are confirmed.")).to_be_visible()
+
+    steward.reload()
+    look(steward, "submit")
+    click(steward, "Submit for review")
+    expect(steward.get_by_role("heading", level=1)).to_contain_text("In review")
+    release_url = steward.url
+
+    reviewer = page_of("reviewer1")
+    reviewer.goto(release_url)
+    look(reviewer, "verdict")
+    assert canaries_in(look_at_evidence(reviewer, look)) == []
+    approve(reviewer, release_url)
+    approve(page_of("reviewer2"), release_url)
+
+    coordinator.goto(release_url)
+    look(coordinator, "approved")
+    click(coordinator, "Publish the release")
+    with zipfile.ZipFile(download_release(page_of("investigator"), study_url)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    checksums = json.loads(files.pop("manifest.json"))["checksums"]
+    assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == checksums
+    assert {"data_1.csv", "data_2.csv", "data_3.csv", "codebook.html", "README.txt"} <= set(files)
+    assert canaries_in(b"".join(files.values()) + portal.log.read_bytes()) == []
+
+    click(coordinator, "Audit trail")
+    look(coordinator, "audit")
+    for act in ("Created", "Added", "Changed the policy", "Uploaded", "Declared", "Started", "Submitted", "Downloaded"):
+        expect(coordinator.get_by_role("table")).to_contain_text(act)
+
+
+def create_study(page, look):
+    click(page, "New study")
+    page.get_by_label("Name").fill("Heart <b>health</b> cohort")
+    click(page, "Create the study")
+    for name, role in list(ROLES.items())[1:]:
+        page.get_by_label("E-mail address").fill(f"{name}@example.org")
+        page.locator(f"[type=radio][value={role}]").check()
+        click(page, "Add the member")
+        expect(page.get_by_role("status")).to_contain_text(f"{name}@example.org")
+    look(page, "team")
+    click(page, "Next: the policy")
+    page.get_by_label("Overlap in other analyses").fill("0.5")
+    page.get_by_label("True matches").fill("5")
+    click(page, "Save the limits")
+    expect(page.get_by_text("The limits are saved.")).to_be_visible()
+    return page.url.removesuffix("policy/")
+
+
+def declare_analysis(page, look):
+    step(page, "Analyses")
+    look(page, "analyses-empty")
+    click(page, "Declare an analysis")
+    page.get_by_label("Name", exact=True).fill("Illness")
+    page.get_by_label("Outcome", exact=True).select_option("ill")
+    page.get_by_label("The answer that counts").select_option("Yes")
+    for name in ("age", "sex", "bmi"):
+        page.get_by_label(name, exact=True).check()
+    look(page, "analysis")
+    click(page, "Save the analysis")
+    expect(page.get_by_text("Logistic regression of ill = Yes on age, sex, bmi")).to_be_visible()
+    look(page, "analyses")
