@@ -126,7 +126,7 @@ def coverage() -> Iterator[Result]:
             for term, truth in zip(terms, values, strict=True):
                 covered.setdefault(f"{analysis.model}: {term.term}", []).append(term.low <= truth <= term.high)
     for name, hits in covered.items():
-        yield Result(f"Coverage, {name}", f"{np.mean(hits):.1%}", "93% to 97%", 0.93 <= np.mean(hits) <= 0.97)
+        yield Result(f"Coverage, {name}", f"{np.mean(hits):.1%}", "93% to 97%", bool(0.93 <= np.mean(hits) <= 0.97))
 
 
 def accuracy() -> Iterator[Result]:
@@ -153,7 +153,7 @@ def accuracy() -> Iterator[Result]:
         )
         margin = 2 * np.std(mine - peer) / np.sqrt(len(mine))
         measured = f"{mine.mean():.3f} against {peer.mean():.3f} (difference ± {margin:.3f})"
-        yield Result(f"Hidden {kind}", measured, "no worse than mice", mine.mean() - peer.mean() <= margin)
+        yield Result(f"Hidden {kind}", measured, "no worse than mice", bool(np.mean(mine - peer) <= margin))
 
 
 CASES = [defaults, matching, wide, scaling, complete_studies, coverage, accuracy]

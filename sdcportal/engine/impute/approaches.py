@@ -49,7 +49,7 @@ def _result(approach: Approach, analyse: Callable[[], AnalysisResult]) -> Approa
     try:
         result = analyse()
     except InputError as error:
-        return ApproachResult(approach=approach, why_not=str(error))
+        return ApproachResult(approach=approach, why_not=str(error).replace(_OWN, "missing "))
     terms = tuple(term for term in result.terms if _OWN not in term.term and term.support >= MIN_CELL)
     terms = tuple(term for term in terms if not term.unstable)
     if not terms:

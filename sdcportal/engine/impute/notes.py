@@ -58,14 +58,13 @@ def unanswered_notes(records: Records, basis: Records, group: str) -> Iterator[s
 
 def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ...]], group: str) -> list[str]:
     """Levels of a predictor whose records need a variable imputed, although none of them answered it."""
+    categories = {name for name in records.codebook.answers if records.variable(name).categorical}
     codes: dict[str, IntArray] = {}
     unseen = defaultdict(list)
     for target, terms in predictors.items():
         missing = np.flatnonzero(records.missing(target) & ~records.off_instrument(target))
         answered = np.flatnonzero(~np.isnan(records[target]))
-        for name in (term[0] for term in terms if len(term) == 1 and records.variable(term[0]).categorical):
-            if name not in records.codebook.answers:
-                continue
+        for name in (term[0] for term in terms if len(term) == 1 and term[0] in categories):
             if name not in codes:
                 codes[name] = np.nan_to_num(records[name] + 1).astype(np.int32)
             size = len(records.variable(name).levels) + 1

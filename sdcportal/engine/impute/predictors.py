@@ -25,6 +25,7 @@ class PredictorChooser:
         self._candidates = self._usable.intersection(codebook.answers)
         analysed = (name for analysis in plan.analyses for name in analysis.mentions())
         self._always = {*frame, *recipe.within, *analysed} & self._usable
+        self._asked = {name for name in codebook.answers if not codebook[name].derived}
         self._records = records
 
     def predictors(self, target: str) -> tuple[Term, ...]:
@@ -42,11 +43,7 @@ class PredictorChooser:
 
     def follow_ups(self, target: str) -> tuple[str, ...]:
         """The questions behind a gate whose answers, where any were given, say something of the gate."""
-        names = [
-            name
-            for name in self._dependents[target]
-            if name in self._codebook.answers and not self._codebook[name].derived
-        ]
+        names = [name for name in self._dependents[target] if name in self._asked]
         blank = np.isnan(self._records[target])
         if not any((blank & ~np.isnan(self._records[name])).any() for name in names):
             return ()

@@ -9,7 +9,6 @@ from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
 from sdcportal.engine.impute.gates import Gate
 from sdcportal.engine.impute.models import Draw, LastFit, Problem, sampler
 from sdcportal.engine.impute.setup import VariableModel
-from sdcportal.engine.records.boundaries import boundary_values
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
@@ -65,13 +64,7 @@ class Step:
 
     def _within_constraints(self, draw: Draw, draft: Draft, at: IntArray, rng: np.random.Generator) -> FloatArray:
         attempts = count()
-        values = self._constraints.draw(self.name, draft, lambda some: draw(at[some], 2 ** (next(attempts) // 2)), rng)
-        if len(stuck := self.misfits(draft, values)):
-            for solved in boundary_values(self.name, draft.take(stuck)):
-                fits = ~np.isnan(solved)
-                fits[self.misfits(draft.take(stuck), solved)] = False
-                values[stuck[fits]] = solved[fits]
-        return values
+        return self._constraints.draw(self.name, draft, lambda some: draw(at[some], 2 ** (next(attempts) // 2)), rng)
 
     def _sampler(
         self,
