@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sdcportal.charts.blocks import Figure
-from sdcportal.charts.style import INK, OBSERVED, RELEASED, figure, label
+from sdcportal.charts.style import MUTED, OBSERVED, RELEASED, figure, label
 
 
 def bars(
@@ -47,14 +47,14 @@ def bars(
             "range": [len(names) - 0.5, -0.5],
             "showgrid": False,
             "zeroline": False,
-            "ticksuffix": " ",
+            "ticklabelstandoff": 6,
         },
     }
     if limit is not None:
         line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         name = f"Policy limit ({limit * 100:g}%)" if shares else f"Policy limit ({limit:g})"
         layout["shapes"] = [
-            line | {"line": {"color": INK, "dash": "dot", "width": 1.5}, "name": name, "showlegend": True}
+            line | {"line": {"color": MUTED, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}
         ]
         layout["showlegend"] = True
     lines = max(name.count("<br>") + 1 for name in layout["yaxis"]["ticktext"])

@@ -35,6 +35,7 @@ def forest_plot(
             "tickvals": list(range(rows)),
             "ticktext": [label(term) for term in terms[:rows]],
             "range": [rows - 0.5, -0.5],
+            "ticklabelstandoff": 6,
             "showgrid": False,
             "zeroline": False,
         },

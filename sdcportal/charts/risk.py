@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sdcportal.charts.bars import bars
-from sdcportal.charts.blocks import Block, Chart, Gallery, Grid, Notice, Section
+from sdcportal.charts.blocks import Block, Chart, Grid, Notice, Section
 from sdcportal.charts.risk_detail import anonymity_section, attribution_section, family_sections, readings_section
 from sdcportal.charts.style import count, percent
 from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, RiskEvidence
@@ -89,7 +89,7 @@ def _before_and_after(evidence: RiskEvidence, policy: Policy) -> Section:
         "Risk before and after",
         "Each intruder knows that a person is in the study, and knows some facts about them: the keys. "
         "The released figure is for the best of the searches that were tried.",
-        [*notices, Gallery([expected, true]), Grid(["Intruder", "Knows", "Does best when it"], rows, text_columns=3)],
+        [*notices, expected, true, Grid(["Intruder", "Knows", "Does best when it"], rows, text_columns=3)],
     )
 
 
@@ -151,7 +151,7 @@ def _strategies(evidence: RiskEvidence) -> Section:
     strongest = frozenset(row for row, (intruder, attempt) in enumerate(attempts) if attempt is intruder.most_expected)
     return Section(
         "Every search that was tried",
-        "Several files tell more than one, and a near miss on a number is still a clue. Each intruder's best is marked.",
+        "Several files tell more than one, and a near miss on a number is still a clue. The best search is marked.",
         [Grid(["Intruder", "Search", "Expected matches", "True matches"], rows, strongest, text_columns=2)],
         folded=True,
     )

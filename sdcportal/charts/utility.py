@@ -15,6 +15,7 @@ from sdcportal.engine.evidence.utility import (
 from sdcportal.engine.plan.policy import Policy
 
 MAX_CHANGES = 30
+WORST_PLOTTED = 3
 _INTERCEPT = "(Intercept)"
 _CHANGES: dict[Change | None, str] = {
     "sign": "changes sign",
@@ -26,11 +27,11 @@ _CHANGES: dict[Change | None, str] = {
 
 def utility_sections(evidence: UtilityEvidence, policy: Policy) -> list[Section]:
     return [
-        _summary(evidence, policy),
+        _summary(evidence),
         *(analysis_section(analysis) for analysis in evidence.declared),
         _battery(evidence, policy),
         *([_subgroups(evidence)] if evidence.subgroups else []),
-        _battery_detail(evidence),
+        *([_battery_detail(evidence)] if evidence.undeclared else []),
     ]
 
 
@@ -52,7 +53,7 @@ def analysis_section(analysis: AnalysisComparison) -> Section:
     return Section(analysis.name, sentence if analysis.terms else "This analysis could not be compared.", blocks)
 
 
-def _summary(evidence: UtilityEvidence, policy: Policy) -> Section:
+def _summary(evidence: UtilityEvidence) -> Section:
     terms = [term for analysis in (*evidence.declared, *evidence.undeclared) for term in analysis.terms]
     stats = [
         Stat("Declared analyses", _overlap(evidence.declared_overlap), f"mean overlap of {len(evidence.declared)}"),
@@ -65,17 +66,14 @@ def _summary(evidence: UtilityEvidence, policy: Policy) -> Section:
         note = f"pMSE {number(evidence.propensity.pmse, 2)}; 1 or less is as alike as chance allows"
         stats.append(Stat("pMSE ratio", f"{evidence.propensity.ratio:.2f}", note))
     blocks: list[Block] = [Stats(stats[not evidence.declared :])]
-    changed = [(each, term) for each in (*evidence.declared, *evidence.undeclared) for term in each.changes]
-    declared = [(analysis, term) for analysis, term in changed if analysis in evidence.declared]
-    if declared:
-        blocks.append(_changes(declared))
+    if changed := [(analysis, term) for analysis in evidence.declared for term in analysis.changes]:
+        blocks.append(_changes(changed))
     if evidence.sampled_records:
         blocks.append(Notice(f"Undeclared analyses and pMSE use a sample of {evidence.sampled_records:,} records."))
     return Section(
         "Will it mislead?",
         "Each analysis is run on the confidential data and on the released files. Interval overlap is 1 when the two "
-        "95% intervals are identical, 0 when they just touch, and negative when they are apart. The policy asks for "
-        f"{policy.min_ci_overlap:g} in each declared analysis, and {policy.min_undeclared_overlap:g} over the others.",
+        "95% intervals are identical, 0 when they just touch, and negative when they are apart.",
         blocks,
     )
 
@@ -89,13 +87,14 @@ def _changes(changed: list[tuple[AnalysisComparison, TermComparison]]) -> Grid:
     return Grid(columns, rows, frozenset(range(len(rows))), text_columns=3)
 
 
-def _forest(analysis: AnalysisComparison) -> Chart:
+def _forest(analysis: AnalysisComparison, title: str = "") -> Chart:
     """An intercept is on a scale of its own, and would squeeze every other interval to a dot."""
     effects = [term for term in analysis.terms if not term.term.startswith(_INTERCEPT)]
     terms = effects or list(analysis.terms)
     return forest_plot(
         [term.term for term in terms],
         {"Confidential": [term.observed for term in terms], "Released": [term.released for term in terms]},
+        title,
         overlaps=[term.overlap for term in terms],
     )
 
@@ -168,7 +167,7 @@ def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
     return Section(
         "Analyses that nobody declared",
         "Investigators will ask questions of their own. These regressions were chosen automatically from the data, "
-        f"and the synthesis was not fitted to them. Their mean overlap is {_overlap(evidence.undeclared_overlap)}.",
+        f"and the synthesis was not told of them. Their mean overlap is {_overlap(evidence.undeclared_overlap)}.",
         [block],
     )
 
@@ -185,10 +184,12 @@ def _subgroups(evidence: UtilityEvidence) -> Section:
 
 def _battery_detail(evidence: UtilityEvidence) -> Section:
     changed = [(analysis, term) for analysis in evidence.undeclared for term in analysis.changes]
+    worst = sorted(evidence.undeclared, key=lambda analysis: analysis.overlap or 0)[:WORST_PLOTTED]
+    plots = [_forest(analysis, analysis.name) for analysis in worst if analysis.terms]
     return Section(
-        "Changed conclusions in the undeclared analyses",
+        "The worst undeclared analyses, and changed conclusions",
         "Those with the least overlap come first. An estimate near the 5% line can cross it with hardly any shift.",
-        [_changes(changed) if changed else Notice("No conclusion changes.", "good")],
+        [*plots, _changes(changed) if changed else Notice("No conclusion changes.", "good")],
         folded=True,
     )
 

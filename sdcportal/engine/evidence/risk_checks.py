@@ -76,8 +76,9 @@ def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[
         attempt = intruder.most_expected if measure == "expected" else intruder.most_true
         rate = _rate(attempt, measure)
         status, figure = status_of(limit - rate), share_against(rate, limit)
+        holding = ", holds the earlier releases" if attempt.with_earlier else ""
         sentence = (
-            f"An intruder who knows {listed(intruder.keys)}{', holds the earlier releases' if attempt.with_earlier else ''} "
+            f"An intruder who knows {listed(intruder.keys)}{holding} "
             f"and {STRATEGY_WORDS[attempt.strategy]} {_OUTCOMES[measure]} {figure} of people "
             f"({_rate(intruder.unprotected, measure):.1%} without protection)."
         )

@@ -9,6 +9,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.records.bands import band_labels
+from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
 
@@ -33,45 +34,58 @@ class Grouping:
         return f"{self.name}: {self.labels[group]}"
 
 
-def grouping(records: Records, name: str, bands: int = 5, levels: int = 12, fewest: int = MIN_CELL) -> Grouping:
-    """Answers given by under `fewest` records are pooled. A numeric band always holds that many, if the file does."""
+def grouping(
+    records: Records, name: str, bands: int = 5, levels: int = 12, fewest: int = MIN_CELL, equal_widths: bool = False
+) -> Grouping:
+    """Answers given by under `fewest` records are pooled, and a band holds that many if the file does.
+
+    Bands hold about equal numbers of records or, for a histogram, have equal widths.
+    """
     variable, values = records.variable(name), records[name]
     values = values[~np.isnan(values)]
     if variable.categorical and variable.levels:
-        counts = np.bincount(values.astype(int), minlength=len(variable.levels))
-        commonest = np.argsort(-counts, kind="stable")[: levels if np.count_nonzero(counts) <= levels else levels - 1]
-        named = sorted(int(level) for level in commonest if counts[level] >= fewest)
-        by_level = np.full(len(counts), len(named))
-        by_level[named] = range(len(named))
-        others = [OTHER_ANSWERS] if len(named) < len(counts) else []
-        return Grouping(name, (*map(variable.answer, named), *others), by_level=tuple(by_level.tolist()))
-    distinct, counts = np.unique(values, return_counts=True)
-    if variable.type != "date" and 0 < len(distinct) <= bands and counts.min() >= fewest:
-        midpoints = (distinct[1:] + distinct[:-1]) / 2
-        return Grouping(name, tuple(map(spell_number, distinct.tolist())), tuple(midpoints.tolist()))
+        return _of_levels(variable, np.bincount(values.astype(int), minlength=len(variable.levels)), levels, fewest)
     if variable.type == "date":
         edges = _populated(_month_starts(values, bands), values, fewest)
         return Grouping(name, _date_labels(edges) if edges else ("any date",), edges)
-    edges = _populated(_round_quantiles(values, bands, variable.decimals == 0), values, fewest)
-    return Grouping(name, band_labels(edges) if edges else ("any value",), edges)
+    distinct, counts = np.unique(values, return_counts=True)
+    if 0 < len(distinct) <= bands and counts.min() >= fewest:
+        midpoints = (distinct[1:] + distinct[:-1]) / 2
+        return Grouping(name, tuple(map(spell_number, distinct.tolist())), tuple(midpoints.tolist()))
+    whole = variable.decimals == 0
+    edges = _populated(_round_edges(values, bands, whole, equal_widths), values, fewest) if len(distinct) > 1 else ()
+    return Grouping(name, band_labels(edges, whole) if edges else ("any value",), edges)
+
+
+def _of_levels(variable: Variable, counts: IntArray, at_most: int, fewest: int) -> Grouping:
+    room = at_most if np.count_nonzero(counts) <= at_most else at_most - 1
+    named = sorted(int(level) for level in np.argsort(-counts, kind="stable")[:room] if counts[level] >= fewest)
+    by_level = np.full(len(counts), len(named))
+    by_level[named] = range(len(named))
+    labels = [*map(variable.answer, named), *([OTHER_ANSWERS] if len(named) < len(counts) else [])]
+    # Several codes can share one label, and a group is chosen by its name.
+    distinct = (f"{label} ({at + 1})" if label in labels[:at] else label for at, label in enumerate(labels))
+    return Grouping(variable.name, tuple(distinct), by_level=tuple(by_level.tolist()))
 
 
 def _quantiles(values: FloatArray, bands: int) -> FloatArray:
     return np.quantile(values, np.arange(1, bands) / bands) if len(values) else values
 
 
-def _round_quantiles(values: FloatArray, bands: int, whole: bool) -> FloatArray:
-    """An exact quantile is one record's value, so each is moved to a multiple of 1, 2 or 5 times a power of ten."""
-    if len(values) == 0 or np.ptp(values) == 0:
-        return values[:0]
-    low, high = np.quantile(values, [0.1, 0.9])
-    width = ((high - low) or values.std()) / bands
+def _round_edges(values: FloatArray, bands: int, whole: bool, equal_widths: bool) -> FloatArray:
+    """An exact quantile is one record's value, so edges are multiples of 1, 2 or 5 times a power of ten."""
+    low, high = np.quantile(values, [0.02, 0.98] if equal_widths else [0.1, 0.9])
+    width = ((high - low) or values.std()) / bands * (1.5 if equal_widths else 1)
     power = math.floor(math.log10(width))
     step = max(10.0**power * max(m for m in (1, 2, 5) if m == 1 or m * 10.0**power <= width), float(whole))
-    # The step above the lowest quantile parts a heap, such as the zeros of a count, from the values beyond it.
-    multiples = np.round(np.append(_quantiles(values, bands), low + step) / step)
-    heaped = np.mean(values <= low) > 1 / bands
-    return np.round((multiples if heaped else multiples[:-1]) * step, max(0, -power))
+    first = math.floor(low / step) + 1.0
+    if equal_widths:
+        multiples = np.arange(first, max(first, high // step) + 1)
+    else:
+        # A heap, such as the zeros of a count, is parted from the values beyond it.
+        heaped = np.mean(values <= low) > 1 / bands
+        multiples = np.append(np.round(_quantiles(values, bands) / step), [first] if heaped else [])
+    return np.round(multiples * step, max(0, -power))
 
 
 def _month_starts(days: FloatArray, bands: int) -> FloatArray:

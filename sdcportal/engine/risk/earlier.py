@@ -1,4 +1,4 @@
-"""Files already published about the same people. The worst is assumed: each can be linked to the candidate, row by row."""
+"""Files already published about the same people. At worst each can be linked to the candidate, row by row."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace

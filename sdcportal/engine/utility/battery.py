@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations, product
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from sdcportal.engine.arrays import BoolArray, IntArray
 from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import evenly
-from sdcportal.engine.records.groupings import NO_GROUP, Grouping, grouping
+from sdcportal.engine.records.groupings import NO_GROUP, OTHER_ANSWERS, Grouping, grouping
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.utility.associations import cramers_v, interaction_score
 from sdcportal.engine.utility.bench import Bench
-from sdcportal.engine.utility.tables import cramers_v
 
 ON_QUASI = 12
 OF_QUASI = 4
@@ -22,10 +23,16 @@ QUASI_PER_MODEL = 5
 RECORDS_PER_TERM = 15
 EVENTS_PER_TERM = 8
 MIN_RECORDS = 10
+# A smaller file bears so few regressions that one chance finding would decide the mean, so its margins count too.
+SMALL_FILE = 200
 # Two variables this closely tied are one variable twice, and no analyst would put both in a model.
 REDUNDANT = 0.9
 _LEVELS = 6
 _FOCUS = 20
+_COVARIATES = 4
+_SHAPES = ("quasi by quasi", "main effects", "quasi by kept", "subgroup")
+# The strongest of many chance findings is one that no honest synthesis would repeat.
+_BEYOND_CHANCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class Battery:
         spread = [outcomes[at] for at in evenly(np.arange(len(outcomes)), ON_QUASI)]
         queries = [self._on_quasi(spread[turn % len(spread)], turn) for turn in range(ON_QUASI if spread else 0)]
         queries += [self.of(self.focus[at]) for at in evenly(np.arange(len(self.focus)), OF_QUASI)]
+        if len(self._original) < SMALL_FILE:
+            queries += [self.within(name, (), {}) for name in self.focus[:QUASI_PER_MODEL]]
         return list({query.description: query for query in queries}.values())
 
     def supplement(self, synthesized: Collection[str], queries: Sequence[Query]) -> list[Query]:
@@ -106,20 +115,40 @@ class Battery:
     def _on_quasi(self, outcome: str, turn: int) -> Query:
         start = turn * QUASI_PER_MODEL % len(self.focus)
         quasi = self._closest(outcome, (self.focus[start:] + self.focus[:start])[:QUASI_PER_MODEL])
-        covariates = self._closest(outcome, self.others)[turn % 3 : turn % 3 + 2]
+        covariates = self._closest(outcome, self.others)[:_COVARIATES]
         terms: list[tuple[str, ...]] = [(name,) for name in quasi + covariates[:1]]
-        narrowest = sorted(quasi, key=self._width)
         subgroup = {}
-        if turn % 4 == 1:
-            terms += [(name, name) for name in quasi if self.bench.is_numeric(name)][:1]
-            terms += [tuple(narrowest[:2])] if len(quasi) > 1 else []
-        elif turn % 4 == 2 and quasi and covariates:
-            terms.append((narrowest[turn // 4 % min(2, len(quasi))], covariates[0]))
-        elif turn % 4 == 3 and covariates:
-            labels = list(self.subgroups(covariates[-1], max(60, len(self._original) // 10)))
-            subgroup = {covariates[-1]: (labels[turn % len(labels)],)} if labels else {}
+        match _SHAPES[turn % len(_SHAPES)]:
+            case "quasi by quasi":
+                squares = [(name, name) for name in quasi if self.bench.is_numeric(name)]
+                terms = self._around_product(outcome, [*squares, *combinations(quasi, 2)], quasi) or terms
+            case "quasi by kept":
+                terms = self._around_product(outcome, list(product(quasi, covariates)), quasi) or terms
+            case "subgroup" if covariates:
+                name = covariates[turn % len(covariates)]
+                labels = list(self.subgroups(name, max(60, len(self._original) // 10)))
+                subgroup = {name: (labels[turn % len(labels)],)} if labels else {}
         query = self.within(outcome, terms, subgroup)
         return query if set(query.mentions()) & set(self.focus) else self.of(self.focus[turn % len(self.focus)])
+
+    def _around_product(
+        self, outcome: str, pairs: Sequence[tuple[str, str]], quasi: list[str]
+    ) -> list[tuple[str, ...]]:
+        """A small model about the clearest square or interaction, which many main effects would drown in the mean."""
+        if not pairs:
+            return []
+        choice, event = self._choice(outcome), self._event(outcome)
+        values = np.where(choice.given, choice.codes if event is None else choice.codes == event, np.nan)
+
+        def clarity(pair: tuple[str, str]) -> tuple[float, int]:
+            first, second = pair
+            numeric = self.bench.is_numeric(first), self.bench.is_numeric(second)
+            score = interaction_score(values, self._choice(first).codes, self._choice(second).codes, numeric)
+            return round(score, 6) if score > _BEYOND_CHANCE else 0, -self._width(first) * self._width(second)
+
+        pair = max(pairs, key=clarity)
+        adjusted_for = [(name,) for name in quasi if name not in pair][:1]
+        return [(pair[0],), (pair[1],), pair, *adjusted_for]
 
     def _choose(self, name: str) -> _Choice:
         """A protection changes a variable's coding, and then only the protected values can be analysed."""
@@ -148,7 +177,8 @@ class Battery:
             return None
         choice = self._choice(outcome)
         counts = np.bincount(choice.codes[choice.given])
-        return len(counts) - 1 - int(np.argmin(np.abs(2 * counts - counts.sum())[::-1]))
+        named = [group for group in range(len(counts)) if choice.groups.labels[group] != OTHER_ANSWERS]
+        return min(named, key=lambda group: (abs(2 * counts[group] - counts.sum()), -group))
 
     @staticmethod
     def _terms_borne(codes: IntArray, event: int | None) -> float:

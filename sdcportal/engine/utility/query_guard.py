@@ -68,9 +68,9 @@ def _known_rows(
     for analysis in declared:
         if analysis.subset or query.subgroup or analysis.outcome == query.outcome:
             with suppress(InputError):
-                for group in groups_of([table], analysis, weighted=False):
+                for group in groups_of([table], analysis, "naive"):
                     rows = np.zeros(len(table), dtype=bool)
-                    rows[group.select(table)[1]] = True
+                    rows[group.select(table).rows] = True
                     yield f'the declared analysis "{analysis.name}"', rows
 
 

@@ -57,18 +57,8 @@ def _declared(comparison: Comparison, analysis: Analysis, plan: Plan) -> Analysi
     result = compare(comparison.observed, comparison.files, analysis)
     touched = _touches(analysis.mentions(), comparison)
     tables = group_tables(comparison, analysis) if touched and result.overlap is not None else ()
-    calibrated = touched and _is_calibrated_to(analysis, plan)
+    calibrated = touched and plan.synthesize is not None and plan.synthesize.method == "calibrated"
     return result.model_copy(update={"touched": touched, "calibrated": calibrated, "tables": tables})
-
-
-def _is_calibrated_to(analysis: Analysis, plan: Plan) -> bool:
-    recipe = plan.synthesize
-    if recipe is None or recipe.method == "suppress":
-        return False
-    if recipe.high_risk:
-        # That route calibrates to the keys' weighted margins, whatever its method.
-        return analysis.mentions() == (analysis.outcome,) and analysis.outcome in recipe.high_risk.keys
-    return recipe.method == "calibrated"
 
 
 def _answered(

@@ -24,21 +24,10 @@ def table_ratio(observed: FloatArray | IntArray, released: FloatArray | IntArray
     return float(np.sum((first - second) ** 2 / ((first + second) / 2)) / (used.sum() - 1)) if used.sum() > 1 else None
 
 
-def cramers_v(first: IntArray, second: IntArray) -> float:
-    """Between two variables' groups, less what chance alone would give (Bergsma 2013)."""
-    table = _crossed(first + 1, second + 1, int(first.max()) + 2, int(second.max()) + 2)[1:, 1:]
-    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
-    if min(table.shape) < 2:
-        return 0.0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    excess = np.sum((table - expected) ** 2 / expected) - (len(table) - 1) * (len(table.T) - 1)
-    return float(np.sqrt(max(excess, 0) / table.sum() / (min(table.shape) - 1)))
-
-
 def distribution(comparison: Comparison, name: str) -> Distribution:
-    """Shares are averaged over the tables, and a cell is withheld if it is small among the answers as given."""
+    """Shares are averaged over the tables."""
     first = comparison.observed[0]
-    groups = grouping(first, name, bands=10)
+    groups = grouping(first, name, bands=10, equal_widths=True)
     labels = (*groups.labels, NO_VALUE)
 
     def counts(values: FloatArray) -> IntArray:

@@ -28,7 +28,7 @@ def mean_among(**subgroup):
 
 def test_numbers_are_offered_only_as_bands_with_round_edges():
     age = next(offer for offer in offers(COMPARISON.observed[0]) if offer.name == "age")
-    assert age.groups == ("under 30", "30 to under 45", "45 to under 55", "55 to under 70", "70 and over")
+    assert age.groups == ("29 and under", "30 to 44", "45 to 54", "55 to 69", "70 and over")
 
 
 def test_a_query_gives_the_regression_rounded():

@@ -1,0 +1,45 @@
+"""Quick measures, on groups, by which the battery finds the relations that an analyst would study."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.records.groupings import NO_GROUP
+
+
+def cramers_v(first: IntArray, second: IntArray) -> float:
+    """Between two variables' groups, less what chance alone would give (Bergsma 2013)."""
+    height, width = int(first.max()) + 2, int(second.max()) + 2
+    table = np.bincount((first + 1) * width + second + 1, minlength=height * width).reshape(height, width)[1:, 1:]
+    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
+    if min(table.shape) < 2:
+        return 0.0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    excess = np.sum((table - expected) ** 2 / expected) - (len(table) - 1) * (len(table.T) - 1)
+    return float(np.sqrt(max(excess, 0) / table.sum() / (min(table.shape) - 1)))
+
+
+def interaction_score(outcome: FloatArray, first: IntArray, second: IntArray, numeric: tuple[bool, bool]) -> float:
+    """What the product of two grouped variables adds to their main effects: a chi-square, as a rough z-score.
+
+    A number enters by the rank of its band, so a number with itself gives its square.
+    """
+    rows = ~np.isnan(outcome) & (first != NO_GROUP) & (second != NO_GROUP)
+    if not rows.any() or np.ptp(outcome[rows]) == 0:
+        return 0.0
+    width = int(second.max()) + 1
+    cell = first[rows] * width + second[rows]
+    cells = np.flatnonzero(np.bincount(cell))
+    roots = np.sqrt(np.bincount(cell)[cells])
+    scaled_means = np.bincount(cell, outcome[rows])[cells] / roots / outcome[rows].std()
+    left, right = (
+        np.column_stack([np.ones(len(cells)), codes]) if is_number else np.eye(codes.max() + 1)[codes]
+        for codes, is_number in zip(np.divmod(cells, width), numeric, strict=True)
+    )
+
+    def fitted(design: FloatArray) -> tuple[float, int]:
+        coefficients, _, rank, _ = np.linalg.lstsq(design * roots[:, None], scaled_means, rcond=1e-9)
+        return float(np.sum((design @ coefficients * roots) ** 2)), int(rank)
+
+    additive, fewer = fitted(np.hstack([left, right]))
+    crossed, more = fitted((left[:, :, None] * right[:, None, :]).reshape(len(cells), -1))
+    return float(np.sqrt(2 * max(crossed - additive, 0)) - np.sqrt(2 * (more - fewer) - 1)) if more > fewer else 0.0
