@@ -24,6 +24,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 
 Content = dict[str, Any]
+_NOT_FOR_MASKED = {"role", "release", "bands", "bottom_code", "top_code", "merge_below", "year_only"}
 
 
 class FieldEdit(Frozen):
@@ -56,7 +57,8 @@ def classify(user: User, study: Study, edits: Iterable[FieldEdit]) -> list[Field
     types = outline_of(version).types
     known, left = entries_of(plan, types), set(unclassified(plan, types))
     suggested = {item.variable: item for item in suggestions_of(version).items if item.kind == "role"}
-    conflicts, design = [], {}
+    conflicts = []
+    design: dict[str, str] = {}
     updates: dict[str, Content] = {}
     for edit in edits:
         if edit.name not in known:
@@ -109,9 +111,9 @@ def save_design(user: User, study: Study, seen: Content, wanted: Content) -> Non
 
     def change(draft: Content) -> None:
         draft["design"] |= changes
-        # These are released masked, which takes the place of a role.
+        # These are released masked, which takes the place of a role and of protections.
         masked = (changes[part] for part in ("weight", "strata", "psu", "family") if changes.get(part))
-        _update_entries(draft, {name: {"role": None, "release": None} for name in masked})
+        _update_entries(draft, dict.fromkeys(masked, VariablePlan().model_dump(include=_NOT_FOR_MASKED)))
         if "instrument" in changes:
             _update_entries(draft, {name: {"not_on": []} for name in draft["variables"]})
 
@@ -220,9 +222,9 @@ def _summary(updates: Mapping[str, Content], design: Mapping[str, str]) -> str:
     for name, keys in updates.items():
         for key, value in keys.items():
             # An instrument's name is a cell's value, which the audit trail never holds.
-            setting = (
-                "instruments" if key == "not_on" else f"{key} {'unset' if value in (None, '') else str(value).lower()}"
-            )
+            setting = {"not_on": "instruments", "section": "the section"}.get(
+                key
+            ) or f"{key} {'default' if value is None else str(value).lower()}"
             by_setting.setdefault(setting, []).append(name)
     return "Set " + "; ".join(f"{setting} for {listed(names)}" for setting, names in by_setting.items()) + "."
 

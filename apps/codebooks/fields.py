@@ -37,7 +37,7 @@ class ConditionBuilder(forms.TextInput):
                 ],
             }
             for variable in self._variables.values()
-            if variable.type != "text"
+            if variable.type != "text" and variable.role != "direct"
         ]
         return super().get_context(name, value, attrs) | {"variables": offered}
 

@@ -1,8 +1,16 @@
 from apps.codebooks.selectors import NO_DATA, plan_of
-from apps.datasets.selectors import current_version, outline_of, profile_of, unconfirmed_changes, version_being_read
+from apps.datasets.selectors import (
+    changes_in,
+    current_version,
+    outline_of,
+    profile_of,
+    unconfirmed_changes,
+    version_being_read,
+)
 from apps.studies.models import Study
 from sdcportal.engine.errors import InputError, listed
-from sdcportal.engine.plan.mentions import check_codebook_names, released_names, unclassified
+from sdcportal.engine.plan.mentions import check_codebook_names, released_names, unclassified, why_withheld
+from sdcportal.engine.suggest.described import levels_of
 from sdcportal.engine.tables.questions import blocking_questions
 
 
@@ -21,6 +29,12 @@ def why_not_classified(study: Study) -> str | None:
         return f"It is unclear how to read {names}. Answer the questions on the Upload page."
     if unconfirmed_changes(version, plan):
         return f"What is new in {version} of the data has not been confirmed yet."
+    for change in changes_in(version, plan):
+        entry = plan.variables.get(change.variable)
+        if entry and entry.levels and change.kind == "new_levels" and not why_withheld(change.variable, plan, types):
+            column = outline_of(version).columns[change.variable]
+            if set(change.answers) & set(levels_of(column, entry)[len(entry.levels) :]):
+                return f'"{change.variable}" has a new answer. Open it, put the answer in its place and save.'
     try:
         check_codebook_names(plan, types)
     except InputError as error:

@@ -82,7 +82,7 @@ def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[
         taken = {
             "missing": set(codes) <= {*entry.missing_codes, *entry.skip_codes},
             "protection": entry.protected or suggestion.variable in plan.design.mentions(),
-            "skip": entry.asked_when,
+            "skip": entry.asked_when or entry.not_on,
             "derived": entry.derived,
         }
         return not taken.get(suggestion.kind, True)

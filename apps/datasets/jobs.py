@@ -20,7 +20,7 @@ def read(job: Job, progress: Progress) -> Outcome:
     version = job.batch.version
     data, reading = _read(version)
     progress(0.6)
-    fields = {
+    fields: dict[str, object] = {
         "table": vault.store(version.study_id, table_to_bytes(data.table)),
         "profile": vault.store(version.study_id, profile_of(data).model_dump_json().encode()),
         "outline": vault.store(version.study_id, outline_of(data.table).model_dump_json().encode()),

@@ -29,7 +29,9 @@ function paint(row) {
   }
   row.querySelector(".roles").hidden = Boolean(state.masked || (state.part && !state.role));
   Object.assign(row.querySelector(".part"), { hidden: !state.part, textContent: state.part });
-  row.querySelector(".suggested")?.toggleAttribute("hidden", !isLeft(row));
+  // A reason that has been shown stays, so that the rows below do not move under the pointer.
+  if (isLeft(row)) row.querySelector(".suggested")?.removeAttribute("hidden");
+  row.querySelector("[data-act]")?.toggleAttribute("hidden", !isLeft(row));
   const box = row.querySelector(".release");
   Object.assign(box, { checked: state.released, disabled: Boolean(state.role === "direct" || state.part) });
   box.nextElementSibling.textContent = state.masked ? "Masked" : state.released ? "Released" : "Withheld";
@@ -96,6 +98,7 @@ function take({ variables, obstacle, conflicts = [] }, unsaved = []) {
   paintSummary();
   const next = rows.some(isLeft) ? "" : obstacle;
   Object.assign(byId("obstacle"), { hidden: !next, textContent: next });
+  byId("onward")?.toggleAttribute("hidden", Boolean(obstacle));
   conflicts.forEach(showConflict);
 }
 

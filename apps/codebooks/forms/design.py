@@ -19,10 +19,10 @@ COLUMNS = {
     "weight": ("Weight", "How many people each record stands for."),
     "strata": ("Strata", "The groups that were sampled apart."),
     "psu": ("Primary sampling units", "The clusters, such as counties or clinics."),
-    "instrument": ("Instrument", "The column that says which questionnaire each person got."),
+    "instrument": ("Instrument", "Which questionnaire each person got."),
     "family": ("Family", "The id that the members of a family share."),
-    "stratum": ("Sampling stratum", "The column that holds each record’s stratum, such as case or control."),
-    "proband": ("Proband", "The column that marks the member through whom the family was found."),
+    "stratum": ("Sampling stratum", "Such as case or control."),
+    "proband": ("Proband", "Marks the member who was found first."),
 }
 LONELY_PSU = [
     ("adjust", "Compare it with the overall mean\nCautious: intervals come out a little wide."),
@@ -42,7 +42,12 @@ class DesignForm(MergingForm):
     lonely_psu = forms.ChoiceField(label="A stratum with only one unit", choices=LONELY_PSU, widget=Cards)
     stratified = forms.BooleanField(label="People were sampled according to their outcome", required=False)
     cuts = NumbersField(label="Cut points", required=False, help_text="Where the strata divide a numeric outcome.")
-    families = forms.ChoiceField(label="How a family’s stratum was decided", choices=FAMILIES, required=False)
+    families = forms.ChoiceField(
+        label="How a family’s stratum was decided",
+        choices=FAMILIES,
+        required=False,
+        help_text="For family studies only.",
+    )
     gamma = NumberField(
         label="Chance that a case brings its family in",
         required=False,

@@ -31,7 +31,7 @@ class MergingForm(forms.Form):
                 return True
             except ConflictError as conflict:
                 self.data = self.data.copy()  # type: ignore[attr-defined]
-                self.data["seen"] = json.dumps(self.cleaned_data["seen"] | conflict.theirs)  # type: ignore[index]
+                self.data["seen"] = json.dumps(self.cleaned_data["seen"] | conflict.theirs)
                 theirs = "; ".join(f"“{self._title(key)}” to {_plain(value)}" for key, value in conflict.theirs.items())
                 advice = "Nothing was saved. Save again to use yours, or reload the page to keep theirs."
                 self.add_error(None, f"While you were editing, another steward set {theirs}. {advice}")

@@ -13,7 +13,8 @@ MAX_FILE_BYTES = 20_000_000
 
 class FileForm(forms.Form):
     def __init__(self, data: Any, files: Any, name: str, label: str, accept: str) -> None:
-        super().__init__(*((data, files) if data.get("act") == name else ()), prefix=name)
+        sent = data.get("act") == name
+        super().__init__(data if sent else None, files if sent else None, prefix=name)
         self.fields["file"] = forms.FileField(label=label, widget=forms.FileInput({"accept": accept}))
 
     def clean_file(self) -> bytes:

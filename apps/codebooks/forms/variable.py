@@ -58,7 +58,7 @@ class VariableForm(MergingForm):
     )
     release = forms.TypedChoiceField(required=False, coerce=lambda word: word == "True", empty_value=None)
     label = forms.CharField(required=False, max_length=2000)
-    section = forms.CharField(required=False, max_length=200, help_text="The part of the questionnaire.")
+    section = forms.CharField(required=False, max_length=200, label="Section of the questionnaire")
     type = forms.ChoiceField(required=False)
     missing_codes = CodesField(required=False, help_text="Such as -8, 999. These cells are imputed.")
     skip_codes = CodesField(label="Codes for “not asked”", required=False, help_text="These cells stay empty.")
@@ -167,11 +167,16 @@ class VariableForm(MergingForm):
                 if all(row.value != code for row in rows)
             }
             content["value_labels"] = unlisted | {
-                row.value: row.label for row in rows if row.label != own.get(row.value, "")
+                row.value: row.label for row in rows if row.label not in ("", own.get(row.value))
             }
         if any(not row.declared for row in rows):
             order = [row.value for row in rows if row.meaning == "answer"]
-            natural = [answer for answer in self._column.answers or () if answer in order]
+            natural = list(
+                levels_of(
+                    self._column,
+                    VariablePlan(missing_codes=tuple(row.value for row in rows if row.meaning != "answer")),
+                )
+            )
             content["levels"] = order if seen.get("levels") or order != natural or content["type"] == "ordinal" else []
         blank = VariablePlan().model_dump(mode="json")
         for kinds, keys in GROUPS.values():

@@ -26,7 +26,7 @@ def codebook_page(view: Callable[..., HttpResponseBase]) -> View:
         # What a steward sends is still saved while a new version is being read.
         if version is None or (reading and request.method != "POST"):
             return render(request, "codebooks/no_data.html", {"status": reading and status_of(reading.batch)})
-        if request.htmx.trigger == "progress":  # type: ignore[union-attr]
+        if request.htmx.trigger == "progress":
             return HttpResponseClientRefresh()
         return view(request, study, version, **kwargs)
 

@@ -43,7 +43,7 @@ def suggestions(request: StudyRequest, study: Study, version: DatasetVersion) ->
             messages.success(request, done) if count else messages.warning(request, "Tick a suggestion first.")
             return redirect("suggestions", study.id)
     found = open_suggestions(study, version, plan_of(study))
-    groups = [(*words, [each for each in found if each.kind == kind]) for kind, words in KINDS.items()]
+    groups = [(kind, *words, [each for each in found if each.kind == kind]) for kind, words in KINDS.items()]
     return tab(request, version, "suggestions", {"groups": groups, "chosen": chosen})
 
 

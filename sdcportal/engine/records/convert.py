@@ -1,6 +1,5 @@
 """One column of a file as the codebook describes it: its type, levels, labels and missing codes."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
 from itertools import compress
@@ -11,7 +10,7 @@ from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.variables import VariablePlan, VariableType
 from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
-from sdcportal.engine.records.spelling import Answers, folded, is_plain_numeral
+from sdcportal.engine.records.spelling import Answers, by_its_digits, folded, is_plain_numeral
 from sdcportal.engine.tables.table import Column
 
 MAX_DECIMALS = 8
@@ -92,12 +91,12 @@ def answers_of(column: Column, values: FloatArray) -> tuple[FloatArray, tuple[st
 
 
 def in_natural_order(answers: tuple[str, ...], by_digits: bool = False) -> tuple[str, ...]:
-    """Numerals by size, and words as R orders them. `by_digits` puts "5-9" before "10-14"."""
+    """Numerals by size, and words as R orders them."""
     numbers = level_numbers(answers)
     if np.isfinite(numbers).all():
         return tuple(answer for _, answer in sorted(zip(numbers.tolist(), answers, strict=True)))
     if by_digits:
-        return tuple(sorted(answers, key=lambda text: re.sub(r"\d+", lambda run: run[0].zfill(20), text.casefold())))
+        return tuple(sorted(answers, key=by_its_digits))
     return tuple(sorted(answers, key=lambda answer: (answer.casefold(), answer)))
 
 

@@ -22,6 +22,11 @@ def folded(answer: str) -> str:
     return repr(float(text) + 0.0).removesuffix(".0") if is_plain_numeral(text) else text
 
 
+def by_its_digits(answer: str) -> str:
+    """A sort key that puts "5-9" before "10-14"."""
+    return re.sub(r"\d+", lambda run: run[0].zfill(20), answer.casefold())
+
+
 class Answers:
     """A column's answers, to be looked up by any of their spellings."""
 

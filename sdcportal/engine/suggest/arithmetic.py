@@ -27,7 +27,8 @@ def arithmetic_formulas(records: Records, names: list[str]) -> Iterator[tuple[st
     """Each likely column with its formula, still to be checked. Of one relation's forms, the likeliest is first."""
     records = sample(records, 3000)
     numbers = [name for name in names if records.variable(name).type in ("integer", "number")]
-    numbers = [name for name in numbers if len(np.unique(records[name][~np.isnan(records[name])])) > 1]
+    # A constant explains nothing, and the squares of extreme numbers overflow.
+    numbers = [name for name in numbers if 1e-30 < np.fmax.reduce(records[name]) - np.fmin.reduce(records[name]) < 1e30]
     yield from _intervals(records, numbers, [name for name in names if records.variable(name).type == "date"])
     sums = list(_relations({name: records[name] for name in numbers}, MOST_TERMS))[::-1]
     # Derived columns tend to come last, but a mean or a total is one wherever it stands.
@@ -138,7 +139,9 @@ def _exact_fit(columns: dict[str, FloatArray], name: str, sources: list[str]) ->
 def _sums(records: Records, name: str, weights: dict[str, float]) -> Iterator[str]:
     """The simplest spellings first: whole numbers over one divisor, then more and more digits."""
     divisor = Fraction(min(map(abs, weights.values()))).limit_denominator(max(12, len(weights))).denominator
-    spellings = [({source: round(weight * divisor) for source, weight in weights.items()}, divisor)]
+    spellings: list[tuple[dict[str, float], int]] = [
+        ({source: round(weight * divisor) for source, weight in weights.items()}, divisor)
+    ]
     spellings += [
         ({source: float(f"{weight:.{digits}g}") for source, weight in weights.items()}, 1) for digits in (2, 3, 5)
     ]

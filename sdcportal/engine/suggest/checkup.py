@@ -1,11 +1,13 @@
 """Trying a codebook before a run: at once on a table's outline, or in full on its records."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 
-from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.arrays import BoolArray, IntArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.mentions import check_codebook_names, entries_of, released_names
@@ -13,8 +15,9 @@ from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.classify import checked, column_types, resolved
 from sdcportal.engine.records.codebook import Codebook
-from sdcportal.engine.records.consistency import expectations
-from sdcportal.engine.records.convert import answers_of
+from sdcportal.engine.records.consistency import derive, expectations
+from sdcportal.engine.records.convert import answers_of, convert
+from sdcportal.engine.records.derived import differing, fit_formula
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
@@ -38,10 +41,11 @@ def check_records(table: Table, plan: Plan) -> Findings:
     except InputError as error:
         return Findings(fault=str(error))
     breaches, total = [], 0
-    for sentence, names, broken in expectations(records):
+    checks = chain(zip(repeat(records), expectations(records)), _formulas(table, plan, records))
+    for shown, (sentence, names, broken) in checks:
         total += 1
         if len(rows := np.flatnonzero(broken)):
-            cells = zip(*(_spelled(records, name, rows[:EXAMPLES]) for name in names), strict=True)
+            cells = zip(*(_spelled(shown, name, rows[:EXAMPLES]) for name in names), strict=True)
             examples = dict(zip((rows[:EXAMPLES] + 1).tolist(), cells, strict=False))
             breaches.append(Breach(sentence=sentence, variables=names, count=len(rows), examples=examples))
     return Findings(checked=total, breaches=tuple(breaches), notes=notes)
@@ -78,6 +82,35 @@ def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), ru
         if entry.merge_below and records.variable(name).categorical
     }
     return protect([records], records, Plan(variables=involved | unmerged))[0].codebook
+
+
+def _formulas(
+    table: Table, plan: Plan, records: Records
+) -> Iterator[tuple[Records, tuple[str, tuple[str, ...], BoolArray]]]:
+    """Where a formula overrules the file, with records that hold the file's own value."""
+    for name, entry in plan.variables.items():
+        if entry.derived and name in table and name in records.codebook:
+            own = convert(name, table[name], entry)
+            update: dict[str, object] = {
+                "type": own.type,
+                "levels": own.levels,
+                "derived": entry.derived,
+                "derived_spelling": {},
+            }
+            variable = records.variable(name).model_copy(update=update)
+            recorded = replace(records, codebook=records.codebook.with_variables(variable)).with_columns(
+                {name: own.values}
+            )
+            recorded = fit_formula(recorded, name, is_date=own.type == "date")
+            wrong = differing(recorded.variable(name), recorded[name], derive(recorded, name))
+            yield (
+                recorded,
+                (
+                    f'"{name}" differs from its formula, whose result a run uses instead',
+                    (name, *variable.sources),
+                    wrong,
+                ),
+            )
 
 
 def _stand_in(column: ColumnOutline, entry: VariablePlan, rows: int) -> Column:

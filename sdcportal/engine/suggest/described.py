@@ -5,7 +5,7 @@ from sdcportal.engine.plan.mentions import entries_of, why_withheld
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.records.spelling import Answers, is_plain_numeral
+from sdcportal.engine.records.spelling import Answers, by_its_digits, is_plain_numeral
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 
 NOT_IN_FILE = ColumnOutline(type="number", missing_share=1)
@@ -40,7 +40,12 @@ def levels_of(column: ColumnOutline, entry: VariablePlan) -> tuple[str, ...]:
     known = Answers(column.answers or (), column.value_labels | entry.value_labels)
     codes = {answer for code in entry.missing_codes + entry.skip_codes for answer in known.called(code) or [code]}
     listed = (answer for level in entry.levels for answer in known.called(level) or [level])
-    return tuple(answer for answer in dict.fromkeys((*listed, *(column.answers or ()))) if answer not in codes)
+    others = [answer for answer in column.answers or () if answer not in codes]
+    if all(map(is_plain_numeral, others)):
+        others.sort(key=float)
+    elif entry.type == "ordinal":
+        others.sort(key=by_its_digits)
+    return tuple(answer for answer in dict.fromkeys((*listed, *others)) if answer not in codes)
 
 
 def _are_numbers(column: ColumnOutline, levels: tuple[str, ...]) -> bool:

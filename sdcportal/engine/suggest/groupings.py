@@ -61,7 +61,7 @@ def _formula(target: Ranked, source: Ranked) -> str | None:
         source.ranks * (target.size + 1) + target.ranks, minlength=(source.size + 1) * (target.size + 1)
     )
     counts = cells.reshape(-1, target.size + 1)[:-1, :-1]
-    groups = np.flatnonzero(counts.sum(axis=0))
+    groups = np.flatnonzero(counts.sum(axis=0)).tolist()
     outside_largest = counts.sum() - counts.sum(axis=0).max()
     if outside_largest < 10 or counts.sum() - counts.max(axis=1).sum() > 0.05 * outside_largest:
         return None
@@ -72,7 +72,11 @@ def _formula(target: Ranked, source: Ranked) -> str | None:
         best = np.where(counts.any(axis=1), counts.argmax(axis=1), -1)
         members = {group: [source.literal(int(rank)) for rank in np.flatnonzero(best == group)] for group in groups}
         *first, last = (group for group in groups if members[group])
-        choices = (f"{_result(target, group)} if {name} in [{', '.join(members[group])}] else " for group in first)
+        tests = {
+            group: f"== {among[0]}" if len(among) == 1 else f"in [{', '.join(among)}]"
+            for group, among in members.items()
+        }
+        choices = (f"{_result(target, group)} if {name} {tests[group]} else " for group in first)
         return "".join(choices) + _result(target, last) if first else None
     below = counts.cumsum(axis=0)
     rising = sorted(groups, key=lambda group: np.searchsorted(below[:, group], below[-1, group] / 2))

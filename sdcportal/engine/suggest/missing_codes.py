@@ -44,7 +44,7 @@ def suggest_missing_codes(name: str, column: Column) -> Suggestion | None:
         if apart == ["7"] or column.value_labels:
             apart = [code for code in apart if len(code) > 1]
     if apart:
-        why.append("These are customary codes, and they lie apart from the other values.")
+        why.append("Such values are customary codes, and here they lie apart from the rest.")
     codes = (*missing, *apart, *skips)
     cells = int(coded(column, codes, {}).sum()) if codes else 0
     if not cells:

@@ -25,6 +25,6 @@ def _column(column: Column) -> ColumnOutline:
         type=column.type,
         label=column.label,
         missing_share=float(blank.mean()),
-        answers=in_natural_order(answers_of(column, column.values)[1], by_digits=True) if few else None,
+        answers=in_natural_order(answers_of(column, column.values)[1]) if few else None,
         value_labels=dict(column.value_labels),
     )

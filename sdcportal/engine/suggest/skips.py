@@ -212,11 +212,12 @@ def _suggestion(name: str, terms: list[_Term], records: Records) -> Suggestion:
     condition = " and ".join(term.text for term in in_order)
     truth, answered = records.truth(condition), ~np.isnan(records[name])
     asked, skipped = truth == 1, truth == 0
+    violations = int((skipped & answered).sum())
     return Suggestion(
         variable=name,
         kind="skip",
         change=VariablePlan(asked_when=condition),
-        reason=f"It is answered in {answered[asked].mean():.0%} of the {asked.sum():,} records that meet this "
-        f"condition, and blank in {(skipped & ~answered).sum():,} of the {skipped.sum():,} that do not.",
-        violations=int((skipped & answered).sum()),
+        reason=f"Answered by {(asked & answered).sum():,} of the {asked.sum():,} who meet this condition, "
+        f"and by {violations:,} of the {skipped.sum():,} who do not.",
+        violations=violations,
     )

@@ -29,7 +29,7 @@ def starting_plan(table: Table, reading: Reading) -> str:
     for name, found in by_variable.items():
         blocks.append(tomli_w.dumps({"variables": {name: {}}}) + "".join(map(_lines, found)))
     if design := {suggestion.design: suggestion.variable for suggestion in suggestions if suggestion.design}:
-        blocks.append(tomli_w.dumps({"design": design}))  # type: ignore[dict-item]
+        blocks.append(tomli_w.dumps({"design": design}))
     blocks.append("[impute]\nm = 5\n")
     if any(
         suggestion.change.role == "quasi" and table[suggestion.variable].type != "date" for suggestion in suggestions

@@ -135,7 +135,7 @@ TOPICS = (
     ),
     Topic(
         "quasi",
-        "something that others can know about a person",
+        "something that others can know",
         _any(
             r"sex|gender|(?:fe)?male|race\w*|ethnic\w*|hispanic|latin[oax]|marital\w*|married|marstat|educ\w*|schooling",
             r"occupation|job|profession|employ\w*|industry|language|citizen\w*|nationality|birthplace|veteran|military",

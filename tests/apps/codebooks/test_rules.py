@@ -76,7 +76,8 @@ def test_an_exported_plan_comes_back_without_its_policy(steward):
 
 def test_a_redcap_dictionary_fills_only_what_is_unset(steward):
     steward.click(("age", "role", "quasi"))
-    dictionary = b"""field_name,form_name,field_type,field_label,select_choices_or_calculations,identifier,branching_logic
+    dictionary = b"""\
+field_name,form_name,field_type,field_label,select_choices_or_calculations,identifier,branching_logic
 mrn,intake,text,Record,,,
 age,intake,text,Age,,y,
 smokes,habits,radio,Smokes,"Yes, Smoker | No, Non-smoker",,

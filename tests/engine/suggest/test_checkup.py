@@ -37,3 +37,9 @@ def test_what_would_stop_a_run_is_the_fault():
 def test_an_entry_is_tried_on_the_outline_alone(entry, message):
     with pytest.raises(InputError, match=message):
         check_on_outline(outline_of(TABLE), plan_of({"variables": {"Started": entry}}), ["Started"])
+
+
+def test_values_that_a_formula_overrules_are_shown():
+    table = table_of({"Years": range(30), "Months": [5, *range(12, 360, 12)]})
+    (breach,) = check_records(table, plan_of("variables.Months.derived = 'Years * 12'")).breaches
+    assert breach.examples == {1: ("5", "0")}
