@@ -74,7 +74,8 @@ def survey_of(records: Records) -> Survey:
     """Without a weight each record counts once, without strata there is one, and without PSUs each record is one."""
     design = records.codebook.design
     strata = labels_of(records, design.strata, "stratum") if design.strata else np.zeros(len(records), dtype=int)
-    psu, stratum, clusters = np.arange(len(records)), strata, design.psu or design.family
+    psu: IntArray = np.arange(len(records))
+    stratum, clusters = strata, design.psu or design.family
     if clusters:
         within = labels_of(records, clusters, "PSU" if design.psu else "family id")
         psu = _renumbered(strata * (within.max() + 1) + within)
