@@ -1,11 +1,16 @@
 import os
+import warnings
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 
+from sdcportal.logs import route_everything_to_the_log
 from sdcportal.threads import use_one_thread
 
 use_one_thread()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sdcportal.settings")
+# Celery scolds whoever runs it as root, once for each worker, and names an option that the portal does not have.
+warnings.simplefilter("ignore", SecurityWarning)
 
 app = Celery("sdcportal", include=["apps.jobs.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -14,3 +19,4 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 @signals.setup_logging.connect
 def keep_the_portal_logging(**kwargs: object) -> None:
     """Celery leaves logging alone when this signal has a receiver. Its own format would print exceptions' messages."""
+    route_everything_to_the_log()

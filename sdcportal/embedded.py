@@ -13,6 +13,15 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+def remember_address(home: Path, address: str) -> None:
+    (home / "address").write_text(address)
+
+
+def last_address(home: Path) -> str:
+    """Where the portal was last served, for the links that other commands print."""
+    return (home / "address").read_text() if (home / "address").exists() else "http://127.0.0.1:8000"
+
+
 def stored_secret(path: Path) -> str:
     """A key that is made on first use. Linking a finished file means that two starting processes agree on it."""
     if not path.exists():

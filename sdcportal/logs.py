@@ -1,12 +1,17 @@
-"""Logs that cannot hold data."""
+"""Logs that cannot hold data. Libraries quote cells in the messages of exceptions and warnings, so none is shown."""
 
 import logging
+import sys
+import threading
 import traceback
+import warnings
 from typing import Any
+
+logger = logging.getLogger(__name__)
 
 
 def without_messages(error: BaseException) -> str:
-    """A traceback with each exception's type and place, but not its message: libraries quote cells in those."""
+    """A traceback with each exception's type and place, but not its message."""
     lines: list[str] = []
     seen: set[int] = set()
     cause: BaseException | None = error
@@ -20,3 +25,17 @@ def without_messages(error: BaseException) -> str:
 class DataFreeFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
         return without_messages(ei[1]) if ei[1] else ""
+
+
+def route_everything_to_the_log() -> None:
+    """Python writes warnings, and the exceptions of threads and finalisers, straight to standard error."""
+    warnings.showwarning = _log_warning
+    threading.excepthook = sys.unraisablehook = _log_uncaught
+
+
+def _log_warning(message: object, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any) -> None:
+    logger.warning("%s at %s:%s (message withheld)", category.__name__, filename, lineno)
+
+
+def _log_uncaught(event: Any) -> None:
+    logger.error("An exception was not caught.", exc_info=event.exc_value)

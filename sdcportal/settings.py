@@ -1,15 +1,24 @@
-"""Settings. With an empty environment they give the embedded set-up, whose data lies under SDCPORTAL_HOME."""
+"""Settings. With an empty environment they give the embedded set-up, whose data lies under SDCPORTAL_HOME.
 
+With SDCPORTAL_ADDRESS they give production, where nothing secret has a default.
+"""
+
+import os
 import tempfile
+from urllib.parse import urlsplit
 
 import environ
 from csp.constants import NONE, SELF
 
 from sdcportal import places
-from sdcportal.embedded import private_folder, stored_secret
+from sdcportal.embedded import last_address, private_folder, stored_secret
+from sdcportal.production import LOOPBACK_NAMES, refuse_unsafe
 
 env = environ.Env()
 
+PRODUCTION = "SDCPORTAL_ADDRESS" in env
+if PRODUCTION:
+    refuse_unsafe(os.environ)
 HOME = private_folder(places.home())
 DEMO = env.bool("SDCPORTAL_DEMO", default=False)
 # Uploads pass through temporary files before they are encrypted, so those must be private too.
@@ -17,8 +26,16 @@ tempfile.tempdir = str(private_folder(HOME / "tmp"))
 
 DEBUG = False
 SECRET_KEY = env("SDCPORTAL_SECRET_KEY", default="") or stored_secret(HOME / "secret.key")
-VAULT_KEYS = env.list("SDCPORTAL_VAULT_KEYS", default=[]) or [stored_secret(HOME / "vault.key")]
-ALLOWED_HOSTS = env.list("SDCPORTAL_HOSTS", default=["127.0.0.1", "localhost"])
+VAULT_KEYS = (env("SDCPORTAL_VAULT_KEYS", default="") or stored_secret(HOME / "vault.key")).split(",")
+
+ADDRESS = env("SDCPORTAL_ADDRESS").rstrip("/") if PRODUCTION else last_address(HOME)
+ALLOWED_HOSTS = [urlsplit(ADDRESS).hostname, *LOOPBACK_NAMES]
+CSRF_TRUSTED_ORIGINS = [ADDRESS] if PRODUCTION else []
+if ADDRESS.startswith("https://"):
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^health/$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -31,6 +48,9 @@ INSTALLED_APPS = [
     "django_htmx",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "apps.pages",
     "apps.accounts",
     "apps.audit",
@@ -41,6 +61,8 @@ INSTALLED_APPS = [
     "apps.codebooks",
     "apps.runs",
     "apps.releases",
+    "apps.access",
+    "apps.operations",
     "apps.overview",
 ]
 MIDDLEWARE = [
@@ -55,6 +77,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "apps.accounts.middleware.SessionGuard",
     "django_htmx.middleware.HtmxMiddleware",
     "apps.pages.middleware.PageMiddleware",
 ]
@@ -92,18 +115,28 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL;",
     }
+else:
+    DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+    # A process that freezes inside a transaction would otherwise hold its locks against all the others.
+    _options = {"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=60s"}
+    DATABASES["default"]["OPTIONS"] = _options | DATABASES["default"].get("OPTIONS", {})
+CACHES = {"default": {"BACKEND": "apps.accounts.cache.SharedCache"}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STORAGES = {
     "default": {
-        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "BACKEND": "apps.vault.storage.DurableStorage",
         "OPTIONS": {"location": HOME / "files", "file_permissions_mode": 0o600, "directory_permissions_mode": 0o700},
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [places.STATIC, ("plotly", places.plotly_scripts())]
-WHITENOISE_USE_FINDERS = True
+WHITENOISE_USE_FINDERS = not PRODUCTION
+if PRODUCTION:
+    # Compressed, and named by their content, so that browsers keep them. The web service collects them as it starts.
+    STATIC_ROOT = private_folder(HOME / "static")
+    STORAGES["staticfiles"] = {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"}
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
@@ -119,8 +152,36 @@ ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = False
-EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
-EMAIL_FILE_PATH = HOME / "mail"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_REAUTHENTICATION_METHODS = ["mfa"]
+# A whole institution may share one address, so it is the failures that are limited tightly.
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "20/m/ip,5/5m/key", "reset_password": "20/m/ip,3/15m/key"}
+PASSWORD_RESET_TIMEOUT = 3600
+IDLE_MINUTES = env.int("SDCPORTAL_IDLE_MINUTES", default=30)
+SESSION_COOKIE_AGE = max(12 * 3600, IDLE_MINUTES * 60)
+MFA_ADAPTER = "apps.vault.keys.SealedSecondFactors"
+MFA_TOTP_ISSUER = "SDC Portal"
+MFA_TOTP_TOLERANCE = 1
+MFA_RECOVERY_CODES_SHOW_ONCE = True
+SOCIALACCOUNT_ADAPTER = "apps.accounts.adapters.SingleSignOnAdapter"
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = True
+# The content security policy lets no form lead to another site, so the sign-in starts from a link.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+SOCIALACCOUNT_PROVIDERS = {}
+if _issuer := env("SDCPORTAL_OIDC_ISSUER", default=""):
+    _provider = {
+        "provider_id": "oidc",
+        "client_id": env("SDCPORTAL_OIDC_CLIENT_ID"),
+        "secret": env("SDCPORTAL_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": _issuer.rstrip("/"), "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}
+
+EMAIL_BACKEND = "apps.accounts.mail.TerminalBackend"
+if env("SDCPORTAL_EMAIL_URL", default=""):
+    globals().update(env.email_url("SDCPORTAL_EMAIL_URL"))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env("SDCPORTAL_EMAIL_FROM", default="") or f"SDC Portal <no-reply@{urlsplit(ADDRESS).hostname}>"
 
 CSRF_FAILURE_VIEW = "apps.pages.errors.expired_form"
 CONTENT_SECURITY_POLICY = {
@@ -137,8 +198,8 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-CELERY_BROKER_URL = env("SDCPORTAL_BROKER_URL", default="filesystem://")
-if CELERY_BROKER_URL == "filesystem://":
+CELERY_BROKER_URL = env("SDCPORTAL_BROKER_URL", default="filesystem://localhost")
+if CELERY_BROKER_URL.startswith("filesystem:"):
     _queue = str(private_folder(HOME / "queue"))
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": _queue,
@@ -146,7 +207,11 @@ if CELERY_BROKER_URL == "filesystem://":
         "control_folder": str(HOME / "exchanges"),
         "polling_interval": 0.1,
     }
+else:
+    # A page must not hang on a broker that is away. The sweeper sends the message later.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 10}
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

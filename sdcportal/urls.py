@@ -11,10 +11,14 @@ in_a_study = [
 urlpatterns = [
     path("", include("apps.overview.urls")),
     path("", include("apps.accounts.urls")),
+    path("", include("apps.audit.urls")),
+    path("", include("apps.access.urls")),
+    path("", include("apps.operations.urls")),
     path("studies/<uuid:study_id>/", include(in_a_study)),
 ]
 
 handler400 = "apps.pages.errors.bad_request"
 handler403 = "apps.pages.errors.forbidden"
 handler404 = "apps.pages.errors.not_found"
+handler429 = "apps.accounts.views.too_many_attempts"
 handler500 = "apps.pages.errors.server_error"

@@ -1,7 +1,54 @@
+"""Where django-allauth is told how this portal differs."""
+
+from typing import Any, NoReturn
+
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialLogin
+from django.contrib import messages
 from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from apps.accounts import mail
+from apps.accounts.models import User
+
+# The first set-up of a second factor is left out, because nothing exists yet to confirm it with.
+_NEED_A_FRESH_CODE = ("mfa_deactivate_totp", "mfa_generate_recovery_codes")
 
 
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def is_reauthentication_required(self, **kwargs: Any) -> bool:
+        return self.request.resolver_match.url_name in _NEED_A_FRESH_CODE
+
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> NoReturn:
+        _turn_away(request, "This account is closed. Ask an administrator.")
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        sentence = "Choose a new password at this link, within an hour. If you did not ask for it, do nothing."
+        path = reverse("account_reset_password_from_key", args=[context["uid"], context["key"]])
+        mail.post(user.email, "Reset your password", sentence, path)
+
+    def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kw: Any) -> None:
+        if message_template != "account/messages/logged_in.txt":
+            super().add_message(request, level, message_template, *args, **kw)
+
+
+class SingleSignOnAdapter(DefaultSocialAccountAdapter):
+    """The provider can vouch for an invited address. It can neither make an account nor be linked to another."""
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        if not sociallogin.is_existing or sociallogin.state.get("process") != "login":
+            _turn_away(request, "Your institution did not confirm an address that has been invited to this portal.")
+
+    def on_authentication_error(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        _turn_away(request, "The sign-in at your institution was not completed. Try again.")
+
+
+def _turn_away(request: HttpRequest, reason: str) -> NoReturn:
+    messages.error(request, reason)
+    raise ImmediateHttpResponse(redirect("account_login"))

@@ -1,17 +1,11 @@
 """Makes up for killed workers and lost messages."""
 
-import logging
-import threading
-
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from apps.jobs import services
 from apps.jobs.models import Batch, Job
-from apps.vault import services as vault
-
-logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
@@ -31,13 +25,3 @@ def sweep() -> None:
                 )
             else:
                 services.enqueue(job)
-
-
-def keep_sweeping(stop: threading.Event) -> None:
-    while not stop.wait(settings.JOB_LEASE_SECONDS / 6):
-        try:
-            sweep()
-            vault.sweep()
-        except Exception:
-            logger.exception("A sweep failed. The next one will try again.")
-            connection.close()

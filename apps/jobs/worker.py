@@ -98,7 +98,8 @@ def fail(job: Job, message: str) -> None:
 
 
 def _still_ours(job: Job) -> QuerySet[Job]:
-    return Job.objects.filter(id=job.id, state=Job.State.RUNNING, attempt=job.attempt)
+    """A job that was queued again stays ours until another worker claims it, so an outage wastes no finished work."""
+    return Job.objects.filter(id=job.id, state__in=[Job.State.RUNNING, Job.State.QUEUED], attempt=job.attempt)
 
 
 class Lease:
@@ -127,7 +128,9 @@ class Lease:
     def _renew(self) -> None:
         while not self._lost and not self._over.wait(RENEW_EVERY_SECONDS):
             try:
-                self._lost = not _still_ours(self._job).update(due_at=services.one_lease_ahead(), progress=self._done)
+                self._lost = not _still_ours(self._job).update(
+                    state=Job.State.RUNNING, due_at=services.one_lease_ahead(), progress=self._done
+                )
             except DatabaseError:
                 connection.close()
         connection.close()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
+from apps.access.selectors import page_of, pending_requests
 from apps.accounts.models import User
 from apps.codebooks.policies import why_not_classified
 from apps.overview.steps import steps_done
@@ -29,6 +30,8 @@ def tasks_of(membership: Membership) -> list[Task]:
         Role.REVIEWER: _reviewer_tasks,
         Role.INVESTIGATOR: _investigator_tasks,
     }
+    if membership.study.erased_at and membership.role == Role.STEWARD:
+        return []
     return list(by_role[Role(membership.role)](membership.user, membership.study))
 
 
@@ -37,6 +40,14 @@ def _page(name: str, study: Study) -> str:
 
 
 def _coordinator_tasks(user: User, study: Study) -> Iterator[Task]:
+    if waiting := pending_requests(study).exclude(user=user).count():
+        sentence = "A request for access is waiting." if waiting == 1 else f"{waiting} requests for access are waiting."
+        yield Task(sentence, "Answer", _page("access", study))
+    for unoffered in study.releases.filter(state=State.PUBLISHED, offer=None):
+        sentence = f"So far, “{unoffered.title}” is only for this study’s own investigators."
+        yield Task(sentence, "Choose who can get it", reverse("offer", args=[study.id, unoffered.number]))
+    if study.erased_at:
+        return
     reviewers, needed = members_with(study, Role.REVIEWER).count(), study.policy.approvals
     if reviewers < needed or not members_with(study, Role.STEWARD).exists():
         yield Task(f"The study needs a steward and {needed} reviewers.", "Add members", _page("team", study))
@@ -77,5 +88,5 @@ def _reviewer_tasks(user: User, study: Study) -> Iterator[Task]:
 
 
 def _investigator_tasks(user: User, study: Study) -> Iterator[Task]:
-    if release := study.releases.filter(state=State.PUBLISHED).first():
-        yield Task(f"“{release.title}” is published.", "Get the release", _page("published", study))
+    for release in study.releases.filter(state=State.PUBLISHED).exclude(downloads__user=user):
+        yield Task(f"“{release.title}” is published.", "Get the release", page_of(release))

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.releases.views import policy, published, review
+from apps.releases.views import policy, review
 
 urlpatterns = [
     path("policy/", policy.policy, name="policy"),
@@ -17,6 +17,4 @@ urlpatterns = [
     path("releases/<int:number>/publish/", review.publish, name="publish"),
     path("releases/<int:number>/withdraw/", review.withdraw, name="withdraw"),
     path("releases/<int:number>/recall/", review.recall, name="recall"),
-    path("published/", published.published, name="published"),
-    path("published/<int:number>/download/", published.download_release, name="download_release"),
 ]

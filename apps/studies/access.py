@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponseBase
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, render
 
 from apps.accounts.requests import Request
 from apps.studies.models import Study
@@ -22,6 +22,10 @@ class StudyRequest(Request):
     role: str
 
 
+# The pages that need none of a study's confidential data.
+OUTLIVE_ERASURE = {"team", "member", "audit_trail", "recall", "published", "offer", "access", "answer", "agreement"}
+
+
 def for_roles(*roles: str) -> Callable[[View], View]:
     """Pass the view its study. Outsiders get "not found", so that they do not learn that the study exists."""
 
@@ -32,6 +36,8 @@ def for_roles(*roles: str) -> Callable[[View], View]:
             request.study, request.role = membership.study, membership.role
             if membership.role not in roles:
                 raise PermissionDenied(why_not_in_role(request.user, membership.study, *roles))
+            if membership.study.erased_at and getattr(request.resolver_match, "url_name", "") not in OUTLIVE_ERASURE:
+                return render(request, "studies/erased.html", status=410)
             return view(request, membership.study, **kwargs)
 
         return guarded

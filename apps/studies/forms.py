@@ -19,8 +19,17 @@ class StudyForm(forms.Form):
 
 
 class MemberForm(forms.Form):
-    email = forms.EmailField(label="E-mail address")
+    email = forms.EmailField(label="E-mail address", max_length=254, help_text="Someone without an account is invited.")
     role = forms.ChoiceField(choices=ROLE_CARDS, widget=Cards, initial=Role.STEWARD)
+
+
+class RemovalForm(forms.Form):
+    successor = forms.EmailField(
+        required=False,
+        max_length=254,
+        label="Hand their work to (optional)",
+        help_text="An e-mail address. This person gets the role, is told, and finds the work on their home page.",
+    )
 
 
 class RoleForm(forms.Form):

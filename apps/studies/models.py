@@ -25,6 +25,7 @@ class Study(models.Model):
     # Text, because PostgreSQL's JSON type would reorder the keys.
     policy_json = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
+    erased_at = models.DateTimeField(null=True, help_text="When its confidential data was deleted.")
 
     class Meta:
         ordering = ["name"]

@@ -13,4 +13,4 @@ def role_of(user: User, study: Study) -> str | None:
 
 
 def members_with(study: Study, *roles: str) -> QuerySet[User]:
-    return User.objects.filter(memberships__study=study, memberships__role__in=roles)
+    return User.objects.filter(is_active=True, memberships__study=study, memberships__role__in=roles)

@@ -2,12 +2,15 @@ from typing import Any
 
 from django.db import transaction
 
+from apps.accounts import services as accounts
+from apps.accounts.mail import notify
 from apps.accounts.models import User
 from apps.audit.services import record
 from apps.pages.refusals import RefusedError, refuse_if
 from apps.studies import policies
 from apps.studies.models import Membership, Role, Study
-from apps.studies.signals import policy_changed
+from apps.studies.selectors import role_of
+from apps.studies.signals import member_removed, policy_changed, study_created
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.policy import Policy
 
@@ -29,6 +32,7 @@ def create_study(user: User, name: str, description: str = "") -> Study:
     refuse_if(policies.why_cannot_create_study(user))
     study = Study.objects.create(name=name, description=description, policy_json=Policy().model_dump_json())
     study.memberships.create(user=user, role=Role.COORDINATOR)
+    study_created.send(Study, study=study, user=user)
     record(study.id, user, "study.created", f"Created the study “{name}”.")
     return study
 
@@ -36,13 +40,24 @@ def create_study(user: User, name: str, description: str = "") -> Study:
 @transaction.atomic
 def add_member(user: User, study: Study, email: str, role: str) -> Membership:
     study = acting_as(user, study, Role.COORDINATOR)
-    member = User.objects.filter(email__iexact=email).first()
-    if member is None:
-        raise RefusedError("Nobody has an account with that address.")
+    member = accounts.account_for(user, email)
     if study.memberships.filter(user=member).exists():
         raise RefusedError(f"{member} is already a member. Each person has one role, which you can change in the list.")
+    if member.invited:
+        accounts.send_invitation(user, member)
+    else:
+        notify([member], f"You have joined {study}", f"{user.email} added you as {role}.", study.get_absolute_url())
     record(study.id, user, "member.added", f"Added {member.email} as {role}.")
     return study.memberships.create(user=member, role=role)
+
+
+@transaction.atomic
+def appoint_coordinator(study: Study, email: str) -> User:
+    """From the command line, for a study whose only coordinator has gone."""
+    study, user = locked(study), accounts.account_for(None, email)
+    study.memberships.update_or_create(user=user, defaults={"role": Role.COORDINATOR})
+    record(study.id, None, "member.added", f"Made {user.email} a coordinator, from the command line.")
+    return user
 
 
 @transaction.atomic
@@ -54,11 +69,25 @@ def change_role(user: User, membership: Membership, role: str) -> None:
 
 
 @transaction.atomic
-def remove_member(user: User, membership: Membership) -> None:
+def remove_member(user: User, membership: Membership, successor: str = "") -> None:
     study = locked(membership.study)
     refuse_if(policies.why_cannot_change_membership(user, membership))
-    membership.delete()
+    study.memberships.filter(id=membership.id).delete()
+    member_removed.send(Study, study=study, user=user, member=membership.user)
     record(study.id, user, "member.removed", f"Removed {membership.user.email}, who was {membership.role}.")
+    if successor:
+        _hand_over(user, membership, accounts.account_for(user, successor))
+
+
+def _hand_over(user: User, ended: Membership, successor: User) -> None:
+    study, role = ended.study, role_of(successor, ended.study)
+    if successor == ended.user or role not in (None, ended.role):
+        raise RefusedError(f"Name another {ended.role}, or someone who is not in this study yet.")
+    if role is None:
+        add_member(user, study, successor.email, ended.role)
+    sentence = f"{user.email} asks you to take over the work of {ended.user.email}."
+    notify([successor], f"Work is handed to you in {study}", sentence, study.get_absolute_url())
+    record(study.id, user, "member.handed_over", f"Handed the work of {ended.user.email} to {successor.email}.")
 
 
 @transaction.atomic

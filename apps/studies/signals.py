@@ -2,4 +2,7 @@
 
 from django.dispatch import Signal
 
+study_created = Signal()
 policy_changed = Signal()
+member_removed = Signal()
+"""Also with `member`, the person who was removed."""

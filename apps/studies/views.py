@@ -1,18 +1,18 @@
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
 
+from apps.accounts import services as accounts
 from apps.accounts.requests import Request
-from apps.audit.models import Event
+from apps.audit.views import trail
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.studies import policies, services
 from apps.studies.access import for_roles
-from apps.studies.forms import MemberForm, RoleForm, StudyForm
+from apps.studies.forms import MemberForm, RemovalForm, RoleForm, StudyForm
 from apps.studies.models import Role, Study
+from apps.studies.selectors import members_with
 
 
 def new_study(request: Request) -> HttpResponse:
@@ -32,28 +32,36 @@ def team(request: Request, study: Study) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             membership = services.add_member(request.user, study, **form.cleaned_data)
-            messages.success(request, f"{membership.user} has joined as {membership.role}.")
+            messages.success(request, f"{membership.user} is added as {membership.role}.")
+            if membership.user.invited:
+                messages.info(request, accounts.invitation_notice(membership.user))
             return redirect("team", study.id)
     memberships = study.memberships.select_related("user")
     return render(request, "studies/team.html", {"form": form, "memberships": memberships, "roles": Role.choices})
 
 
 @for_roles(Role.COORDINATOR)
-@require_POST
 def member(request: Request, study: Study, membership_id: int) -> HttpResponse:
     membership = get_object_or_404(study.memberships, id=membership_id)
-    form = RoleForm(request.POST)
-    if "remove" in request.POST:
-        services.remove_member(request.user, membership)
-        messages.success(request, f"{membership.user} no longer has access to this study.")
-    elif form.is_valid():
-        services.change_role(request.user, membership, form.cleaned_data["role"])
-        messages.success(request, f"{membership.user} is now {form.cleaned_data['role']}.")
-    return redirect("team", study.id)
+    role, removal = RoleForm(request.POST), RemovalForm(request.POST if "remove" in request.POST else None)
+    if "invite" in request.POST:
+        accounts.send_invitation(request.user, membership.user)
+        messages.success(request, accounts.invitation_notice(membership.user))
+        return redirect("team", study.id)
+    if role.is_valid():
+        services.change_role(request.user, membership, role.cleaned_data["role"])
+        messages.success(request, f"{membership.user} is now {role.cleaned_data['role']}.")
+        return redirect("team", study.id)
+    if removal.is_valid():
+        with shown_on(removal):
+            services.remove_member(request.user, membership, removal.cleaned_data["successor"])
+            messages.success(request, f"{membership.user} no longer has access to this study.")
+            return redirect("team", study.id)
+    others = members_with(study, membership.role).exclude(id=membership.user_id)
+    return render(request, "studies/member.html", {"membership": membership, "form": removal, "others": others})
 
 
 @for_roles(Role.COORDINATOR, Role.STEWARD)
 def audit_trail(request: Request, study: Study) -> HttpResponse:
     """Reviewers cannot open it, because it shows when the others have decided."""
-    page = Paginator(Event.objects.filter(study_id=study.id), 50).get_page(request.GET.get("page"))
-    return render(request, "audit/trail.html", {"page": page})
+    return trail(request, study.id)

@@ -1,6 +1,12 @@
 import uuid
+from datetime import datetime, timedelta
 
 from django.db import models
+from django.utils import timezone
+
+
+def an_hour_ahead() -> datetime:
+    return timezone.now() + timedelta(hours=1)
 
 
 class StoredFile(models.Model):
@@ -9,8 +15,8 @@ class StoredFile(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     study_id = models.UUIDField(db_index=True)
     size = models.BigIntegerField()
-    sealed_key = models.TextField()
-    created_at = models.DateTimeField(auto_now_add=True)
+    sealed_key = models.TextField(blank=True, help_text="Empty once the file has been erased.")
+    kept_until = models.DateTimeField(default=an_hour_ahead, help_text="Not swept before this, even if unclaimed.")
 
     def __str__(self) -> str:
         return str(self.id)

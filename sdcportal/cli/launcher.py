@@ -6,45 +6,42 @@ import subprocess
 import sys
 import threading
 
-import waitress
+from django.conf import settings
 from django.core.management import call_command
 
 from sdcportal.cli.cores import usable_cores
-from sdcportal.engine.errors import InputError
-from sdcportal.engine.tables.limits import MAX_BYTES
-from sdcportal.wsgi import application
+from sdcportal.cli.processes import web_server, worker_arguments
+from sdcportal.cli.startup import open_database, set_up_django
+from sdcportal.embedded import remember_address
 
 LOOPBACK = "127.0.0.1"
 MOST_WORKERS = 5
-# A little above the largest upload, so that the portal's own message is the one that a steward sees.
-MAX_REQUEST_BYTES = MAX_BYTES + 100_000_000
 
 
 def launch(port: int, demo: bool) -> None:
+    set_up_django()
     from apps.jobs.services import LONG, QUICK
-    from apps.jobs.sweeper import keep_sweeping
+    from apps.operations.housekeeping import keep_house
 
-    try:
-        server = waitress.create_server(
-            application, host=LOOPBACK, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES, ident=None
-        )
-    except OSError as error:
-        raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
-    address = f"http://{LOOPBACK}:{server.effective_port}/"
-    os.environ.setdefault("SDCPORTAL_ADDRESS", address)
-    call_command("migrate", verbosity=0)
+    server = web_server(LOOPBACK, port)
+    settings.ADDRESS = f"http://{LOOPBACK}:{server.effective_port}"
+    remember_address(settings.HOME, settings.ADDRESS)
+    open_database()
+    # A crash in the middle of an upload leaves it here, not yet encrypted.
+    for leftover in (settings.HOME / "tmp").glob("*.upload*"):
+        leftover.unlink()
 
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     queues = [QUICK, *[LONG] * min(usable_cores(), MOST_WORKERS)]
     keepers = [threading.Thread(target=_keep_worker, args=(queue, stop)) for queue in queues]
     try:
-        for thread in [*keepers, threading.Thread(target=keep_sweeping, args=(stop,), daemon=True)]:
+        for thread in [*keepers, threading.Thread(target=keep_house, args=(stop,), daemon=True)]:
             thread.start()
         if demo:
-            call_command("demo", address)
+            call_command("demo", f"{settings.ADDRESS}/")
         else:
-            print(f"SDC Portal is at {address}  (Ctrl-C stops it)", flush=True)
+            _welcome()
         server.run()
     finally:
         stop.set()
@@ -52,10 +49,17 @@ def launch(port: int, demo: bool) -> None:
             thread.join()
 
 
+def _welcome() -> None:
+    from apps.accounts.models import User
+
+    print(f"SDC Portal is at {settings.ADDRESS}/  (Ctrl-C stops it)", flush=True)
+    if not User.objects.filter(is_superuser=True).exists():
+        print("It has no administrator yet. In another terminal, run: sdcportal admin create YOUR@ADDRESS", flush=True)
+
+
 def _keep_worker(queue: str, stop: threading.Event) -> None:
     """A worker ends when it reads a half-written message or runs out of memory, so start it again."""
-    command = [sys.executable, "-m", "celery", "--quiet", "--app=sdcportal.celery", "worker", f"--queues={queue}"]
-    command += ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    command = [sys.executable, "-m", "celery", "--app=sdcportal.celery", *worker_arguments(queue)]
     while not stop.is_set():
         with subprocess.Popen(command, env=os.environ | {"C_FORCE_ROOT": "1"}) as worker:
             while not stop.wait(0.5) and worker.poll() is None:

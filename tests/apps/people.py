@@ -3,23 +3,44 @@
 import uuid
 from dataclasses import dataclass
 
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
+from allauth.mfa.totp.internal.auth import TOTP
 from django.test import Client
 
+from apps.access.selectors import current_agreement
+from apps.access.services import accept_agreement
+from apps.accounts.middleware import SECOND_FACTOR
 from apps.accounts.models import User
 from apps.jobs import worker
 from apps.jobs.models import Job
 from apps.studies import services
 from apps.studies.models import Study
 
+APP_KEY = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"
+
 
 def person(name="person", **fields):
-    return User.objects.create(email=f"{name}-{uuid.uuid4().hex[:6]}@example.org", **fields)
+    """Someone who has joined, and has set up a second factor."""
+    user = User.objects.create(email=f"{name}-{uuid.uuid4().hex[:6]}@example.org", **fields)
+    TOTP.activate(user, APP_KEY)
+    RecoveryCodes.activate(user)
+    return user
 
 
 def signed_in(user):
+    """A session that has given both factors."""
     client = Client()
     client.force_login(user)
+    session = client.session
+    session[SECOND_FACTOR] = user.id
+    session.save()
     return client
+
+
+def agreed(user, study):
+    """The user, having accepted the study's data-use agreement."""
+    accept_agreement(user, study, current_agreement(study).digest)
+    return user
 
 
 @dataclass

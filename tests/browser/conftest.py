@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.browser.looking import look_at
-from tests.browser.portal import PASSWORD, running_portal, sign_in
+from tests.browser.portal import running_portal, sign_in
 
 ROLES = {
     "coordinator": "coordinator",
@@ -33,13 +33,8 @@ def browser():
 def portal(tmp_path_factory):
     """One portal for all tests, with an account `<name>@example.org` for each of ROLES."""
     with running_portal(tmp_path_factory.mktemp("portal")) as running:
-        running.shell(
-            "from django.contrib.auth.hashers import make_password\n"
-            f"password = make_password({PASSWORD!r})\n"
-            f"for name in {list(ROLES)}:\n"
-            "    User.objects.create(email=f'{name}@example.org', password=password,"
-            " may_create_studies=name == 'coordinator')"
-        )
+        running.shell(f"from tests.browser.looking import look_at
+from tests.browser.portal import make_accounts; make_accounts({list(ROLES)})")
         yield running
 
 
@@ -58,15 +53,16 @@ def study_url(portal, request):
 
 @pytest.fixture
 def page_of(browser, portal):
-    """A signed-in page for a name in ROLES. A script error or a blocked resource fails the test."""
+    """A page, signed in if given a name in ROLES. A script error or a blocked resource fails the test."""
     contexts, faults = [], []
 
-    def open_page(name):
+    def open_page(name=None):
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 860}))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
         page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
-        sign_in(page, portal.address, f"{name}@example.org")
+        if name:
+            sign_in(page, portal.address, f"{name}@example.org", code=next(portal.codes))
         return page
 
     yield open_page

@@ -5,11 +5,14 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 PASSWORD = "a long test password"
+# An app's code works once in half a minute, and the tests sign in more often than that.
+RECOVERY_CODES = [f"{number:08}" for number in range(200)]
 
 
 @dataclass
@@ -17,6 +20,7 @@ class Portal:
     address: str
     log: Path
     environment: dict
+    codes: Iterator = field(default_factory=lambda: iter(RECOVERY_CODES))
 
     def shell(self, code):
         """Run Python against the portal's own database, for set-up that is not what a test is about."""
@@ -42,9 +46,28 @@ def running_portal(folder, command="serve"):
             server.terminate()
 
 
-def sign_in(page, address, email, password=PASSWORD):
+def make_accounts(names):
+    """Runs inside the portal's shell."""
+    from allauth.mfa.utils import encrypt
+    from django.contrib.auth.hashers import make_password
+
+    from tests.apps.people import person
+
+    password, codes = make_password(PASSWORD), [encrypt(code) for code in RECOVERY_CODES]
+    for name in names:
+        user = person(password=password, may_create_studies=name == "coordinator")
+        user.email = f"{name}@example.org"
+        user.save()
+        user.authenticator_set.filter(type="recovery_codes").update(data={"migrated_codes": codes})
+
+
+def sign_in(page, address, email, password=PASSWORD, code=None):
+    """The demo asks for no code."""
     page.goto(address)
     page.get_by_label("Email").fill(email)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("button", name="Sign out").wait_for()
+    if code:
+        page.get_by_label("Code").fill(code)
+        page.get_by_role("button", name="Continue").click()
+    page.get_by_role("navigation", name="Account").wait_for()

@@ -89,6 +89,9 @@ def approve(page, release_url):
 
 def download_release(page, study_url):
     page.goto(study_url)
+    click(page, "Get the release")
+    page.get_by_label("I have read the agreement").check()
+    click(page, "Accept the agreement")
     with page.expect_download() as download:
         click(page, "Download the ZIP")
     return download.value.path()

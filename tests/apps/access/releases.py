@@ -1,5 +1,5 @@
 from apps.releases.models import State
-from tests.apps.access.rows import COORDINATOR, INVESTIGATOR, MEMBERS, REVIEWER, STEWARD, TEAM, Row
+from tests.apps.access.rows import COORDINATOR, REVIEWER, STEWARD, TEAM, Row
 from tests.apps.factories import release_in
 
 
@@ -22,6 +22,4 @@ ROWS = {
     "publish": Row(COORDINATOR, release(State.APPROVED)),
     "withdraw": Row(COORDINATOR | STEWARD, release(State.IN_REVIEW)),
     "recall": Row(COORDINATOR, release(State.PUBLISHED)),
-    "published": Row(MEMBERS),
-    "download_release": Row(INVESTIGATOR, release(State.PUBLISHED)),
 }

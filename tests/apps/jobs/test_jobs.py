@@ -114,3 +114,11 @@ def test_a_fault_s_message_reaches_neither_the_page_nor_the_log(caplog):
     logged = DataFreeFormatter().format(entry)
     assert "ValueError" in logged
     assert "a cell's value" not in logged + Batch.objects.get().error
+
+
+def test_late_work_counts_if_nobody_else_has_claimed_the_job():
+    late = worker.claim(started(gather).jobs.get().id)
+    let_leases_end()
+    worker.finish(late, Outcome(commit=lambda: committed.append("late")))
+    work_off()
+    assert committed == ["late"]

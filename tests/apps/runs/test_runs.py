@@ -18,7 +18,7 @@ from sdcportal.charts.tabs import tabs_of
 from sdcportal.cli.main import main
 from sdcportal.engine.plan.files import plan_to_toml
 from tests.apps.factories import finished_run, release_in
-from tests.apps.people import signed_in, work_off
+from tests.apps.people import agreed, signed_in, work_off
 from tests.small_study import PLAN, canaries_in, small_csv
 
 
@@ -45,7 +45,8 @@ def test_no_planted_value_or_seed_reaches_a_reviewer_an_investigator_or_the_disk
     shown |= {name: reviewer.get(reverse(name, args=[run.study_id])).text for name in ("study", "policy", "releases")}
     shown["report"] = reviewer.get(f"{address}report/").text
     shown["audit"] = signed_in(ready.coordinator).get(reverse("audit_trail", args=[run.study_id])).text
-    shown |= unzipped(signed_in(ready.investigator).get(reverse("download_release", args=[run.study_id, 1])).content)
+    investigator = signed_in(agreed(ready.investigator, ready.study))
+    shown |= unzipped(investigator.get(reverse("download_release", args=[run.study_id, 1])).content)
     shown |= {mail.subject: mail.body for mail in mailoutbox}
     shown |= {str(path): path.read_bytes() for path in Path(settings.HOME).rglob("*") if path.is_file()}
     assert {"risk", "data_1.csv"} <= set(shown)

@@ -1,3 +1,4 @@
+import errno
 import uuid
 from datetime import timedelta
 from pathlib import Path
@@ -48,8 +49,20 @@ def test_a_wrong_key_is_named(file, settings):
 def test_the_sweep_takes_only_old_files_that_nothing_points_at(file):
     claimed = vault.store(file.study_id, b"claimed")
     jobs.start(file.study_id, [jobs.Step("Step", "unused")]).jobs.update(output=claimed)
-    StoredFile.objects.update(created_at=timezone.now() - timedelta(days=1))
+    StoredFile.objects.update(kept_until=timezone.now() - timedelta(days=1))
     recent = vault.store(file.study_id, b"recent")
     vault.sweep()
     assert set(StoredFile.objects.all()) == {claimed, recent}
     assert not default_storage.exists(file.path)
+
+
+def test_a_full_disk_leaves_nothing_half_written(monkeypatch):
+    def fill_up(file, chunk_size=None):
+        yield b"half"
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(vault.File, "chunks", fill_up)
+    study_id = uuid.uuid4()
+    with pytest.raises(vault.VaultError, match="No space left"):
+        vault.store(study_id, CONTENT)
+    assert (StoredFile.objects.count(), default_storage.listdir(str(study_id))[1]) == (0, [])

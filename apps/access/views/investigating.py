@@ -1,0 +1,119 @@
+"""What investigators see. People outside a study may reach its releases, so `for_release` is the door here."""
+
+from collections.abc import Iterable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.db.models import Q
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import slugify
+from django.views.decorators.http import require_POST
+
+from apps.access import policies, selectors, services
+from apps.access.forms import AcceptanceForm, RequestForm
+from apps.accounts.models import User
+from apps.accounts.requests import Request
+from apps.pages.downloads import download
+from apps.pages.forms import posted
+from apps.pages.refusals import shown_on
+from apps.releases.models import Release
+from apps.studies.access import StudyRequest, View, for_roles
+from apps.studies.models import Role, Study
+from apps.studies.selectors import role_of
+
+
+def for_release(view: View) -> View:
+    """Pass the view a release that the user may know of. Its files still need `policies.why_cannot_use`."""
+
+    @wraps(view)
+    def guarded(request: StudyRequest, study_id: UUID, number: int, **kwargs: Any) -> HttpResponseBase:
+        release = get_object_or_404(selectors.visible_releases(request.user), study_id=study_id, number=number)
+        if role := role_of(request.user, release.study):
+            request.study, request.role = release.study, role
+        return view(request, release, **kwargs)
+
+    return guarded
+
+
+def catalogue(request: Request) -> HttpResponse:
+    wanted = request.GET.get("q", "").replace("\0", "").strip()
+    matching = Q(title__icontains=wanted) | Q(study__name__icontains=wanted) | Q(study__description__icontains=wanted)
+    page = Paginator(selectors.visible_releases(request.user).filter(matching), 20).get_page(request.GET.get("page"))
+    context = {"page": page, "entries": _entries(request.user, page), "wanted": wanted}
+    return render(request, "access/catalogue.html", context)
+
+
+@for_roles(*Role)
+def published(request: StudyRequest, study: Study) -> HttpResponse:
+    entries = _entries(request.user, selectors.visible_releases(request.user).filter(study=study))
+    return render(request, "access/published.html", {"entries": entries})
+
+
+@for_release
+def published_release(request: StudyRequest, release: Release) -> HttpResponse:
+    user, agreement = request.user, selectors.current_agreement(release.study)
+    may_request = not policies.why_cannot_request(user, release)
+    form = (RequestForm if may_request else AcceptanceForm)(posted(request))
+    if form.is_valid():
+        with shown_on(form), transaction.atomic():
+            services.accept_agreement(user, release.study, form.cleaned_data["text_hash"])
+            if may_request:
+                services.request_access(user, release, form.cleaned_data["purpose"])
+                messages.success(request, "Your request is sent. The answer will appear here and on your home page.")
+            return redirect(request.path)
+    recalled = policies.why_not_available(release)
+    manifest = None if recalled else selectors.manifest_of(release)
+    context = {
+        "frame": "studies/base.html" if hasattr(request, "study") else "base.html",
+        "release": release,
+        "run": release.round.run,
+        "offer": selectors.offer_of(release),
+        "citation": selectors.citation_of(release),
+        "manifest": manifest,
+        "variables": list(manifest.codebook.variables.values()) if manifest else [],
+        "recalled": recalled,
+        "must_confirm": selectors.recalls_to_confirm(user).contains(release),
+        "refusal": policies.why_not_entitled(user, release),
+        "asked": selectors.latest_request(user, release),
+        "may_request": may_request,
+        "agreement": agreement,
+        "acceptance": selectors.acceptance_of(user, release.study),
+        "form": form,
+    }
+    return render(request, "access/release.html", context)
+
+
+@for_release
+def download_release(request: StudyRequest, release: Release) -> HttpResponse:
+    if reason := policies.why_not_entitled(request.user, release):
+        raise PermissionDenied(reason)
+    if policies.why_not_agreed(request.user, release):
+        return redirect(selectors.page_of(release))
+    filename = f"{slugify(release.title) or 'release'}.zip"
+    return download(services.archive_for(request.user, release), filename, "application/zip")
+
+
+@for_release
+@require_POST
+def confirm_destruction(request: StudyRequest, release: Release) -> HttpResponse:
+    services.confirm_destruction(request.user, release)
+    messages.success(request, "Thank you. The coordinator can see that your copies are gone.")
+    return redirect(selectors.page_of(release))
+
+
+def _entries(user: User, releases: Iterable[Release]) -> list[tuple[Release, str | None, bool]]:
+    """Each with the reason that the user cannot have it, and whether they may ask."""
+    return [
+        (
+            release,
+            policies.why_not_available(release) or policies.why_not_entitled(user, release),
+            not policies.why_cannot_request(user, release),
+        )
+        for release in releases
+    ]

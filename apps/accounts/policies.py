@@ -1,0 +1,12 @@
+from apps.accounts.models import User
+
+
+def why_not_administrator(user: User) -> str | None:
+    return None if user.is_superuser else "Only an administrator can do that."
+
+
+def why_cannot_manage(user: User, person: User) -> str | None:
+    if person == user:
+        # This also keeps the portal from losing its last administrator.
+        return "You cannot change your own account here. Ask another administrator."
+    return why_not_administrator(user)

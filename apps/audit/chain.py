@@ -1,0 +1,23 @@
+"""Checking the hash chain."""
+
+from apps.audit.models import FIRST_LINK, Event
+from sdcportal.engine.errors import InputError
+
+
+def head() -> str:
+    """The newest event's hash, which vouches for all before it."""
+    return Event.objects.values_list("hash", flat=True).first() or FIRST_LINK
+
+
+def verify(earlier_head: str = FIRST_LINK) -> int:
+    """The number of events. Only a head that was noted elsewhere can show that the chain was cut or made anew."""
+    previous, count, anchored = FIRST_LINK, 0, earlier_head == FIRST_LINK
+    for event in Event.objects.order_by("id").iterator():
+        if event.previous_hash != previous:
+            raise InputError(f"The audit trail is broken: an event before number {event.id} was removed or replaced.")
+        if event.hash != event.digest():
+            raise InputError(f"The audit trail is broken: event number {event.id} was altered.")
+        previous, count, anchored = event.hash, count + 1, anchored or event.hash == earlier_head
+    if not anchored:
+        raise InputError("The audit trail no longer holds that hash: its end was cut off, or it was rewritten.")
+    return count

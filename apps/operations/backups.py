@@ -1,0 +1,170 @@
+"""One archive with the database's rows and the stored files, all encrypted. The vault's keys are not in it.
+
+The rows are Django's own serialisation, so a backup of the embedded set-up can be restored into production.
+"""
+
+import io
+import json
+import os
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core import serializers
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.core.management.color import no_style
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from apps.accounts.models import CacheEntry, Mail, User
+from apps.audit import chain as audit
+from apps.audit.models import Event
+from apps.audit.services import record
+from apps.vault import services as vault
+from apps.vault.models import StoredFile
+from sdcportal.engine.errors import InputError
+
+_CONTENTS = "contents"
+_LONGEST_BACKUP = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class Summary:
+    files: int
+    damaged: list[str]
+    """Stored files that were already unreadable when the backup was made."""
+    audit_head: str
+
+
+def back_up(path: Path) -> Summary:
+    """The portal may go on working meanwhile."""
+    if path.exists():
+        raise InputError(f"{path} exists already. A backup never replaces a file.")
+    _kept_files().update(kept_until=timezone.now() + _LONGEST_BACKUP)
+    with _snapshot():
+        rows = chain.from_iterable(model._base_manager.order_by("pk") for model in _models())
+        contents: dict[str, Any] = {"rows": serializers.serialize("jsonl", rows, cls=_Encoder)}
+        contents |= {"version": 1, "migrations": _migrations(), "audit_head": audit.head()}
+        files = list(_kept_files())
+    damaged = [file.path for file in files if not vault.is_whole(file)]
+    contents |= {"files": [file.path for file in files if file.path not in damaged], "damaged": damaged}
+    try:
+        _write(path, contents)
+    except OSError as error:
+        raise InputError(f"The backup could not be written to {path.parent} ({error.strerror}).") from None
+    record(None, None, "portal.backed_up", f"Made a backup with {len(contents['files']):,} files.")
+    return _summary(contents)
+
+
+def restore(path: Path) -> Summary:
+    """All or nothing."""
+    if User.objects.exists() or Event.objects.exists():
+        raise InputError("This installation is not empty. Restore into a new database and a new folder.")
+    saved: list[str] = []
+    try:
+        with tarfile.open(path) as archive:
+            contents = _contents_of(archive)
+            for name in contents["files"]:
+                default_storage.delete(name)
+                saved.append(default_storage.save(name, File(archive.extractfile(name))))
+        _load(contents)
+    except BaseException as error:
+        for name in saved:
+            default_storage.delete(name)
+        if isinstance(error, tarfile.TarError | KeyError):
+            raise InputError(f"{path} is not a whole backup of SDC Portal.") from None
+        if isinstance(error, OSError):
+            raise InputError(f"{path} could not be restored ({error.strerror}).") from None
+        raise
+    return _summary(contents)
+
+
+def _write(path: Path, contents: dict[str, Any]) -> None:
+    sealed = vault.seal(zlib.compress(json.dumps(contents).encode())).encode()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as output:
+            with tarfile.open(fileobj=output, mode="w") as archive:
+                _add(archive, _CONTENTS, File(io.BytesIO(sealed)))
+                for name in contents["files"]:
+                    with default_storage.open(name) as stored:
+                        _add(archive, name, stored)
+            output.flush()
+            os.fsync(output)
+        draft.rename(path)
+
+
+def _add(archive: tarfile.TarFile, name: str, file: File) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = file.size
+    archive.addfile(member, file)
+
+
+def _contents_of(archive: tarfile.TarFile) -> dict[str, Any]:
+    member = archive.extractfile(_CONTENTS)
+    try:
+        contents = json.loads(zlib.decompress(vault.unseal(member.read().decode("ascii", "ignore") if member else "")))
+    except vault.VaultError:
+        raise InputError("The backup is damaged, or the vault keys are not those that it was made with.") from None
+    if contents["migrations"] != _migrations():
+        raise InputError("Another version of SDC Portal made this backup. Restore it with that one, then upgrade.")
+    return contents
+
+
+def _load(contents: dict[str, Any]) -> None:
+    rows = list(serializers.deserialize("jsonl", io.StringIO(contents["rows"])))
+    wanted = set(contents["files"])
+    files = [row.object for row in rows if isinstance(row.object, StoredFile) and row.object.path in wanted]
+    if not all(map(vault.is_whole, files)):
+        raise InputError("A file inside the backup is damaged, so nothing was restored. Use another backup.")
+    with transaction.atomic(), connection.cursor() as cursor:
+        for row in rows:
+            row.save(force_insert=True)
+        for statement in connection.ops.sequence_reset_sql(no_style(), _models()):
+            cursor.execute(statement)
+        record(None, None, "portal.restored", f"Restored the backup whose last event is {contents['audit_head']}.")
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield
+
+
+def _kept_files() -> QuerySet[StoredFile]:
+    return StoredFile.objects.exclude(id__in=vault.unclaimed()).exclude(sealed_key="")
+
+
+def _models() -> list[type[Model]]:
+    """Sessions, waiting e-mails and rate limits are left behind, and `migrate` fills Django's own tables."""
+    ours = [model for model in apps.get_models() if not model.__module__.startswith("django.")]
+    return [model for model in ours if model not in (CacheEntry, Mail)]
+
+
+def _migrations() -> list[str]:
+    return sorted(f"{app}.{name}" for app, name in MigrationRecorder(connection).applied_migrations())
+
+
+def _summary(contents: dict[str, Any]) -> Summary:
+    return Summary(len(contents["files"]), contents["damaged"], contents["audit_head"])
+
+
+class _Encoder(DjangoJSONEncoder):
+    def default(self, o: Any) -> Any:
+        """Django's own drops the microseconds, which the audit chain's hashes cover."""
+        return o.isoformat() if isinstance(o, datetime) else super().default(o)

@@ -1,0 +1,49 @@
+"""Deleting a study's confidential data. Its published releases and its audit trail stay."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.audit.services import record
+from apps.codebooks.models import Checkup, Dismissal, Draft
+from apps.jobs import services as jobs
+from apps.jobs.models import Batch
+from apps.pages.refusals import refuse_if
+from apps.releases.models import Comment, State
+from apps.releases.selectors import open_release
+from apps.studies import services as studies
+from apps.studies.models import Role, Study
+from apps.vault import services as vault
+from apps.vault.models import StoredFile
+
+
+def why_cannot_erase(study: Study) -> str | None:
+    if study.erased_at:
+        return "This study’s confidential data is already deleted."
+    if release := open_release(study):
+        return f"Release {release.number} is still open. Publish or withdraw it first."
+    return None
+
+
+@transaction.atomic
+def erase(user: User | None, study: Study) -> None:
+    """A user of None is whoever runs the command line."""
+    study = studies.acting_as(user, study, Role.COORDINATOR) if user else studies.locked(study)
+    refuse_if(why_cannot_erase(study))
+    batches = Batch.objects.filter(study_id=study.id)
+    for batch in batches.filter(state=Batch.State.RUNNING):
+        jobs.cancel(batch.id)
+    published = [release.round.run.candidate_id for release in study.releases.filter(state=State.PUBLISHED)]
+    vault.erase(StoredFile.objects.filter(study_id=study.id).exclude(id__in=published))
+
+    # Plans name the answers of withheld variables, and comments may quote the evidence.
+    for model in (Checkup, Dismissal, Draft):
+        model.objects.filter(study=study).delete()
+    Comment.objects.filter(round__release__study=study).delete()
+    study.runs.update(plan_json="{}", sealed_seed="")
+    study.versions.update(table=None, reading_json="{}", wanted_reading_json="")
+    batches.update(error="")
+
+    study.erased_at = timezone.now()
+    study.save(update_fields=["erased_at"])
+    record(study.id, user, "study.erased", "Deleted the study’s records, plans, seeds and evidence.")

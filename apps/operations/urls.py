@@ -1,0 +1,8 @@
+from django.urls import path
+
+from apps.operations import views
+
+urlpatterns = [
+    path("health/", views.health, name="health"),
+    path("studies/<uuid:study_id>/erase/", views.erase, name="erase"),
+]

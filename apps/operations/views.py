@@ -1,0 +1,33 @@
+from django import forms
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+
+from apps.operations import erasure
+from apps.operations.health import failing
+from apps.pages.forms import posted
+from apps.pages.refusals import RefusedError, shown_on
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+
+
+class ErasureForm(forms.Form):
+    name = forms.CharField(label="Type the study’s name to confirm", widget=forms.TextInput({"autocomplete": "off"}))
+
+
+@login_not_required
+def health(request: HttpRequest) -> HttpResponse:
+    failed = failing()
+    return JsonResponse({"healthy": not failed, "failing": failed}, status=503 if failed else 200)
+
+
+@for_roles(Role.COORDINATOR)
+def erase(request: StudyRequest, study: Study) -> HttpResponse:
+    form = ErasureForm(posted(request))
+    if form.is_valid():
+        with shown_on(form):
+            if form.cleaned_data["name"].split() != study.name.split():
+                raise RefusedError("That is not the study’s name, so nothing was deleted.")
+            erasure.erase(request.user, study)
+            return redirect(study)
+    return render(request, "operations/erase.html", {"form": form, "refusal": erasure.why_cannot_erase(study)})

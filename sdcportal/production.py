@@ -1,0 +1,51 @@
+"""The environment that a production site refuses to start with."""
+
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from cryptography.fernet import Fernet
+
+from sdcportal.engine.errors import InputError
+
+LOOPBACK_NAMES = ["127.0.0.1", "localhost"]
+_PREFIX = "SDCPORTAL_"
+_SHORTEST_PASSWORD = 16
+
+
+def refuse_unsafe(environment: Mapping[str, str]) -> None:
+    """Names every fault at once, and never a value."""
+    values = {name.removeprefix(_PREFIX): text for name, text in environment.items() if name.startswith(_PREFIX)}
+    if faults := [f"\n  {_PREFIX}{fault}" for fault in _faults(values)]:
+        raise InputError(f"These settings are not safe for production:{''.join(faults)}")
+
+
+def _faults(values: Mapping[str, str]) -> Iterator[str]:
+    address, mail = urlsplit(values["ADDRESS"]), urlsplit(values.get("EMAIL_URL", ""))
+    trial = address.hostname in LOOPBACK_NAMES
+    if not address.hostname or address.path.strip("/") or address.scheme not in ("https", trial and "http"):
+        yield "ADDRESS must be the site's public address, as in https://portal.example.org, without a path."
+    if len(secret := values.get("SECRET_KEY", "")) < 50 or len(set(secret)) < 10:
+        yield "SECRET_KEY must have at least 50 random characters. Make one with `openssl rand -hex 32`."
+    if not all(map(_is_vault_key, values.get("VAULT_KEYS", "").split(","))):
+        yield "VAULT_KEYS must be keys from `openssl rand -base64 32`, with commas between them."
+    for name, schemes in (("DATABASE_URL", ("postgresql", "postgres")), ("BROKER_URL", ("redis", "rediss"))):
+        url = urlsplit(values.get(name, ""))
+        if url.scheme not in schemes or len(url.password or "") < _SHORTEST_PASSWORD:
+            yield f"{name} must be a {schemes[0]}:// address whose password has {_SHORTEST_PASSWORD}+ characters."
+    encrypted = mail.scheme in ("smtp+tls", "smtp+ssl") or (mail.scheme == "smtp" and mail.hostname in LOOPBACK_NAMES)
+    if not encrypted and (mail.scheme or not trial):
+        yield "EMAIL_URL must name a mail server, as in smtp+tls://user:password@mail.example.org:587."
+    if issuer := values.get("OIDC_ISSUER"):
+        if not issuer.startswith("https://"):
+            yield "OIDC_ISSUER must be an https:// address."
+        yield from (f"{name} is missing." for name in ("OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET") if not values.get(name))
+    if "DEMO" in values:
+        yield "DEMO must not be set: the demo asks for no second factor."
+
+
+def _is_vault_key(key: str) -> bool:
+    try:
+        Fernet(key)
+    except ValueError:
+        return False
+    return len(set(key)) >= 16

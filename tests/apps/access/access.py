@@ -1,0 +1,23 @@
+from apps.releases.models import State
+from tests.apps.access.releases import release
+from tests.apps.access.rows import COORDINATOR, INVESTIGATOR, MEMBERS, SIGNED_IN, Row
+from tests.apps.factories import release_in
+from tests.apps.people import person
+
+
+def pending_request(world):
+    requests = release_in(State.PUBLISHED, world.team, world.run).requests
+    return {"request_id": requests.create(user=person(), purpose="Research.").id}
+
+
+ROWS = {
+    "catalogue": Row(SIGNED_IN),
+    "published": Row(MEMBERS),
+    "published_release": Row(MEMBERS, release(State.PUBLISHED)),
+    "download_release": Row(INVESTIGATOR, release(State.PUBLISHED)),
+    "confirm_destruction": Row(MEMBERS, release(State.RECALLED)),
+    "access": Row(COORDINATOR),
+    "agreement": Row(COORDINATOR),
+    "offer": Row(COORDINATOR, release(State.PUBLISHED)),
+    "answer": Row(COORDINATOR, pending_request),
+}

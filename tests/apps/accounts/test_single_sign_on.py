@@ -1,0 +1,71 @@
+"""OpenID Connect, against a small provider on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from django.test import Client
+from django.urls import reverse
+
+from apps.accounts import services
+from apps.accounts.models import User
+from apps.accounts.urls import single_sign_on
+from sdcportal import urls
+from tests.apps.inbox import code_of
+from tests.apps.people import APP_KEY, person
+
+pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
+
+urlpatterns = [*urls.urlpatterns, *single_sign_on]
+
+
+class Provider(BaseHTTPRequestHandler):
+    def do_GET(self):
+        endpoints = {f"{name}_endpoint": f"{self.server.url}/{name}" for name in ("authorization", "token", "userinfo")}
+        answers = {"/token": {"access_token": "token"}, "/userinfo": self.server.claims}
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(answers.get(self.path, endpoints)).encode())
+
+    do_POST = do_GET  # noqa: N815
+
+
+@pytest.fixture
+def come_back_as(settings, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = HTTPServer(("127.0.0.1", 0), Provider)
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    app = {"provider_id": "oidc", "client_id": "portal", "secret": "secret", "settings": {"server_url": server.url}}
+    settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [app]}}
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+    def sign_in(email, verified=True):
+        server.claims, client = {"sub": "1", "email": email, "email_verified": verified}, Client()
+        assert "through your institution" in client.get(reverse("account_login")).text
+        state = parse_qs(urlsplit(client.get("/accounts/oidc/login/").url).query)["state"]
+        return client, client.get("/accounts/oidc/callback/", {"code": "code", "state": state}, follow=True).text
+
+    yield sign_in
+    server.shutdown()
+    server.server_close()
+
+
+def test_an_invited_address_gets_in_and_sets_up_a_second_factor(come_back_as):
+    services.account_for(None, "ada@example.org")
+    assert "Protect your account" in come_back_as("Ada@example.org")[1]
+
+
+def test_the_second_factor_is_still_asked_for(come_back_as):
+    client, page = come_back_as(person().email)
+    assert "Enter your code" in page
+    assert "Your studies" in client.post(reverse("mfa_authenticate"), {"code": code_of(APP_KEY)}, follow=True).text
+
+
+def test_a_stranger_or_an_unverified_address_is_turned_away(come_back_as):
+    for email, verified in ((person().email, False), ("stranger@example.org", True)):
+        assert "did not confirm an address" in come_back_as(email, verified)[1]
+    assert User.objects.count() == 1

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+from allauth.mfa.utils import decrypt
+from cryptography.fernet import Fernet
+from django.core.files.storage import default_storage
+from django.urls import reverse
+
+from apps.access.services import archive_for
+from apps.audit import chain
+from apps.operations import commands, erasure
+from apps.pages.refusals import RefusedError
+from apps.releases.models import State
+from apps.runs.inputs import seed_of
+from apps.runs.selectors import archive_of
+from apps.vault import keys
+from apps.vault import services as vault
+from apps.vault.models import StoredFile
+from tests.apps.factories import release_in
+from tests.apps.people import APP_KEY, agreed, new_team, signed_in
+
+
+def test_after_rotation_the_old_key_can_go(ready, run, settings):
+    before, (old,), new = (archive_of(run), seed_of(run)), settings.VAULT_KEYS, Fernet.generate_key()
+    settings.VAULT_KEYS = [new]
+    with pytest.raises(vault.VaultError, match="Put the right ones back"):
+        keys.check_keys()
+    settings.VAULT_KEYS = [new, old]
+    commands.rotate_keys()
+    settings.VAULT_KEYS = [new]
+    keys.check_keys()
+    run = ready.study.runs.get()
+    assert (archive_of(run), seed_of(run).value) == (before[0], before[1].value)
+    assert all(map(vault.is_whole, StoredFile.objects.all()))
+    app, recovery = (ready.steward.authenticator_set.get(type=kind) for kind in ("totp", "recovery_codes"))
+    assert (decrypt(app.data["secret"]), len(recovery.wrap().get_unused_codes())) == (APP_KEY, 10)
+
+
+def test_erasure_leaves_only_the_published_files_and_the_trail(ready, run):
+    release, study = release_in(State.PUBLISHED, ready, run), ready.study
+    elsewhere, client = vault.store(new_team().study.id, b"Another study's"), signed_in(ready.coordinator)
+    assert "nothing was deleted" in client.post(reverse("erase", args=[study.id]), {"name": "Other"}).text
+    assert "data is deleted" in client.post(reverse("erase", args=[study.id]), {"name": "Study"}, follow=True).text
+
+    assert {file for file in StoredFile.objects.all() if vault.is_whole(file)} == {run.candidate, elsewhere}
+    assert list(study.runs.values_list("plan_json", "sealed_seed")) == [("{}", "")]
+    assert archive_for(agreed(ready.investigator, study), release)
+    assert chain.verify()
+    for name in ("team", "audit_trail", "published", "access", "agreement"):
+        assert client.get(reverse(name, args=[study.id])).status_code == 200
+    for name in ("published_release", "recall"):
+        assert client.get(reverse(name, args=[study.id, 1])).status_code == 200
+    assert signed_in(ready.steward).post(reverse("data", args=[study.id])).status_code == 410
+    for user in (ready.coordinator, ready.steward, ready.reviewer, ready.investigator):
+        assert signed_in(user).get(reverse("home")).status_code == 200
+
+
+def test_erased_files_leave_the_disk(team, django_capture_on_commit_callbacks):
+    file = vault.store(team.study.id, b"Records")
+    with django_capture_on_commit_callbacks(execute=True):
+        erasure.erase(None, team.study)
+    assert not Path(default_storage.path(file.path)).exists()
+
+
+def test_erasure_waits_for_an_open_review(ready, run):
+    release_in(State.IN_REVIEW, ready, run)
+    with pytest.raises(RefusedError, match="still open"):
+        erasure.erase(ready.coordinator, ready.study)
