@@ -51,6 +51,7 @@ class Constraints:
     def __init__(self, original: Records, redrawn: Collection[str] = (), skips_may_open: bool = False) -> None:
         self._original = original
         self._checks = [*_skip_checks(original, redrawn, skips_may_open), *_value_checks(original)]
+        self._inputs = [frozenset(with_inputs(original.codebook, check.names)) for check in self._checks]
         self._scopes: dict[str, _Scope] = {}
         self._choices: dict[str, tuple[FloatArray, FloatArray]] = {}
 
@@ -139,7 +140,7 @@ class Constraints:
     def _scope(self, name: str) -> _Scope:
         if name not in self._scopes:
             codebook = self._original.codebook
-            checks = tuple(check for check in self._checks if name in with_inputs(codebook, check.names))
+            checks = tuple(check for check, inputs in zip(self._checks, self._inputs, strict=True) if name in inputs)
             columns = with_inputs(codebook, [name, *(other for check in checks for other in check.names)])
             followers = [other for other in columns if other != name and name in with_inputs(codebook, [other])]
             followers.sort(key=codebook.in_dependency_order.index)

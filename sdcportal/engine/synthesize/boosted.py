@@ -5,7 +5,7 @@ chance of falling above each cut. So numbers, ordered answers and categories are
 about their shape (nested dichotomies; Frank and Kramer 2004).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,11 @@ class _Halving:
 
 
 def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
-    predictors = BinnedPredictors(task)
+    # Neighbours are alike, so a record's stratum and PSU would point to its true values. Calibration restores as much
+    # of the clustering as variances need.
+    clusters = (task.plan.design.strata, task.plan.design.psu)
+    known = {name: tuple(other for other in names if other not in clusters) for name, names in task.predictors.items()}
+    predictors = BinnedPredictors(replace(task, predictors=known))
     folds = (rng.permutation(len(task.records)) % FOLDS).astype(np.uint8)
     models: dict[str, Model] = {}
     for turn, name in enumerate(task.predictors):

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.donors import is_coded, lendable
 from sdcportal.engine.records.draft import Draft
@@ -22,15 +22,18 @@ MAX_DEVIATIONS = 5
 COMMON_SHARE = 0.2
 SHAPE_NEED = 0.35
 FINE_SHAPE_NEED = 0.1
+PSU_NEED = 0.6
+MAX_PSUS = 150
 
 
 @dataclass(frozen=True)
 class Factor:
     name: str
-    kind: Literal["blank", "level", "above", "linear", "square"]
+    kind: Literal["blank", "level", "above", "linear", "square", "psu"]
     need: float
     points: tuple[float, ...] = ()
-    """The level or the threshold. For a number: its lowest and highest value that count, and its mean."""
+    """The level or the threshold. For a number: its lowest and highest value that count, and its mean.
+    For a PSU: its number, and the first and last in its stratum."""
     centre: float = 0.0
     scale: float = 1.0
 
@@ -41,6 +44,9 @@ class Factor:
             return (blank - self.centre) / self.scale
         if self.kind in ("level", "above"):
             raw = values == self.points[0] if self.kind == "level" else values > self.points[0]
+        elif self.kind == "psu":
+            own, first, last = self.points
+            raw = (values == own) - ((first <= values) & (values <= last)) / (last - first + 1)
         else:
             raw = (values.clip(*self.points[:2]) - self.points[2]) ** (2 if self.kind == "square" else 1)
         return np.where(blank, 0.0, (raw - self.centre) / self.scale)
@@ -103,6 +109,16 @@ def _shapes(given: FloatArray, variable: Variable, coded: bool) -> list[Factor]:
             if MIN_LEVEL_ROWS <= np.count_nonzero(given > threshold) <= len(given) - MIN_LEVEL_ROWS:
                 factors.append(Factor(variable.name, "above", need, (threshold,)))
     return factors
+
+
+def psu_contrasts(name: str, stratum_of: IntArray) -> list[Factor]:
+    """Each PSU against the others of its stratum: all that a design-based variance takes from the clusters.
+
+    `stratum_of` has each PSU's stratum, in rising order.
+    """
+    firsts, ends = (np.searchsorted(stratum_of, stratum_of, side=side) for side in ("left", "right"))
+    psus = np.flatnonzero(np.arange(len(stratum_of)) > firsts)[:MAX_PSUS]
+    return [Factor(name, "psu", PSU_NEED, (psu, firsts[psu], ends[psu] - 1)) for psu in psus]
 
 
 def singles_and_pairs(factors: Sequence[Factor], paired: int, pair_need: float) -> list[Feature]:

@@ -14,21 +14,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
-from sdcportal.engine.inference.survey import weights_of
+from sdcportal.engine.inference.survey import survey_of, weights_of
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.features import (
     MIN_LEVEL_ROWS,
+    SHAPE_NEED,
     Factor,
     Feature,
     factors_of,
     feature_matrix,
+    psu_contrasts,
     singles_and_pairs,
 )
+from sdcportal.engine.synthesize.variables import kept_predictors
 
-MAX_MOMENTS = 6000
+MAX_MOMENTS = 3600
 MAX_DRAWN_FEATURES = 160
-MAX_KEPT_FEATURES = 600
+MAX_KEPT_FEATURES = 450
 PAIRED_FACTORS = 40
 DRAWN_PAIR_NEED = 0.5
 KEPT_PAIR_NEED = 0.2
@@ -45,11 +48,13 @@ class Side:
     features: tuple[Feature, ...]
     basis: FloatArray
     """Turns the features into orthonormal ones."""
-    weights: FloatArray
+    records: Records
+    """With the design's weights scaled and its PSUs numbered across strata."""
 
     def __call__(self, draft: Draft) -> FloatArray:
         """As (records, features)."""
-        return _weighted(feature_matrix(self.features, draft), self.features, self.weights[draft.rows]).T @ self.basis
+        draft = replace(draft, records=self.records)
+        return _weighted(feature_matrix(self.features, draft), self.features, draft).T @ self.basis
 
 
 @dataclass(frozen=True)
@@ -61,42 +66,52 @@ class Moments:
 
 
 def choose_moments(
-    records: Records,
-    drawn: Sequence[str],
-    kept: Sequence[str],
-    declared: Collection[str],
-    at_most: int,
-    rng: np.random.Generator,
+    records: Records, drawn: Collection[str], declared: Collection[str], at_most: int, rng: np.random.Generator
 ) -> Moments:
     """The margins, and the most needed of the other moments, up to `at_most`. `declared` variables count for more."""
+    design, at_most = records.codebook.design, min(at_most, MAX_MOMENTS)
+    kept = kept_predictors(records, drawn)
+    contrasts = []
+    if design.psu and design.psu in kept:
+        survey = survey_of(records)
+        records, contrasts = (
+            records.with_columns({design.psu: survey.psu + 0.0}),
+            psu_contrasts(design.psu, survey.stratum),
+        )
+    if design.weight:
+        weights = weights_of(records)
+        records = records.with_columns({design.weight: weights / np.sqrt(np.mean(weights**2))})
     sample = Draft(records, np.sort(rng.permutation(len(records))[:SAMPLE_ROWS]))
-    at_most = min(at_most, MAX_MOMENTS)
     drawn_factors, kept_factors = (
         [factor for name in sorted(names) for factor in factors_of(sample[name], records.variable(name))]
-        for names in (drawn, kept)
+        for names in (drawn, set(kept) - set(design.frame))
     )
     kept_factors = _by_relevance(kept_factors, drawn_factors, sample, declared)
-    weights = weights_of(records)
     drawn_features = singles_and_pairs(drawn_factors, PAIRED_FACTORS, DRAWN_PAIR_NEED)
     kept_features = [Feature((), MARGIN_NEED), *singles_and_pairs(kept_factors, PAIRED_FACTORS, KEPT_PAIR_NEED)]
-    if weights.min() < weights.max():
-        plain = [replace(each, need=each.need * UNWEIGHTED_NEED) for each in kept_features if len(each.factors) < 2]
+    plain = [replace(each, need=each.need * UNWEIGHTED_NEED) for each in kept_features if len(each.factors) < 2]
+    kept_features += singles_and_pairs(contrasts, 0, 0)
+    if design.weight:
         kept_features = [*(replace(feature, weighted=True) for feature in kept_features), *plain]
-    weights = weights / np.sqrt(np.mean(weights**2))
-    rows, row_values = _side(drawn_features, MAX_DRAWN_FEATURES, sample, weights, centred=True)
-    columns, column_values = _side(kept_features, min(at_most + 1, MAX_KEPT_FEATURES), sample, weights, centred=False)
-    need = np.outer([row.need for row in rows.features[1:]], [column.need for column in columns.features])
-    need *= _effective_records(row_values[1:], column_values) * len(records) / len(sample) >= MIN_LEVEL_ROWS
-    matched = np.zeros(need.shape, dtype=bool)
-    matched.flat[np.argsort(-need, axis=None, kind="stable")[:at_most]] = True
-    matched[:, 0] |= np.array([len(row.factors) == 1 and row.need >= 0.5 for row in rows.features[1:]], dtype=bool)
-    matched &= need > 0
+    # The constant comes first only to centre the others.
+    rows, row_values = _side([Feature((), np.inf), *drawn_features], MAX_DRAWN_FEATURES, sample)
+    columns, column_values = _side(kept_features, min(at_most + 1, MAX_KEPT_FEATURES), sample)
+    common = _effective_records(row_values[1:], column_values) * len(records) / len(sample) >= MIN_LEVEL_ROWS
+    matched = _most_needed(rows.features[1:], columns.features, common, at_most)
     height, width = (int(used.max(initial=0)) + 1 for used in np.nonzero(matched))
     return Moments(
-        Side(rows.features[: height + 1], rows.basis[: height + 1, 1 : height + 1], weights),
-        Side(columns.features[:width], columns.basis[:width, :width], weights),
+        Side(rows.features[: height + 1], rows.basis[: height + 1, 1 : height + 1], records),
+        Side(columns.features[:width], columns.basis[:width, :width], records),
         matched[:height, :width],
     )
+
+
+def _most_needed(drawn: Sequence[Feature], kept: Sequence[Feature], allowed: BoolArray, at_most: int) -> BoolArray:
+    need = np.outer([feature.need for feature in drawn], [feature.need for feature in kept]) * allowed
+    matched = np.zeros(need.shape, dtype=bool)
+    matched.flat[np.argsort(-need, axis=None, kind="stable")[:at_most]] = True
+    matched[:, 0] |= np.array([len(each.factors) == 1 and each.need > SHAPE_NEED for each in drawn], dtype=bool)
+    return matched & allowed
 
 
 def _by_relevance(kept: list[Factor], drawn: list[Factor], sample: Draft, declared: Collection[str]) -> list[Factor]:
@@ -111,17 +126,14 @@ def _by_relevance(kept: list[Factor], drawn: list[Factor], sample: Draft, declar
     return [replace(factor, need=factor.need * relevance[factor.name]) for factor in kept]
 
 
-def _side(
-    features: list[Feature], at_most: int, sample: Draft, weights: FloatArray, centred: bool
-) -> tuple[Side, FloatArray]:
+def _side(features: list[Feature], at_most: int, sample: Draft) -> tuple[Side, FloatArray]:
     """The most needed features that add to those before them, and their unweighted values in the sample."""
-    ranked = sorted(features, key=lambda feature: -feature.need)[: min(at_most, len(sample) // 2 + 1)]
-    ranked = [Feature((), np.inf), *ranked] if centred else ranked
+    ranked = sorted(features, key=lambda feature: -feature.need)[: min(at_most, len(sample) // 2)]
     values = feature_matrix(ranked, sample)
-    weighted = _weighted(values.copy(), ranked, weights[sample.rows])
+    weighted = _weighted(values.copy(), ranked, sample)
     independent, basis = _orthonormal(weighted @ weighted.T / len(sample))
     used = tuple(feature for feature, adds in zip(ranked, independent, strict=True) if adds)
-    return Side(used, basis.astype(np.float32), weights), values[independent]
+    return Side(used, basis.astype(np.float32), sample.records), values[independent]
 
 
 def _orthonormal(products: FloatArray) -> tuple[BoolArray, FloatArray]:
@@ -134,10 +146,12 @@ def _orthonormal(products: FloatArray) -> tuple[BoolArray, FloatArray]:
     return independent, np.linalg.inv(root[np.ix_(independent, independent)])
 
 
-def _weighted(values: FloatArray, features: Sequence[Feature], weights: FloatArray) -> FloatArray:
-    for row, feature in zip(values, features, strict=True):
-        if feature.weighted:
-            row *= weights
+def _weighted(values: FloatArray, features: Sequence[Feature], draft: Draft) -> FloatArray:
+    if weight := draft.records.codebook.design.weight:
+        weights = draft[weight].astype(np.float32)
+        for row, feature in zip(values, features, strict=True):
+            if feature.weighted:
+                row *= weights
     return values
 
 

@@ -18,7 +18,7 @@ FRESH_STARTS = 8
 ROWS_AT_ONCE = 65_536
 
 
-class Sequence:
+class Sampler:
     def __init__(self, records: Records, models: Mapping[str, Model], within: tuple[str, ...] = ()) -> None:
         self.models, self.within = models, within
         self.names = in_drawing_order(records.codebook, models, within)

@@ -12,7 +12,7 @@ from sdcportal.engine.synthesize.calibrated import calibrate
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on, summarize
-from sdcportal.engine.synthesize.sequence import Sequence, filled
+from sdcportal.engine.synthesize.sequence import Sampler, filled
 from sdcportal.engine.synthesize.variables import (
     drawn_variables,
     following,
@@ -55,15 +55,15 @@ def synthesize(
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
     task = Task(completed, predictors_in_turn(completed, drawn), rows, plan)
-    sequence = Sequence(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within)
+    sampler = Sampler(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within)
     drawing = part(progress, 0.4, 1)
     if settings.method == "calibrated":
-        drafts, calibration, notes = calibrate(sequence, plan, settings.strength, rng, drawing)
+        drafts, calibration, notes = calibrate(sampler, plan, settings.strength, rng, drawing)
     else:
         drafts, calibration, notes = [], None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
         while len(drafts) < plan.copies:
             drafts.append(
-                sequence.draw(rows, rng, part(drawing, len(drafts) / plan.copies, (len(drafts) + 1) / plan.copies))
+                sampler.draw(rows, rng, part(drawing, len(drafts) / plan.copies, (len(drafts) + 1) / plan.copies))
             )
     copies = [filled(draft) for draft in drafts]
     report = report_on(completed, copies, drawn, settings)

@@ -1,0 +1,82 @@
+"""Several draws for each of some records, with what each would add to the sums that calibration matches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.draft import Draft
+from sdcportal.engine.synthesize.declared import Declared
+from sdcportal.engine.synthesize.moments import Moments
+from sdcportal.engine.synthesize.sequence import Sampler
+
+MAX_LEVERAGE = 2.0
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each array is by record, then by candidate where it differs between them, and then by feature."""
+
+    values: dict[str, FloatArray]
+    drawn: FloatArray
+    """Less the record's true features, so that the sums to aim for are zero."""
+    kept: FloatArray
+    spreads: FloatArray
+    """For each drawn feature, the sum of squares of the kept ones that it is paired with."""
+    scores: FloatArray
+    """The declared analyses' terms and then the measures of closeness, likewise to be summed to zero."""
+
+
+def draw_candidates(
+    sampler: Sampler,
+    moments: Moments,
+    declared: Declared,
+    rows: IntArray,
+    count: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Candidates:
+    records, truth = sampler.records, Draft(sampler.records, rows)
+    pool = sampler.draw(np.repeat(rows, count), rng, part(progress, 0, 0.6))
+    values = {name: pool[name].reshape(len(rows), count) for name in sampler.names}
+    kept = moments.kept(truth) / np.float32(np.sqrt(len(records)))
+    spreads = kept**2 @ moments.matched.T.astype(np.float32)
+    drawn = _capped(moments.drawn(pool).reshape(len(rows), count, -1), spreads)
+    true = _capped(moments.drawn(truth)[:, None], spreads)
+    progress(0.8)
+    closeness = [_closeness(values[name], truth[name], records.variable(name)) for name in sampler.models]
+    closeness.append(np.einsum("rcj,rj->rc", drawn, true[:, 0] * spreads))
+    drafts = [truth.with_drawn({name: each[:, turn] for name, each in values.items()}) for turn in range(count)]
+    scores = [
+        declared.scores(drafts) - declared.scores([truth]),
+        *(_by_chance(each, len(records)) for each in closeness),
+    ]
+    drawn -= true
+    return Candidates(values, drawn, kept, spreads, np.concatenate(scores, axis=2, dtype=np.float32))
+
+
+def _capped(drawn: FloatArray, spreads: FloatArray) -> FloatArray:
+    """An unusual record would stand out in the sums, so what it adds is scaled down to a set length."""
+    leverage = np.einsum("rcj,rcj,rj->rc", drawn, drawn, spreads)
+    drawn *= np.sqrt(MAX_LEVERAGE / np.maximum(leverage, MAX_LEVERAGE))[:, :, None]
+    return drawn
+
+
+def _closeness(values: FloatArray, true: FloatArray, variable: Variable) -> FloatArray:
+    """Whether a category is the true one, or how few true values lie between a number and the true one."""
+    if variable.categorical:
+        return (values == true[:, None]).astype(float)
+    ranked = np.sort(true)
+    return -np.sqrt(np.abs(np.searchsorted(ranked, values) - np.searchsorted(ranked, true)[:, None]))
+
+
+def _by_chance(closeness: FloatArray, records: int) -> FloatArray:
+    """Closeness less what a draw gives on average, in standard errors of its total.
+
+    The easiest way to match a sum is to give a record its true values back. Holding this total at zero leaves the
+    picked values no closer to the truth than plain draws are, so records must make up for one another instead.
+    """
+    excess = closeness - closeness.mean(axis=1, keepdims=True)
+    return excess[:, :, None] / (np.sqrt(records * np.mean(excess**2)) + 1e-6)
