@@ -42,11 +42,17 @@ def measure_intruder(
             if tried[-1].expected_rate > chance.mean():
                 strategy, chance = attempted, np.mean([matches.chance for matches in found], axis=0)
             if not linked and attempted == "per_copy":
-                readings += [_reading("averaged", found), _reading("summed", found)][: len(found)]
+                readings.append(_reading("averaged", found))
+                readings += [_reading("summed", found)] if len(found) > 1 else []
             if not linked and attempted == "pooled":
                 readings.append(_reading("pooled", found))
             progress(0.7 * len(tried) / (len(tried) + 4))
     cells = [cells_in_file(keys, index, rows) for index in range(len(comparison.files))]
+    progress(0.7)
+    before, after = anonymity(observed, names), anonymity(file, names)
+    progress(0.8)
+    attributed = attributions(comparison, names, cells)
+    progress(0.9)
     family = file.codebook.design.family
     risk = IntruderRisk(
         name=name,
@@ -56,11 +62,11 @@ def measure_intruder(
         attempts=tuple(tried),
         readings=tuple(readings),
         floor=floor_of(file, names, comparison.synthesized),
-        anonymity_before=anonymity(observed, names),
-        anonymity_after=anonymity(file, names),
+        anonymity_before=before,
+        anonymity_after=after,
         uniques=float(np.mean([np.mean(cell_sizes(true) == 1) for true, _ in cells])),
         replicated_uniques=float(np.mean([replicated_uniques(*pair) for pair in cells])) / rows,
-        attributions=attributions(comparison, names, cells),
+        attributions=attributed,
         exposed=exposed_groups(observed, names, chance),
         family=family_risk(keys, file[family]) if family and family in file.columns else None,
     )

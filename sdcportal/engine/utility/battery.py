@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -37,10 +37,28 @@ _BEYOND_CHANCE = 4.0
 
 @dataclass(frozen=True)
 class _Choice:
-    """A variable as the confidential file has it, before imputation."""
-
     groups: Grouping
     codes: IntArray
+    numeric: bool
+
+    @classmethod
+    def of(cls, records: Records, name: str) -> "_Choice":
+        groups = grouping(records, name, bands=4, levels=_LEVELS, fewest=max(MIN_RECORDS, len(records) // 100))
+        return cls(groups, groups.of(records[name]), not records.variable(name).categorical)
+
+    @property
+    def width(self) -> int:
+        """How many coefficients it takes."""
+        return 1 if self.numeric else len(self.groups.labels) - 1
+
+    @property
+    def event(self) -> int | None:
+        """For a category, the named group that splits the records most evenly."""
+        if self.numeric:
+            return None
+        counts = np.bincount(self.codes[self.given])
+        named = [group for group in range(len(counts)) if self.groups.labels[group] != OTHER_ANSWERS]
+        return min(named, key=lambda group: (abs(2 * counts[group] - counts.sum()), -group), default=0)
 
     @property
     def given(self) -> BoolArray:
@@ -48,9 +66,12 @@ class _Choice:
 
 
 class Battery:
+    """Variables are picked from the file as uploaded. A protected one is then analysed in its released coding."""
+
     def __init__(self, comparison: Comparison, declared_outcomes: Collection[str]) -> None:
         self._original, self._observed = comparison.original, comparison.observed[0]
-        self._choice = cache(self._choose)
+        self._uploaded = cache(partial(_Choice.of, self._original))
+        self._choice = cache(self._as_released)
         self._tie = cache(self._association)
         self.bench = Bench(comparison.observed, comparison.files, lambda name: self._choice(name).groups)
         codebook = self._original.codebook
@@ -59,7 +80,7 @@ class Battery:
         quasi = [name for name in self._names if codebook[name].role == "quasi"] or self._names
         self.focus = [quasi[at] for at in evenly(np.arange(len(quasi)), _FOCUS)]
         others = [name for name in self._names if name not in quasi]
-        common = [name for name in others if self._choice(name).given.mean() >= 0.1] or others
+        common = [name for name in others if self._uploaded(name).given.mean() >= 0.1] or others
         self.others = sorted(common, key=lambda name: -sum(self._tie(name, key) for key in self.focus))
         self._outcomes = [name for name in self.others if name not in declared_outcomes] or self.others
 
@@ -85,8 +106,8 @@ class Battery:
 
     def within(self, outcome: str, wanted: Sequence[tuple[str, ...]], subgroup: dict[str, tuple[str, ...]]) -> Query:
         """As many of the wanted terms, in order, as the records can bear."""
-        choice, event = self._choice(outcome), self._event(outcome)
-        rows = choice.given
+        choice = self._choice(outcome)
+        rows, event = choice.given, choice.event
         for name, (label,) in subgroup.items():
             rows &= self._choice(name).codes == self._choice(name).groups.labels.index(label)
         fewest, size = rows.sum() / 2, 1
@@ -97,8 +118,10 @@ class Battery:
                 continue
             if len(term) == 2 and not all((name,) in terms for name in term):
                 continue
+            if term[1:] == term[:1] and not self._choice(term[0]).numeric:
+                continue
             left = np.all([rows, *(self._choice(name).given for name in term)], axis=0)
-            wider = size + int(np.prod([self._width(name) for name in term]))
+            wider = size + int(np.prod([self._choice(name).width for name in term]))
             varies = all(np.count_nonzero(np.bincount(self._choice(name).codes[left])) > 1 for name in term)
             if varies and left.sum() >= fewest and wider <= self._terms_borne(choice.codes[left], event):
                 terms, rows, size = [*terms, term], left, wider
@@ -120,7 +143,7 @@ class Battery:
         subgroup = {}
         match _SHAPES[turn % len(_SHAPES)]:
             case "quasi by quasi":
-                squares = [(name, name) for name in quasi if self.bench.is_numeric(name)]
+                squares = [(name, name) for name in quasi if self._uploaded(name).numeric]
                 terms = self._around_product(outcome, [*squares, *combinations(quasi, 2)], quasi) or terms
             case "quasi by kept":
                 terms = self._around_product(outcome, list(product(quasi, covariates)), quasi) or terms
@@ -137,48 +160,31 @@ class Battery:
         """A small model about the clearest square or interaction, which many main effects would drown in the mean."""
         if not pairs:
             return []
-        choice, event = self._choice(outcome), self._event(outcome)
-        values = np.where(choice.given, choice.codes if event is None else choice.codes == event, np.nan)
+        choice = self._uploaded(outcome)
+        values = np.where(choice.given, choice.codes if choice.numeric else choice.codes == choice.event, np.nan)
 
         def clarity(pair: tuple[str, str]) -> tuple[float, int]:
-            first, second = pair
-            numeric = self.bench.is_numeric(first), self.bench.is_numeric(second)
-            score = interaction_score(values, self._choice(first).codes, self._choice(second).codes, numeric)
-            return round(score, 6) if score > _BEYOND_CHANCE else 0, -self._width(first) * self._width(second)
+            first, second = map(self._uploaded, pair)
+            score = interaction_score(values, first.codes, second.codes, (first.numeric, second.numeric))
+            return round(score, 6) if score > _BEYOND_CHANCE else 0, -first.width * second.width
 
         pair = max(pairs, key=clarity)
         adjusted_for = [(name,) for name in quasi if name not in pair][:1]
         return [(pair[0],), (pair[1],), pair, *adjusted_for]
 
-    def _choose(self, name: str) -> _Choice:
-        """A protection changes a variable's coding, and then only the protected values can be analysed."""
-        same = self._observed.variable(name).coarsening is None
-        source: Records = self._original if same else self._observed
-        groups = grouping(source, name, bands=4, levels=_LEVELS, fewest=max(MIN_RECORDS, len(source) // 100))
-        return _Choice(groups, groups.of(source[name]))
+    def _as_released(self, name: str) -> _Choice:
+        return _Choice.of(self._observed, name) if self._observed.variable(name).coarsening else self._uploaded(name)
 
     def _varies(self, name: str) -> bool:
-        codes = self._choice(name).codes
+        codes = self._uploaded(name).codes
         return np.count_nonzero(np.bincount(codes[codes != NO_GROUP]) >= MIN_RECORDS) > 1
 
     def _association(self, first: str, second: str) -> float:
-        return round(cramers_v(self._choice(first).codes, self._choice(second).codes), 9)
+        return round(cramers_v(self._uploaded(first).codes, self._uploaded(second).codes), 9)
 
     def _closest(self, outcome: str, names: Sequence[str]) -> list[str]:
         usable = (name for name in names if name != outcome and self._tie(outcome, name) <= REDUNDANT)
         return sorted(usable, key=lambda name: -self._tie(outcome, name))
-
-    def _width(self, name: str) -> int:
-        return 1 if self.bench.is_numeric(name) else len(self._choice(name).groups.labels) - 1
-
-    def _event(self, outcome: str) -> int | None:
-        """The group that splits the records most evenly."""
-        if self.bench.is_numeric(outcome):
-            return None
-        choice = self._choice(outcome)
-        counts = np.bincount(choice.codes[choice.given])
-        named = [group for group in range(len(counts)) if choice.groups.labels[group] != OTHER_ANSWERS]
-        return min(named, key=lambda group: (abs(2 * counts[group] - counts.sum()), -group))
 
     @staticmethod
     def _terms_borne(codes: IntArray, event: int | None) -> float:

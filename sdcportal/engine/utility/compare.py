@@ -41,7 +41,7 @@ def compare(observed: Sequence[Records], files: Sequence[Records], analysis: Ana
     pairs = [(term, released.get(term.term)) for term in before.terms]
     usable = [(first, second) for first, second in pairs if _is_usable(first, second)]
     terms = [_compared(first, second, analysis.is_regression) for first, second in usable]
-    shown = [term for term, (first, _) in zip(terms, usable, strict=True) if _can_show(first)]
+    shown = [term for term, pair in zip(terms, usable, strict=True) if all(map(can_show, filter(None, pair)))]
     notes = [] if after else ["It cannot be fitted to the released files."]
     if len(usable) < len(pairs):
         notes.append(f"{len(pairs) - len(usable)} of its {len(pairs)} terms have no usable interval, and do not count.")
@@ -69,7 +69,7 @@ def _is_usable(observed: TermResult, released: TermResult | None) -> bool:
     return not observed.unstable and not (released and released.unstable)
 
 
-def _can_show(term: TermResult) -> bool:
+def can_show(term: TermResult) -> bool:
     return not term.unstable and term.support >= MIN_CELL
 
 

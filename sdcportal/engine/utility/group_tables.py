@@ -5,27 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.evidence.cells import MIN_CELL, withheld_together
+from sdcportal.engine.evidence.cells import withheld_together
 from sdcportal.engine.evidence.utility import GroupOutcome, GroupRow, GroupTable
 from sdcportal.engine.fitting.terms import level_name
 from sdcportal.engine.inference.outcome import outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.survey import weights_of
 from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.utility.compare import change_of, fit_both
+from sdcportal.engine.utility.compare import can_show, change_of, fit_both
 from sdcportal.engine.utility.recoding import Recoded, grouped, recoded_analysis, recoded_table
 
 TABLES_PER_ANALYSIS = 6
 
 
-def group_tables(comparison: Comparison, analysis: Analysis) -> tuple[GroupTable, ...]:
+def group_tables(comparison: Comparison, analysis: Analysis, progress: Progress) -> tuple[GroupTable, ...]:
     """Where only the outcome or the subset is synthesised, every predictor gets a table."""
     names = list(dict.fromkeys([*filter(None, [analysis.by]), *(name for term in analysis.terms() for name in term)]))
-    names = [name for name in names if name in comparison.synthesized] or names
-    return tuple(filter(None, (_table(comparison, analysis, name) for name in names[:TABLES_PER_ANALYSIS])))
+    names = ([name for name in names if name in comparison.synthesized] or names)[:TABLES_PER_ANALYSIS]
+    tables = []
+    for done, name in enumerate(names):
+        progress(done / len(names))
+        tables.append(_table(comparison, analysis, name))
+    return tuple(filter(None, tables))
 
 
 def _table(comparison: Comparison, analysis: Analysis, name: str) -> GroupTable | None:
@@ -65,19 +70,23 @@ def _outcomes(tables: Sequence[Records], name: str, result: AnalysisResult | Non
     counts, totals = np.zeros((2, len(variable.levels)))
     for table in tables:
         given = ~np.isnan(table[name])
-        counts += np.bincount(table[name][given].astype(int), minlength=len(counts)) / len(tables)
+        counts += np.bincount(table[name][given].astype(int), minlength=len(counts))
         totals += np.bincount(table[name][given].astype(int), weights_of(table)[given], minlength=len(counts))
-    terms = {term.term: term for term in result.terms} if result else {}
-    outcomes: dict[str, GroupOutcome | None] = {}
-    for level, count, total, hidden in zip(
-        variable.levels, counts, totals, withheld_together(counts.tolist()), strict=True
-    ):
-        term = terms.get(level_name(variable, level))
-        if term and not hidden and not term.unstable and term.support >= MIN_CELL:
-            outcomes[level] = GroupOutcome(share=total / totals.sum(), estimate=term.estimate, se=term.se)
-        elif count:
-            outcomes[level] = None
-    return outcomes
+    by_name = {term.term: term for term in result.terms} if result else {}
+    terms = [by_name.get(level_name(variable, level)) for level in variable.levels]
+    # A group with few events is as telling as one with few records, so it too needs a companion withheld.
+    supports = [
+        term.support if term and can_show(term) else int(count > 0) for term, count in zip(terms, counts, strict=True)
+    ]
+    return {
+        level: GroupOutcome(share=total / totals.sum(), estimate=term.estimate, se=term.se)
+        if term and not hidden
+        else None
+        for level, term, total, hidden, support in zip(
+            variable.levels, terms, totals, withheld_together(supports), supports, strict=True
+        )
+        if support
+    }
 
 
 def _p_value(result: AnalysisResult | None) -> float | None:

@@ -27,8 +27,8 @@ _PROPENSITY_FILES = 2
 def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unwatched) -> UtilityEvidence:
     declared = []
     for done, analysis in enumerate(plan.analyses):
-        progress(0.3 * done / len(plan.analyses))
-        declared.append(_declared(comparison, analysis, plan))
+        share = 0.3 / len(plan.analyses)
+        declared.append(_declared(comparison, analysis, plan, part(progress, share * done, share * (done + 1))))
     answers = comparison.files[0].codebook.answers
     synthesized = sorted(name for name in answers if name in comparison.synthesized)
     distributions = sorted((distribution(comparison, name) for name in synthesized), key=lambda each: -each.distance)
@@ -53,10 +53,11 @@ def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unw
     )
 
 
-def _declared(comparison: Comparison, analysis: Analysis, plan: Plan) -> AnalysisComparison:
+def _declared(comparison: Comparison, analysis: Analysis, plan: Plan, progress: Progress) -> AnalysisComparison:
+    progress(0)
     result = compare(comparison.observed, comparison.files, analysis)
     touched = _touches(analysis.mentions(), comparison)
-    tables = group_tables(comparison, analysis) if touched and result.overlap is not None else ()
+    tables = group_tables(comparison, analysis, progress) if touched and result.overlap is not None else ()
     calibrated = touched and plan.synthesize is not None and plan.synthesize.method == "calibrated"
     return result.model_copy(update={"touched": touched, "calibrated": calibrated, "tables": tables})
 

@@ -63,6 +63,22 @@ def test_the_cancors_table_gives_percentages_by_group_and_the_pooled_test(ruined
     assert table.change == "lost"
 
 
+def test_a_group_with_few_events_is_withheld_with_a_companion():
+    frame = people(400).assign(
+        smoker=lambda f: f.smoker.where((f.race != "D") | (f.groupby("race").cumcount() < 8), "No")
+    )
+    assert 0 < ((frame.race == "D") & (frame.smoker == "Yes")).sum() < 5
+    (table,) = measured(frame, [frame], analyses=[SMOKING]).declared[0].tables
+    assert [row.label for row in table.rows if row.observed is None] == ["C", "D"]
+
+
+def test_the_battery_finds_a_curve_that_main_effects_lose():
+    frame = people().assign(pressure=lambda f: f.pressure + (f.age - 50) ** 2 / 20)
+    file = frame.assign(age=frame.groupby(frame.age >= 50).age.transform(lambda ages: ages.to_numpy()[::-1]))
+    worst = min(measured(frame, [file]).battery, key=lambda analysis: analysis.overlap)
+    assert worst.name.startswith("pressure on age, age²")
+
+
 def test_the_heat_map_finds_the_broken_relations(ruined):
     ratios = pd.DataFrame(ruined.two_way.ratios, ruined.two_way.rows, ruined.two_way.columns)
     assert ratios.loc["age", "pressure"] > 5 > 2.5 > ratios.loc["age", "site"]
@@ -141,6 +157,9 @@ def test_protected_variables_are_analysed_as_released():
     evidence = measure_utility(Comparison(original, coarse, coarse, QUASI), plan)
     assert "age: 40 to 59" in {term.term for analysis in evidence.battery for term in analysis.terms}
     assert evidence.undeclared_overlap == 1
+    unprotected = measure_utility(Comparison(original, [original], [original], QUASI), plan)
+    outcomes = [[analysis.name.split()[0] for analysis in each.battery] for each in (evidence, unprotected)]
+    assert outcomes[0] == outcomes[1]
 
 
 def test_a_large_file_is_sampled_for_all_but_the_declared_analyses(monkeypatch):
