@@ -93,10 +93,10 @@ def growth() -> Iterator[Result]:
     records, rng = _cat25(), np.random.default_rng(1)
     small, large = (
         _timed_match_risk(_half_shuffled(records.take(rng.integers(0, len(records), rows)), SYNTHESISED, 1), 3)[0]
-        for rows in (100_000, 1_000_000)
+        for rows in (250_000, 1_000_000)
     )
-    measured = f"{small:.3f} s and {large:.2f} s: {large / small:.0f} times"
-    yield Result("Match risk, 100,000 and 1,000,000 rows", measured, "near linear: under 20 times", large < 20 * small)
+    measured = f"{small:.3f} s and {large:.2f} s: {large / small:.1f} times"
+    yield Result("Match risk, 250,000 and 1,000,000 rows", measured, "near linear: under 8 times", large < 8 * small)
 
 
 def tall() -> Iterator[Result]:

@@ -37,8 +37,8 @@ def anonymity(records: Records, keys: tuple[str, ...]) -> Anonymity:
     )
 
 
-def l_diversity(cells: IntArray, values: IntArray) -> tuple[FloatArray, FloatArray]:
+def l_diversity(cells: IntArray, values: IntArray) -> tuple[IntArray, FloatArray]:
     """For each row, its cell's distinct values and the exponent of their entropy (Machanavajjhala et al. 2007)."""
     alike, sizes = cell_sizes(cells_of([cells, values], len(cells))), cell_sizes(cells)
     entropy = np.bincount(cells, -np.log(alike / sizes) / sizes)
-    return np.round(np.bincount(cells, 1 / alike))[cells], np.exp(entropy)[cells]
+    return np.round(np.bincount(cells, 1 / alike)).astype(int)[cells], np.exp(entropy)[cells]

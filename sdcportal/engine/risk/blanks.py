@@ -42,4 +42,5 @@ def totals_matching(
 
 def _totals(targets: IntArray, rows: IntArray, weights: FloatArray) -> tuple[IntArray, FloatArray]:
     cells = int(targets.max()) + 1
-    return np.bincount(rows, minlength=cells)[targets], np.bincount(rows, weights, minlength=cells)[targets]
+    totals = np.bincount(rows, weights, minlength=cells).astype(float)
+    return np.bincount(rows, minlength=cells)[targets], totals[targets]

@@ -49,7 +49,7 @@ def revealed_by_formula(
     """
     x = np.column_stack(columns)
     chosen = _formula_columns(x, values)
-    complete = ~np.isnan(x[:, chosen]).any(axis=1)
+    complete = ~np.isnan(x[:, chosen].sum(axis=1))
     design = np.column_stack([np.ones(len(x)), x[:, chosen]])
     right = np.zeros(len(x), dtype=bool)
     for half in (0, 1):

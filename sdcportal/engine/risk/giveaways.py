@@ -128,7 +128,8 @@ def _giveaway(name: str, reveals: list[tuple[tuple[str, Channel], BoolArray]], r
     if not reveals:
         return Giveaway(variable=name, share=0, sources=())
     anyhow = np.any([revealed for _, revealed in reveals], axis=0)
-    left, sources = anyhow.copy(), {}
+    left = anyhow.copy()
+    sources: dict[str, Source] = {}
     while left.sum() > 0.05 * anyhow.sum() and len(sources) < SOURCES_NAMED:
         gains = np.array([np.count_nonzero(revealed & left) for _, revealed in reveals])
         # The plainest explanations come first, and win when they do about as well.

@@ -125,8 +125,8 @@ class Battery:
             varies = all(np.count_nonzero(np.bincount(self._choice(name).codes[left])) > 1 for name in term)
             if varies and left.sum() >= fewest and wider <= self._terms_borne(choice.codes[left], event):
                 terms, rows, size = [*terms, term], left, wider
-        label = None if event is None else choice.groups.labels[event]
-        return Query(outcome=outcome, event=label, predictors=tuple(terms), subgroup=subgroup)
+        answer = None if event is None else choice.groups.labels[event]
+        return Query(outcome=outcome, event=answer, predictors=tuple(terms), subgroup=subgroup)
 
     def subgroups(self, name: str, fewest: int) -> Iterator[str]:
         choice = self._choice(name)
@@ -140,7 +140,7 @@ class Battery:
         quasi = self._closest(outcome, (self.focus[start:] + self.focus[:start])[:QUASI_PER_MODEL])
         covariates = self._closest(outcome, self.others)[:_COVARIATES]
         terms: list[tuple[str, ...]] = [(name,) for name in quasi + covariates[:1]]
-        subgroup = {}
+        subgroup: dict[str, tuple[str, ...]] = {}
         match _SHAPES[turn % len(_SHAPES)]:
             case "quasi by quasi":
                 squares = [(name, name) for name in quasi if self._uploaded(name).numeric]
@@ -177,7 +177,7 @@ class Battery:
 
     def _varies(self, name: str) -> bool:
         codes = self._uploaded(name).codes
-        return np.count_nonzero(np.bincount(codes[codes != NO_GROUP]) >= MIN_RECORDS) > 1
+        return int(np.sum(np.bincount(codes[codes != NO_GROUP]) >= MIN_RECORDS)) > 1
 
     def _association(self, first: str, second: str) -> float:
         return round(cramers_v(self._uploaded(first).codes, self._uploaded(second).codes), 9)

@@ -24,12 +24,15 @@ def propensity(
     figures = []
     for observed, file in pairs:
         room = min(MAX_TERMS, len(file) // RECORDS_PER_TERM)
-        columns, replaced, variables = [np.ones(2 * len(file))], [False], 0
+        columns: list[FloatArray] = [np.ones(2 * len(file))]
+        replaced, variables = [False], 0
         for name in (*synthesized, *kept):
             more = _columns(observed, file, name)
             if variables and len(columns) + len(more) > room:
                 break
-            columns, replaced, variables = columns + more, replaced + [name in synthesized] * len(more), variables + 1
+            columns += more
+            replaced += [name in synthesized] * len(more)
+            variables += 1
         x = np.array(columns).T
         distinct, basis = whitening(x)
         df = np.count_nonzero(distinct & replaced)

@@ -99,7 +99,7 @@ def _design(bench: Bench, query: Query, table: Records) -> Iterator[tuple[FloatA
     for term in _terms(query):
         names = [*term, *([query.by] if query.by else [])]
         for factors in product(*map(parts, names)):
-            yield np.prod([rows, *factors], axis=0, dtype=float), all(columns[name].levels for name in names)
+            yield np.prod([rows * 1.0, *factors], axis=0), all(columns[name].levels for name in names)
 
 
 def _has_small_cell(bench: Bench, query: Query, table: Records) -> bool:

@@ -185,6 +185,14 @@ def test_people_absent_from_an_earlier_release_gain_nothing_from_it():
     assert linked == pytest.approx(alone)
 
 
+def test_a_tract_link_adds_an_intruder_who_counts_under_any_policy():
+    frame = people().assign(poverty=np.arange(1500) // 10, deprivation_index=0)
+    geography = {"tract": "tract", "id": "id", "population": "people", "features": ["poverty"]}
+    evidence = measure_risk(comparison_of(frame, scrambled(frame)), plan_with(geography=geography))[0]
+    check = checks(evidence, intruders={"other": QUASI})["expected_match:Knows an address"]
+    assert (check.status, check.figure) == ("failed", "10.0%")
+
+
 def test_a_family_is_easier_to_find_than_a_person():
     frame = people().assign(family=np.arange(1500) // 3)
     intruder = measured(frame, [frame], (), design={"family": "family"}).intruders[0]
