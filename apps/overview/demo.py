@@ -13,6 +13,7 @@ from apps.jobs.models import Batch
 from apps.releases import services as releases
 from apps.releases.selectors import current_scope, key_confirmation
 from apps.runs.services import start_run
+from apps.runs.tracts import upload_tracts
 from apps.studies import services as studies
 from apps.studies.models import Role, Study
 from sdcportal.engine.errors import InputError
@@ -45,7 +46,7 @@ def renew_accounts() -> dict[str, str]:
 
 def classified_study(sample: Sample) -> Study:
     """Each step is skipped where it is done, so an interrupted start goes on where it stopped."""
-    coordinator, steward, content = _user("coordinator"), _user("steward"), sample.plan.read_bytes()
+    coordinator, steward, content = _user("coordinator"), _user("steward"), sample.plan()
     policy = plan_from_toml(content).policy
     study = Study.objects.filter(name=sample.name).order_by("created_at").first()
     if study is None:
@@ -55,6 +56,8 @@ def classified_study(sample: Sample) -> Study:
                 studies.add_member(coordinator, study, email_of(account), role)
             study = studies.change_policy(coordinator, study, policy.model_dump())
             upload(steward, study, sample.filename, sample.data())
+            if sample.tracts:
+                upload_tracts(steward, study, "simulated_tracts.csv", sample.tracts())
     if not study.runs.exists() and not key_confirmation(study):
         _wait_for(study.versions.earliest("number").batch)
         import_plan(steward, study, content)
@@ -66,7 +69,9 @@ def classified_study(sample: Sample) -> Study:
 def put_in_review(study: Study) -> None:
     if study.releases.exists():
         return
-    run = study.runs.filter(batch__state__in=[Batch.State.RUNNING, Batch.State.DONE]).last() or start_run(_user("steward"), study)
+    run = study.runs.filter(batch__state__in=[Batch.State.RUNNING, Batch.State.DONE]).last() or start_run(
+        _user("steward"), study
+    )
     _wait_for(run.batch)
     run.refresh_from_db()
     note = "The default recipe: five imputations, with age, sex, race, education and marital status synthesised."

@@ -4,6 +4,8 @@ from django.urls import reverse
 from apps.accounts.models import User
 from apps.runs.models import Run
 from apps.studies.models import Study
+from apps.vault.models import StoredFile
+from sdcportal.engine.evidence.query import Query
 
 
 class State(models.TextChoices):
@@ -151,3 +153,24 @@ class KeyConfirmation(models.Model):
 
     def __str__(self) -> str:
         return f"keys confirmed by {self.author}"
+
+
+class OwnAnalysis(models.Model):
+    """A reviewer's question. It is no part of the evidence, so it leaves every decision as it was."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="own_analyses")
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    query_json = models.TextField()
+    refused = models.BooleanField(default=False)
+    answer = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.query.description
+
+    @property
+    def query(self) -> Query:
+        return Query.model_validate_json(self.query_json)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.releases.views import policy, review
+from apps.releases.views import own_analysis, policy, review
 
 urlpatterns = [
     path("policy/", policy.policy, name="policy"),
@@ -11,6 +11,7 @@ urlpatterns = [
     path("releases/submit/<int:run_number>/", review.submit, name="submit"),
     path("releases/<int:number>/", review.release, name="release"),
     path("releases/<int:number>/report/", review.report, name="release_report"),
+    path("releases/<int:number>/own-analysis/", own_analysis.own_analysis, name="own_analysis"),
     path("releases/<int:number>/decide/", review.decide, name="decide"),
     path("releases/<int:number>/exception/", review.grant_exception, name="grant_exception"),
     path("releases/<int:number>/comment/", review.comment, name="comment"),

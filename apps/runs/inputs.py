@@ -1,6 +1,6 @@
-"""A run's stored inputs as the engine takes them. This loads the scientific stack."""
+"""The stored inputs of a run or a search, as the engine takes them. This loads the scientific stack."""
 
-from apps.runs.models import Run
+from apps.runs.models import Run, Work
 from apps.vault import services as vault
 from apps.vault.models import StoredFile
 from sdcportal.engine.earlier import EarlierRelease
@@ -12,23 +12,22 @@ from sdcportal.engine.tables.storage import table_from_bytes
 from sdcportal.engine.tables.table import Table
 
 
-def seed_of(run: Run) -> Seed:
-    return Seed(int(vault.unseal(run.sealed_seed)))
+def seed_of(work: Work) -> Seed:
+    return Seed(int(vault.unseal(work.sealed_seed)))
 
 
-def imputation_seed_of(run: Run) -> Seed:
-    """All runs on one upload impute with its first run's seed, so the same settings give reusable imputations."""
-    return seed_of(run.version.runs.earliest("number"))
+def imputation_seed_of(work: Work) -> Seed:
+    return Seed(int(vault.unseal(work.sealed_imputation_seed)))
 
 
-def table_of(run: Run) -> Table:
+def table_of(work: Work) -> Table:
     """Read from the upload itself under the run's own plan, exactly as the command line does."""
-    version = run.version
-    return read_table(vault.read(version.file), version.filename, run.plan, _content(version.catalog))
+    version = work.version
+    return read_table(vault.read(version.file), version.filename, work.plan, _content(version.catalog))
 
 
-def tracts_of(run: Run) -> Table | None:
-    return table_from_bytes(vault.read(run.tracts)) if run.tracts else None
+def tracts_of(work: Work) -> Table | None:
+    return table_from_bytes(vault.read(work.tracts)) if work.tracts else None
 
 
 def assembly_of(run: Run) -> Assembly:
@@ -36,18 +35,18 @@ def assembly_of(run: Run) -> Assembly:
     return Assembly.from_bytes(vault.read(run.assembly))
 
 
-def published_partitions(run: Run) -> list[Partition]:
-    return [Partition.from_bytes(vault.read(each.partition)) for each in run.earlier.all() if each.partition]
+def published_partitions(work: Work) -> list[Partition]:
+    return [Partition.from_bytes(vault.read(each.partition)) for each in work.earlier.all() if each.partition]
 
 
-def earlier_releases(run: Run) -> list[EarlierRelease]:
-    earlier = list(run.earlier.all())
-    table = table_of(run) if earlier else {}
+def earlier_releases(work: Work) -> list[EarlierRelease]:
+    earlier = list(work.earlier.all())
+    table = table_of(work) if earlier else {}
     releases = []
     for each in earlier:
         assembly = assembly_of(each)
         link, files = assembly.report, assembly.comparison().files
-        releases.append(EarlierRelease.of(files, link.synthesized, link.rows, table_of(each), table, run.plan))
+        releases.append(EarlierRelease.of(files, link.synthesized, link.rows, table_of(each), table, work.plan))
     return releases
 
 

@@ -4,7 +4,7 @@ from apps.audit.services import record
 from apps.jobs.models import Job
 from apps.jobs.worker import Outcome, outputs
 from apps.runs import inputs
-from apps.runs.models import Chain, Run
+from apps.runs.models import Chain, Run, Work
 from apps.vault import services as vault
 from sdcportal.engine import measure as measuring
 from sdcportal.engine import pipeline
@@ -17,19 +17,19 @@ PREPARE, IMPUTE, SYNTHESIZE = range(3)
 
 
 def prepare(job: Job, progress: Progress) -> Outcome:
-    run = job.batch.run
-    table, tracts, published = inputs.table_of(run), inputs.tracts_of(run), inputs.published_partitions(run)
-    prepared = pipeline.prepare(table, run.plan, tracts, published, inputs.imputation_seed_of(run), progress)
+    work = _work_of(job)
+    table, tracts, published = inputs.table_of(work), inputs.tracts_of(work), inputs.published_partitions(work)
+    prepared = pipeline.prepare(table, work.plan, tracts, published, inputs.imputation_seed_of(work), progress)
     return Outcome(prepared.to_bytes())
 
 
 def impute(job: Job, progress: Progress) -> Outcome:
-    run, prepared = job.batch.run, prepared_of(job)
-    identity = {"version": run.version, "inputs_hash": prepared.imputation_digest(), "index": job.index}
+    work, prepared = _work_of(job), prepared_of(job)
+    identity = {"version": work.version, "inputs_hash": prepared.imputation_digest(), "index": job.index}
     if chain := Chain.objects.filter(**identity).first():
         return Outcome(vault.read(chain.file))
-    content = pipeline.impute(prepared, job.index, inputs.imputation_seed_of(run), progress).to_bytes()
-    file = vault.store(run.study_id, content)
+    content = pipeline.impute(prepared, job.index, inputs.imputation_seed_of(work), progress).to_bytes()
+    file = vault.store(work.study_id, content)
     return Outcome(content, lambda: Chain.objects.get_or_create(**identity, defaults={"file": file}))
 
 
@@ -69,6 +69,11 @@ def package(job: Job, progress: Progress) -> Outcome:
         record(run.study_id, None, "run.finished", f"Finished {run}, with candidate hash {candidate.digest}.")
 
     return Outcome(commit=commit)
+
+
+def _work_of(job: Job) -> Work:
+    """A search begins with the same two stages as a run."""
+    return job.batch.run if hasattr(job.batch, "run") else job.batch.search
 
 
 def prepared_of(job: Job) -> Prepared:

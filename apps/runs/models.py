@@ -11,20 +11,34 @@ from apps.vault.models import StoredFile
 from sdcportal.engine.plan.plan import Plan
 
 
-class Run(models.Model):
-    """A dataset version, a frozen plan and a secret seed, and what they gave. The results are written once."""
+class Work(models.Model):
+    """What a run or a search starts from: a dataset version, a frozen plan and secret seeds."""
 
-    study = models.ForeignKey(Study, models.PROTECT, related_name="runs")
+    study = models.ForeignKey(Study, models.PROTECT)
     number = models.PositiveIntegerField()
-    version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="runs")
+    version = models.ForeignKey(DatasetVersion, models.PROTECT)
     tracts = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     plan_json = models.TextField()
     sealed_seed = models.TextField()
-    earlier = models.ManyToManyField("self", symmetrical=False, related_name="+", help_text="Already published runs.")
+    sealed_imputation_seed = models.TextField(
+        help_text="Shared by all work on a version, so imputations can be reused."
+    )
+    earlier = models.ManyToManyField("runs.Run", symmetrical=False, related_name="+", help_text="What was published.")
     started_by = models.ForeignKey(User, models.PROTECT, related_name="+")
-    contributors = models.ManyToManyField(User, related_name="+")
-    batch = models.OneToOneField(Batch, models.PROTECT, related_name="run")
 
+    class Meta:
+        abstract = True
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate_json(self.plan_json)
+
+
+class Run(Work):
+    """The results are written once."""
+
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="run")
+    contributors = models.ManyToManyField(User, related_name="+")
     candidate = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     candidate_hash = models.CharField(max_length=64, blank=True)
     evidence = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
@@ -36,6 +50,7 @@ class Run(models.Model):
 
     class Meta:
         ordering = ["-number"]
+        default_related_name = "runs"
         constraints = [models.UniqueConstraint(fields=["study", "number"], name="runs_are_numbered")]
 
     def __str__(self) -> str:
@@ -44,9 +59,41 @@ class Run(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.study_id, self.number])
 
-    @cached_property
-    def plan(self) -> Plan:
-        return Plan.model_validate_json(self.plan_json)
+
+class Search(Work):
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="search")
+    minutes = models.PositiveIntegerField()
+    result = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["-number"]
+        default_related_name = "searches"
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="searches_are_numbered")]
+
+    def __str__(self) -> str:
+        return f"search {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("search", args=[self.study_id, self.number])
+
+
+class TractTable(models.Model):
+    """Census tracts with their population and features. A study's runs use the newest that could be read."""
+
+    study = models.ForeignKey(Study, models.PROTECT, related_name="tract_tables")
+    filename = models.CharField(max_length=255)
+    file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
+    uploaded_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="tract_table")
+    table = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    rows = models.PositiveIntegerField(default=0)
+    columns = models.JSONField(default=list, help_text="Each column's name and type.")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.filename
 
 
 class Chain(models.Model):

@@ -9,11 +9,12 @@ from django.db.models import QuerySet
 
 from apps.codebooks.selectors import draft_of, released_variables
 from apps.jobs.models import Batch
-from apps.runs.models import Run
+from apps.runs.models import Run, Search, TractTable
 from apps.studies.models import Study
 from apps.vault import services as vault
 from apps.vault.models import StoredFile
 from sdcportal.engine.evidence.evidence import Evidence
+from sdcportal.engine.evidence.search import SearchResult
 from sdcportal.engine.package.manifest import MANIFEST, Manifest
 from sdcportal.engine.records.codebook import Codebook, Variable
 
@@ -26,6 +27,15 @@ def finished_runs(study: Study) -> QuerySet[Run]:
 
 def published_runs(study: Study) -> QuerySet[Run]:
     return study.runs.filter(published=True)
+
+
+def tract_table_of(study: Study) -> TractTable | None:
+    return study.tract_tables.filter(table__isnull=False).first()
+
+
+def result_of(search: Search) -> SearchResult:
+    assert search.result is not None
+    return SearchResult.model_validate_json(vault.read(search.result))
 
 
 def model_variables(study: Study) -> dict[str, Variable]:

@@ -1,49 +1,104 @@
+"""Starting and cancelling runs and searches."""
+
+from typing import Any
+
 from django.db import transaction
 
 from apps.accounts.models import User
 from apps.audit.services import record
-from apps.codebooks.selectors import plan_of
-from apps.datasets.selectors import current_version
+from apps.codebooks.selectors import plan_of, version_in_use
+from apps.codebooks.services import edit_plan
 from apps.jobs import services as jobs
-from apps.pages.refusals import refuse_if
+from apps.pages.refusals import RefusedError, refuse_if
 from apps.runs import policies
-from apps.runs.models import Run
-from apps.runs.selectors import published_runs
+from apps.runs.models import Run, Search
+from apps.runs.selectors import published_runs, result_of, tract_table_of
 from apps.studies import services as studies
 from apps.studies.models import Role, Study
 from apps.vault import services as vault
 from sdcportal.engine.evidence.recipe import summarize_recipe
+from sdcportal.engine.evidence.search import MOST_TRIALS
+from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.stages import stages
 
 
 @transaction.atomic
 def start_run(user: User, study: Study) -> Run:
-    """The portal takes no seed from anyone."""
     study = studies.locked(study)
     refuse_if(policies.why_cannot_start(user, study))
-    plan, version = plan_of(study), current_version(study)
-    assert version is not None
-    steps = [
-        jobs.Step(stage.title, f"apps.runs.jobs.{stage.key}", stage.jobs, stage.weight)
-        for stage in stages(plan).values()
-    ]
-    run = study.runs.create(
-        number=study.runs.count() + 1,
-        version=version,
-        plan_json=plan.model_dump_json(),
-        sealed_seed=vault.seal(str(Seed.fresh().value).encode()),
-        started_by=user,
-        batch=jobs.start(study.id, steps),
-    )
+    plan, tracts = plan_of(study), tract_table_of(study)
+    batch = jobs.start(study.id, _steps(plan))
+    run = study.runs.create(number=study.runs.count() + 1, batch=batch, **_inputs(user, study, plan))
     run.earlier.set(published_runs(study))
-    run.contributors.set({user, version.uploaded_by, *study.draft.contributors.all()})
-    record(study.id, user, "run.started", f"Started {run} on {version} of the data. {summarize_recipe(plan)}.")
+    run.contributors.set({user, run.version.uploaded_by, *study.draft.contributors.all()})
+    if run.tracts and tracts:
+        run.contributors.add(tracts.uploaded_by)
+    record(study.id, user, "run.started", f"Started {run} on {run.version} of the data. {summarize_recipe(plan)}.")
     return run
 
 
 @transaction.atomic
-def cancel_run(user: User, run: Run) -> None:
-    studies.acting_as(user, run.study, Role.STEWARD)
-    if jobs.cancel(run.batch_id):
-        record(run.study_id, user, "run.cancelled", f"Cancelled {run}.")
+def start_search(user: User, study: Study, minutes: int) -> Search:
+    study = studies.locked(study)
+    refuse_if(policies.why_cannot_start(user, study))
+    plan = plan_of(study)
+    prepare, impute, *later = _steps(plan)
+    one_trial = sum(step.weight for step in later)
+    steps = [
+        jobs.Step("Trying the present recipe", "apps.runs.search_jobs.try_first", 1, one_trial),
+        jobs.Step("Trying other recipes", "apps.runs.search_jobs.try_other", MOST_TRIALS - 1, 8 * one_trial),
+        jobs.Step("Comparing them", "apps.runs.search_jobs.conclude", 1, 0.1),
+    ]
+    batch = jobs.start(study.id, [prepare, impute, *steps])
+    search = study.searches.create(
+        number=study.searches.count() + 1, batch=batch, minutes=minutes, **_inputs(user, study, plan)
+    )
+    search.earlier.set(published_runs(study))
+    record(study.id, user, "search.started", f"Started {search}, for up to {minutes} minutes.")
+    return search
+
+
+@transaction.atomic
+def run_found_recipe(user: User, search: Search, index: int) -> Run:
+    """Make the recipe the study's own, and run it with a fresh seed."""
+    trials = result_of(search).trials
+    if not 0 <= index < len(trials):
+        raise RefusedError("The search tried no such recipe.")
+    variation = trials[index].variation
+
+    def change(plan: dict[str, Any]) -> None:
+        plan["synthesize"] = variation.synthesis.model_dump()
+        for name, entry in variation.coarsened.items():
+            plan["variables"].setdefault(name, {}).update(entry.model_dump(include={"bands", "merge_below"}))
+
+    edit_plan(user, search.study, "plan.recipe", f"Took a recipe from {search}: {variation.title}.", change)
+    return start_run(user, search.study)
+
+
+@transaction.atomic
+def cancel(user: User, work: Run | Search) -> None:
+    studies.acting_as(user, work.study, Role.STEWARD)
+    if jobs.cancel(work.batch_id):
+        record(work.study_id, user, "run.cancelled", f"Cancelled {work}.")
+
+
+def _steps(plan: Plan) -> list[jobs.Step]:
+    return [
+        jobs.Step(stage.title, f"apps.runs.jobs.{stage.key}", stage.jobs, stage.weight)
+        for stage in stages(plan).values()
+    ]
+
+
+def _inputs(user: User, study: Study, plan: Plan) -> dict[str, Any]:
+    """The portal takes no seed from anyone."""
+    version, tracts = version_in_use(study), tract_table_of(study)
+    seed, before = vault.seal(str(Seed.fresh().value).encode()), version.runs.first() or version.searches.first()
+    return {
+        "version": version,
+        "tracts": tracts.table if tracts and plan.geography else None,
+        "plan_json": plan.model_dump_json(),
+        "sealed_seed": seed,
+        "sealed_imputation_seed": before.sealed_imputation_seed if before else seed,
+        "started_by": user,
+    }

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.runs.views import analyses, recipe, riskiest, runs
+from apps.runs.views import analyses, high_risk, recipe, riskiest, runs, search, tracts
 
 urlpatterns = [
     path("analyses/", analyses.analyses, name="analyses"),
@@ -9,6 +9,10 @@ urlpatterns = [
     path("recipe/preview/", recipe.preview, name="preview"),
     path("recipe/remedy/", recipe.remedy, name="remedy"),
     path("recipe/imputation-model/", recipe.override, name="override"),
+    path("recipe/high-risk/", high_risk.high_risk, name="high_risk"),
+    path("recipe/tracts/", tracts.tracts, name="tracts"),
+    path("recipe/searches/", search.start, name="start_search"),
+    path("recipe/searches/<int:number>/", search.search, name="search"),
     path("runs/", runs.runs, name="runs"),
     path("runs/start/", runs.start, name="start_run"),
     path("runs/compare/", runs.compare, name="compare_runs"),

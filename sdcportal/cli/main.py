@@ -11,7 +11,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.logs import without_messages
 from sdcportal.threads import use_one_thread
 
-COMMANDS = ("serve", "inspect", "run", "analyze", "tracts")
+COMMANDS = ("serve", "inspect", "run", "search", "analyze", "tracts", "admin", "service")
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

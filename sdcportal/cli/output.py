@@ -1,16 +1,21 @@
 """A run's output folder."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from pydantic_core import to_json
 
-from sdcportal.charts.report import report_html
+from sdcportal.charts.blocks import Section
+from sdcportal.charts.report import page_html, report_html
+from sdcportal.charts.search import search_sections, trials_grid
 from sdcportal.cli.local_run import LINK_FILE, PARTITION_FILE, REPORT_FILE, Inputs, Result
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.evidence import judge
+from sdcportal.engine.evidence.search import SearchResult
 from sdcportal.engine.package.exports import records_csv
+from sdcportal.engine.plan.files import plan_to_toml
 
 FOLDERS = ("confidential", "candidate")
 
@@ -26,22 +31,31 @@ def check_unused(out: Path) -> None:
         raise InputError(f"{out} cannot be written to: {error.strerror}.") from None
 
 
-def write_output(out: Path, inputs: Inputs, result: Result) -> None:
+def write_output(out: Path, *files: Iterable[tuple[str, bytes]]) -> None:
     """All of it or none: the folders get their names only when they are whole."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out, prefix=".unfinished-") as draft:
             Path(draft, "confidential").mkdir(mode=0o700)
-            for name, content in _files(inputs, result):
+            for name, content in chain(*files):
                 Path(draft, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(draft, name).write_bytes(content)
-            for name in FOLDERS:
-                Path(draft, name).rename(out / name)
+            for folder in sorted(Path(draft).iterdir(), reverse=True):
+                folder.rename(out / folder.name)
     except OSError as error:
         raise InputError(f"{out} cannot be written to: {error.strerror}.") from None
 
 
-def _files(inputs: Inputs, result: Result) -> Iterator[tuple[str, bytes]]:
+def search_files(inputs: Inputs, result: SearchResult) -> Iterator[tuple[str, bytes]]:
+    sections = [*search_sections(result, inputs.plan.policy), Section("Recipes", "", [trials_grid(result)])]
+    yield "confidential/search.html", page_html(f"Recipes for {inputs.name}", sections).encode()
+    summary = {"recommended": result.recommended, "frontier": result.frontier, "trials": result.trials}
+    yield "confidential/search.json", to_json(summary, indent=1, inf_nan_mode="null")
+    if result.recommended is not None:
+        yield "confidential/plan.toml", plan_to_toml(inputs.plan).encode()
+
+
+def run_files(inputs: Inputs, result: Result) -> Iterator[tuple[str, bytes]]:
     yield from ((f"candidate/{name}", content) for name, content in result.candidate.files.items())
     if result.chains:
         for number, table in enumerate(result.prepared.completed(result.chains), start=1):

@@ -1,27 +1,26 @@
 """`sdcportal run`: from a data file and a plan to a candidate and its evidence."""
 
 import argparse
-import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from sdcportal.cli.cores import usable_cores
-from sdcportal.engine.evidence.check import Check
+from sdcportal.engine.evidence.evidence import Evidence, judge
+from sdcportal.engine.plan.policy import Policy
 
 OUTSIDE_POLICY = 3
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("run", help="make a candidate and its evidence", description=__doc__)
-    add_input_arguments(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a folder that holds no earlier run")
+    add_run_arguments(parser)
     parser.set_defaults(handler=run)
 
 
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="the confidential data")
     parser.add_argument("--plan", type=Path, required=True, metavar="P", help="the plan file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a folder that holds no earlier run")
     parser.add_argument(
         "--seed", type=int, metavar="N", help="for tests and reruns; a guessable one is not publishable"
     )
@@ -41,28 +40,25 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from sdcportal.cli.local_run import Inputs, finish, imputations, prepare
-    from sdcportal.cli.output import check_unused, write_output
-    from sdcportal.engine.evidence.evidence import judge
+    from sdcportal.cli.output import check_unused, run_files, write_output
 
     check_unused(options.out)
     inputs = Inputs.read(options)
     prepared = prepare(inputs)
     result = finish(inputs, prepared, imputations(inputs, prepared))
-    write_output(options.out, inputs, result)
-    checks = judge(result.evidence, inputs.plan.policy)
-    print(_verdict(checks))
-    print(f"The candidate is in {options.out / 'candidate'}, and the evidence in {options.out / 'confidential'}.")
-    if inputs.seed.guessable:
-        print("The seed could be guessed, so the manifest marks this candidate as not publishable.")
-    return 0 if all(check.passed for check in checks) else OUTSIDE_POLICY
+    write_output(options.out, run_files(inputs, result))
+    return report_verdict(options.out, result.evidence, inputs.plan.policy, inputs.seed.guessable)
 
 
-def _verdict(checks: Sequence[Check]) -> str:
-    lines = []
+def report_verdict(out: Path, evidence: Evidence, policy: Policy, guessable_seed: bool) -> int:
+    checks = judge(evidence, policy)
     for check in checks:
-        lines.append(f"{check.status.upper():<11}{check.title}: {check.figure} ({check.limit})")
+        print(f"{check.status.upper():<11}{check.title}: {check.figure} ({check.limit})")
         if not check.passed:
-            lines.append(textwrap.indent(check.sentence, " " * 11))
+            print(f"{'':<11}{check.sentence}")
     failed = sum(not check.passed for check in checks)
-    lines.append(f"Outside policy: {failed} of {len(checks)} checks not met." if failed else "Within policy.")
-    return "\n".join(lines)
+    print(f"Outside policy: {failed} of {len(checks)} checks not met." if failed else "Within policy.")
+    print(f"The candidate is in {out / 'candidate'}, and the evidence in {out / 'confidential'}.")
+    if guessable_seed:
+        print("The seed could be guessed, so the manifest marks this candidate as not publishable.")
+    return OUTSIDE_POLICY if failed else 0

@@ -26,7 +26,9 @@ class Seed:
         spellings = (f"{self.value:d}", f"{self.value:x}")
         return self.value.bit_length() < 100 or any(len(set(pairwise(text))) < LEAST_DIGIT_PAIRS for text in spellings)
 
+    def derived(self, purpose: str) -> "Seed":
+        """A hash of the seed, so what one stream reveals says nothing about another."""
+        return Seed(int.from_bytes(hashlib.sha256(f"{self.value}/{purpose}".encode()).digest()))
+
     def generator(self, purpose: str, index: int = 0) -> np.random.Generator:
-        """Each stream is a hash of the seed, so what one reveals says nothing about another."""
-        digest = hashlib.sha256(f"{self.value}/{purpose}/{index}".encode()).digest()
-        return np.random.default_rng(int.from_bytes(digest))
+        return np.random.default_rng(self.derived(f"{purpose}/{index}").value)

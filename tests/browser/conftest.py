@@ -33,8 +33,7 @@ def browser():
 def portal(tmp_path_factory):
     """One portal for all tests, with an account `<name>@example.org` for each of ROLES."""
     with running_portal(tmp_path_factory.mktemp("portal")) as running:
-        running.shell(f"from tests.browser.looking import look_at
-from tests.browser.portal import make_accounts; make_accounts({list(ROLES)})")
+        running.shell(f"from tests.browser.portal import make_accounts; make_accounts({list(ROLES)})")
         yield running
 
 

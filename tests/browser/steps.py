@@ -1,5 +1,8 @@
 """What people do in the browser, for the tests that follow a release through it."""
 
+import json
+import zipfile
+
 from playwright.sync_api import expect
 
 # A first run compiles its inner loops, and the machine may be busy with other tests.
@@ -95,3 +98,23 @@ def download_release(page, study_url):
     with page.expect_download() as download:
         click(page, "Download the ZIP")
     return download.value.path()
+
+
+def prepare(coordinator, steward, study_url, filename, data, plan):
+    """Upload, import the plan, and have its policy taken and confirmed. Leaves the steward on the recipe page."""
+    upload(steward, study_url, filename, data)
+    import_plan(steward, study_url, plan)
+    import_policy(coordinator, study_url, plan)
+    step(steward, "Recipe")
+
+
+def publish_and_download(page_of, coordinator, study_url, release_url):
+    """Returns the investigator's page and the ZIP's manifest."""
+    for reviewer in ("reviewer1", "reviewer2"):
+        approve(page_of(reviewer), release_url)
+    coordinator.goto(release_url)
+    click(coordinator, "Publish the release")
+    expect(coordinator.get_by_text("The release is published.")).to_be_visible()
+    investigator = page_of("investigator")
+    with zipfile.ZipFile(download_release(investigator, study_url)) as archive:
+        return investigator, json.loads(archive.read("manifest.json"))

@@ -16,6 +16,7 @@ COORDINATORS, STEWARDS = (Role.COORDINATOR,), (Role.STEWARD,)
 LINKS = [
     ("Team", "team", COORDINATORS),
     ("Policy", "policy", TEAM),
+    ("Access", "access", COORDINATORS),
     ("Audit trail", "audit_trail", COORDINATORS + STEWARDS),
 ]
 STEPS = [

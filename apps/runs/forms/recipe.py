@@ -5,8 +5,12 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, VariablesField, as_choices
+from apps.pages.forms import Cards, PercentField, VariablesField, as_choices
+from apps.pages.refusals import shown_on
 from sdcportal.charts.imputation import MODEL_NAMES
+from sdcportal.engine.evidence.search import DEFAULT_MINUTES
+from sdcportal.engine.plan.files import validated
+from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.imputation import Imputation, Override
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.codebook import Variable
@@ -124,3 +128,48 @@ class OverrideForm(forms.Form):
 
     def override(self) -> Override:
         return Override(model=self.cleaned_data["model"] or None, predictors=self.cleaned_data["predictors"] or None)
+
+
+class SearchForm(forms.Form):
+    minutes = forms.TypedChoiceField(
+        label="Search for at most",
+        coerce=int,
+        choices=[(minutes, f"{minutes} minutes") for minutes in (2, DEFAULT_MINUTES, 30, 120)],
+        initial=DEFAULT_MINUTES,
+    )
+
+
+class HighRiskForm(forms.Form):
+    """When valid, `route` holds the settings."""
+
+    route: HighRisk
+
+    min_weighted_n = forms.FloatField(
+        label="High risk is fewer people than", min_value=1, help_text="New York City uses 100, of 6.5 million adults."
+    )
+    at_most = PercentField(label="Replace at most (% of all records)", help_text="For each key.")
+    cutoff = PercentField(label="And at most (% of those at high risk)", help_text="They are picked at random.")
+
+    def __init__(self, data: Any, variables: Mapping[str, Variable], current: HighRisk | None) -> None:
+        defaults = {
+            name: float(field.default) for name, field in HighRisk.model_fields.items() if not field.is_required()
+        }
+        super().__init__(data, initial=current.model_dump() if current else defaults)
+        names = as_choices(sorted(variables, key=lambda name: variables[name].role != "quasi"))
+        self.fields.update(
+            core=VariablesField(
+                label="Core variables",
+                choices=names,
+                help_text="What anyone could know, such as age group and sex. They are kept.",
+            ),
+            keys=VariablesField(
+                label="Key variables",
+                choices=names,
+                help_text="What some could know. Each in turn is crossed with the core.",
+            ),
+        )
+
+    def clean(self) -> None:
+        if not self.errors:
+            with shown_on(self):
+                self.route = validated(HighRisk, self.cleaned_data)

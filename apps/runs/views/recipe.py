@@ -9,7 +9,7 @@ from apps.codebooks.selectors import draft_of
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.runs import previews, services
-from apps.runs.forms.recipe import ImputationForm, OverrideForm, SynthesisForm
+from apps.runs.forms.recipe import ImputationForm, OverrideForm, SearchForm, SynthesisForm
 from apps.runs.recipe import save_override, save_recipe
 from apps.runs.selectors import model_variables
 from apps.studies.access import StudyRequest, for_roles
@@ -36,7 +36,7 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
                 return redirect(services.start_run(request.user, study))
             return redirect("recipe", study.id)
     context = {"plan": plan, "variables": variables, "imputation": imputation, "synthesis": synthesis}
-    return render(request, "runs/recipe.html", context | {"findings": uncongenial(plan)})
+    return render(request, "runs/recipe.html", context | {"findings": uncongenial(plan), "search_form": SearchForm()})
 
 
 @for_roles(Role.STEWARD)

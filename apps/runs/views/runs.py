@@ -61,7 +61,7 @@ def run(request: StudyRequest, study: Study, number: int) -> HttpResponse:
 @require_POST
 def cancel(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     found = get_object_or_404(study.runs, number=number)
-    services.cancel_run(request.user, found)
+    services.cancel(request.user, found)
     return redirect(found)
 
 

@@ -43,7 +43,7 @@ def describe_recipe(plan: Plan) -> dict[str, str]:
             "cart": f"leaves of at least {synthesize.min_leaf}",
             "logit": f"always keeps {', '.join(synthesize.forced)}" if synthesize.forced else "",
         }
-        facts["Synthesis setting"] = own.get(synthesize.method, "")
+        facts["Synthesis setting"] = "" if synthesize.high_risk else own.get(synthesize.method, "")
         facts["Synthesised separately within"] = ", ".join(synthesize.within)
         if route := synthesize.high_risk:
             facts["High risk"] = f"under {route.min_weighted_n:,g} people in {' × '.join(route.core)} × a key"

@@ -16,6 +16,7 @@ ROWS = {
     "submit": Row(STEWARD, lambda world: {"run_number": world.run.number}),
     "release": Row(TEAM, release(State.IN_REVIEW)),
     "release_report": Row(TEAM, release(State.IN_REVIEW)),
+    "own_analysis": Row(REVIEWER, release(State.IN_REVIEW)),
     "decide": Row(REVIEWER, release(State.IN_REVIEW)),
     "grant_exception": Row(COORDINATOR, release(State.IN_REVIEW)),
     "comment": Row(TEAM, release(State.IN_REVIEW)),

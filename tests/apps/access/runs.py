@@ -1,3 +1,4 @@
+from apps.runs.services import start_search
 from tests.apps.access.rows import COORDINATOR, STEWARD, Row
 
 
@@ -12,6 +13,10 @@ ROWS = {
     "preview": Row(STEWARD),
     "remedy": Row(STEWARD),
     "override": Row(STEWARD),
+    "high_risk": Row(STEWARD),
+    "tracts": Row(STEWARD),
+    "start_search": Row(STEWARD),
+    "search": Row(STEWARD, lambda world: {"number": start_search(world.team.steward, world.study, 2).number}),
     "runs": Row(STEWARD | COORDINATOR),
     "start_run": Row(STEWARD),
     "compare_runs": Row(STEWARD | COORDINATOR),

@@ -31,6 +31,7 @@ class Command(BaseCommand):
             self._say(f"“{NHANES.name}” is ready for review.")
             for sample in SAMPLES:
                 demo.classified_study(sample)
+            self._say("The sample studies are ready.")
         except InputError as error:
             self._say(f"A sample study could not be prepared. {error}")
 

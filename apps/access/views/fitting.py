@@ -1,0 +1,60 @@
+"""Fitting a model to a release's files in the browser, combined by the rule in its manifest."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from apps.access import policies, selectors
+from apps.access.views.investigating import for_release
+from apps.audit.services import record
+from apps.pages.forms import posted
+from apps.pages.refusals import refuse_if, shown_on
+from apps.releases.models import Release
+from apps.runs.forms.analysis import AnalysisForm
+from apps.runs.models import Run
+from apps.runs.selectors import archive_of
+from apps.studies.access import StudyRequest
+from sdcportal.charts.render import sections_html
+from sdcportal.charts.results import result_section
+from sdcportal.engine.evidence.recipe import describe_analysis
+
+if TYPE_CHECKING:
+    from sdcportal.engine.package.read_back import Published
+
+
+@for_release
+def fit(request: StudyRequest, release: Release) -> HttpResponse:
+    from sdcportal.engine.inference.analyses import analyze_files
+
+    if reason := policies.why_not_entitled(request.user, release):
+        raise PermissionDenied(reason)
+    if policies.why_not_agreed(request.user, release):
+        return redirect(selectors.page_of(release))
+    refuse_if(policies.why_cannot_use(request.user, release) or policies.why_not_the_approved_files(release))
+    manifest, run = selectors.manifest_of(release), release.round.run
+    variables = {name: manifest.codebook[name] for name in manifest.codebook.answers}
+    stratified = bool(manifest.codebook.design.sampling)
+    form = AnalysisForm(posted(request), variables, outcome=request.GET.get("outcome"), stratified=stratified)
+    form.fields["name"].initial, form.fields["name"].disabled = "Your model", True
+    context = {
+        "frame": "studies/base.html" if hasattr(request, "study") else "base.html",
+        "release": release,
+        "form": form,
+    }
+    if form.is_valid():
+        with shown_on(form):
+            result = analyze_files(_files(run, run.candidate_hash).files, form.analysis, manifest.rule)
+            description = describe_analysis(form.analysis)
+            context["sections"] = sections_html([result_section(result, form.analysis, manifest.rule)])
+            record(release.study_id, request.user, "release.analysed", f"Fitted to {release}: {description}.")
+    return render(request, "access/fit.html", context | {"page": selectors.page_of(release)})
+
+
+@lru_cache(maxsize=2)
+def _files(run: Run, approved_hash: str) -> "Published":
+    from sdcportal.engine.package.read_back import read_candidate_zip
+
+    return read_candidate_zip(archive_of(run))

@@ -1,0 +1,52 @@
+"""A study's tract table: its upload, the job that reads it, and its link to the dataset."""
+
+from django.db import transaction
+
+from apps.accounts.models import User
+from apps.audit.services import record
+from apps.jobs import services as jobs
+from apps.jobs.models import Job
+from apps.jobs.worker import Outcome
+from apps.runs.models import TractTable
+from apps.runs.recipe import save_recipe
+from apps.studies.models import Role, Study
+from apps.studies.services import acting_as
+from apps.vault import services as vault
+from sdcportal.engine.plan.geography import Geography
+from sdcportal.engine.progress import Progress
+
+
+def upload_tracts(user: User, study: Study, filename: str, content: bytes) -> TractTable:
+    file = vault.store(study.id, content)
+    with transaction.atomic():
+        study = acting_as(user, study, Role.STEWARD)
+        batch = jobs.start(study.id, [jobs.Step("Reading the tract table", "apps.runs.tracts.read")], jobs.QUICK)
+        table = study.tract_tables.create(filename=filename, file=file, uploaded_by=user, batch=batch)
+        record(study.id, user, "data.tracts", f"Uploaded the tract table “{filename}”.")
+    return table
+
+
+def read(job: Job, progress: Progress) -> Outcome:
+    from sdcportal.engine.geography.tracts import read_tract_table
+    from sdcportal.engine.tables.storage import table_to_bytes
+    from sdcportal.engine.tables.table import row_count
+
+    upload = job.batch.tract_table
+    table = read_tract_table(vault.read(upload.file), upload.filename)
+    fields = {
+        "table": vault.store(upload.study_id, table_to_bytes(table)),
+        "rows": row_count(table),
+        "columns": [(name, column.type) for name, column in table.items()],
+    }
+    return Outcome(commit=lambda: TractTable.objects.filter(id=upload.id).update(**fields))
+
+
+def link_tracts(user: User, upload: TractTable, geography: Geography) -> tuple[str, ...]:
+    """Refuses columns that cannot be used, and returns notes on the table."""
+    from sdcportal.engine.geography.tracts import tracts_of
+    from sdcportal.engine.tables.storage import table_from_bytes
+
+    assert upload.table is not None
+    notes = tracts_of(table_from_bytes(vault.read(upload.table)), geography).notes
+    save_recipe(user, upload.study, f"Linked the tract table to “{geography.tract}”.", geography=geography.model_dump())
+    return notes

@@ -1,0 +1,67 @@
+"""Choosing core and key variables, and seeing who is at high risk before any run."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from apps.audit.services import record
+from apps.codebooks.selectors import plan_of, records_of
+from apps.pages.refusals import shown_on
+from apps.runs.forms.recipe import HighRiskForm
+from apps.runs.recipe import save_recipe
+from apps.runs.selectors import model_variables
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+from sdcportal.charts.blocks import Section
+from sdcportal.charts.high_risk import flags_chart
+from sdcportal.charts.render import sections_html
+from sdcportal.engine.plan.high_risk import HighRisk
+
+CELLS_ON_A_PAGE = 25
+
+
+@for_roles(Role.STEWARD)
+def high_risk(request: StudyRequest, study: Study) -> HttpResponse:
+    """The form is sent by htmx at each change, to show its effect, and by its button to save it."""
+    plan = plan_of(study)
+    if "off" in request.POST:
+        save_recipe(request.user, study, "Went back to replacing whole columns.", synthesize={"high_risk": None})
+        return redirect("recipe", study.id)
+    current = plan.synthesize.high_risk if plan.synthesize else None
+    form = HighRiskForm(request.POST or None, model_variables(study), current)
+    context = {"form": form, "plan": plan, "current": current}
+    if form.is_valid():
+        with shown_on(form):
+            context |= _flagged(request, study, form.route)
+            if not request.htmx:
+                settings = {"high_risk": form.route.model_dump(), "variables": None, "copies": None}
+                save_recipe(request.user, study, "Chose to protect only high-risk records.", synthesize=settings)
+                messages.success(request, "The recipe now protects only the high-risk records.")
+                return redirect("recipe", study.id)
+    return render(request, "runs/high_risk_result.html" if request.htmx else "runs/high_risk.html", context)
+
+
+def _flagged(request: StudyRequest, study: Study, route: HighRisk) -> dict[str, Any]:
+    from sdcportal.engine.risk.weighted_n import flag_keys
+
+    records = records_of(study)
+    flags = flag_keys(records, plan_of(study), route)
+    sentence = "The share of records whose answers, on the core variables and that key, stand for too few people."
+    chart = flags_chart([each.summary() for each in flags.values()], len(records))
+    context: dict[str, Any] = {
+        "sections": sections_html([Section("High-risk records for each key", sentence, [chart])]),
+        "flags": flags.values(),
+    }
+    key, _, number = request.POST.get("cells", "").rpartition(":")
+    if key in flags:
+        page = Paginator(range(flags[key].flagged_cells), CELLS_ON_A_PAGE).get_page(number)
+        context |= {
+            "shown": flags[key],
+            "page": page,
+            "cells": flags[key].cells(max(page.start_index() - 1, 0), page.end_index()),
+        }
+        record(study.id, request.user, "records.viewed", f"Viewed the high-risk cells of “{key}”.")
+    return context

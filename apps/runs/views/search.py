@@ -1,0 +1,49 @@
+"""The search for the best recipe."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from apps.codebooks.selectors import plan_of
+from apps.jobs.selectors import status_of
+from apps.pages.refusals import RefusedError
+from apps.runs import services
+from apps.runs.forms.recipe import SearchForm
+from apps.runs.selectors import result_of
+from apps.studies.access import StudyRequest, for_roles
+from apps.studies.models import Role, Study
+from sdcportal.charts.render import sections_html
+from sdcportal.charts.search import search_sections, trials_grid
+
+
+@for_roles(Role.STEWARD)
+@require_POST
+def start(request: StudyRequest, study: Study) -> HttpResponse:
+    form = SearchForm(request.POST)
+    if not form.is_valid():
+        raise RefusedError("Choose one of the times on offer for the search.")
+    return redirect(services.start_search(request.user, study, form.cleaned_data["minutes"]))
+
+
+@for_roles(Role.STEWARD)
+def search(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found = get_object_or_404(study.searches, number=number)
+    if "cancel" in request.POST:
+        services.cancel(request.user, found)
+        return redirect(found)
+    if request.htmx and not found.batch.running:
+        return HttpResponseClientRefresh()
+    if not found.batch.done:
+        return render(request, "runs/search.html", {"search": found, "status": status_of(found.batch)})
+    if (chosen := request.POST.get("recipe", "")).isdecimal():
+        return redirect(services.run_found_recipe(request.user, found, int(chosen[:9])))
+    result = result_of(found)
+    context = {
+        "search": found,
+        "result": result,
+        "outdated": found.plan != plan_of(study),
+        "sections": sections_html(search_sections(result, found.plan.policy)),
+        "rows": list(zip(result.trials, trials_grid(result).rows, strict=True)),
+    }
+    return render(request, "runs/search.html", context)

@@ -1,0 +1,89 @@
+"""A search's recipes, with risk against utility."""
+
+from typing import Any
+
+from sdcportal.charts.blocks import Chart, Grid, Notice, Section
+from sdcportal.charts.style import INK, MUTED, PALETTE, figure, label, percent
+from sdcportal.engine.evidence.search import SearchResult, Trial
+from sdcportal.engine.plan.policy import Policy
+
+
+def search_sections(result: SearchResult, policy: Policy) -> list[Section]:
+    conclusion = Notice(result.conclusion, "bad" if result.recommended is None else "good")
+    sentence = (
+        "Each point is a recipe; lower and further right is better. The dotted line joins those that no other beats "
+        "on both. A recipe inside both limits can still fail another check."
+    )
+    return [
+        Section("Risk against utility", sentence, [conclusion, *([_chart(result, policy)] if result.frontier else [])])
+    ]
+
+
+def trials_grid(result: SearchResult) -> Grid:
+    rows = [
+        (f"{at + 1}. {trial.variation.title}", outcome(trial), percent(trial.risk, 2), _overlap(trial))
+        for at, trial in enumerate(result.trials)
+    ]
+    recommended = frozenset() if result.recommended is None else frozenset([result.recommended])
+    return Grid(("Recipe", "Result", "Risk", "Utility"), rows, recommended, text_columns=2)
+
+
+def outcome(trial: Trial) -> str:
+    if trial.unfinished or trial.passed:
+        return trial.unfinished or "Passes"
+    first, *others = trial.failed_checks
+    return f"Fails “{first.title}”" + (f" and {len(others)} more" if others else "")
+
+
+def _overlap(trial: Trial) -> str:
+    return "–" if trial.utility is None else f"{trial.utility:.2f}"
+
+
+def _chart(result: SearchResult, policy: Policy) -> Chart:
+    measured = [at for at, trial in enumerate(result.trials) if None not in (trial.risk, trial.utility)]
+    best = [at for at in measured if at == result.recommended]
+
+    def points(name: str, chosen: list[int], **style: Any) -> dict[str, Any]:
+        trials = [result.trials[at] for at in chosen]
+        return {
+            "type": "scatter",
+            "name": name,
+            "mode": "markers+text",
+            "x": [trial.utility for trial in trials],
+            "y": [trial.risk for trial in trials],
+            "text": [str(at + 1) for at in chosen],
+            "textposition": "top center",
+            "hovertext": [label(trial.variation.title) for trial in trials],
+            "hoverinfo": "text",
+            "cliponaxis": False,
+            **style,
+        }
+
+    passing = [at for at in measured if result.trials[at].passed]
+    traces = [
+        points("Frontier", result.frontier, mode="lines", line={"color": MUTED, "dash": "dot"}),
+        points("Passes", [at for at in passing if at not in best], marker={"size": 11, "color": PALETTE[0]}),
+        points(
+            "Fails",
+            [at for at in measured if at not in passing],
+            marker={"size": 10, "color": PALETTE[1], "symbol": "x"},
+        ),
+        points("Recommended", best, marker={"size": 18, "color": PALETTE[2], "symbol": "star"}),
+    ]
+    by_weighted_n = policy.judge_by == "weighted_n"
+    most, least = (
+        policy.max_high_risk_share if by_weighted_n else policy.max_expected_match_rate,
+        policy.min_undeclared_overlap,
+    )
+    limit = {"type": "line", "line": {"color": INK, "dash": "dash", "width": 1}, "layer": "below"}
+    shapes = [
+        limit | {"xref": "paper", "x0": 0, "x1": 1, "y0": most, "y1": most, "name": "Policy limits", "showlegend": True}
+    ]
+    shapes += [limit | {"yref": "paper", "y0": 0, "y1": 1, "x0": least, "x1": least}] if least else []
+    risk_title = "Records still at high risk, worst key" if by_weighted_n else "Expected matches, strongest intruder"
+    top = 1.15 * max(most, *(result.trials[at].risk or 0 for at in measured))
+    layout = {
+        "xaxis": {"title": {"text": "Utility: interval overlap in analyses that nobody declared"}},
+        "yaxis": {"title": {"text": risk_title}, "tickformat": ".3~%", "range": [0, top]},
+    }
+    return Chart(figure([trace for trace in traces if trace["x"]], 440, shapes=shapes, **layout), trials_grid(result))

@@ -1,0 +1,122 @@
+"""Which recipes to try, the most promising first, since the time may run out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.search import MOST_TRIALS, Trial, Variation
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.groupings import grouping
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.variables import requested
+
+STRENGTHS = (0.5, 1.0, 0.25, 0.0)
+PICKED_SHARES = (0.05, 0.1, 0.2)
+MOST_LEFT_OUT = 2
+BANDS = 5
+RARE_SHARE = 0.05
+
+
+def starting_point(plan: Plan) -> Variation:
+    """The plan's own recipe or, where it has none, the default."""
+    return Variation(
+        title="The present recipe" if plan.synthesize else "The default recipe",
+        synthesis=plan.synthesize or Synthesis(),
+    )
+
+
+def proposals(records: Records, plan: Plan, first: Trial) -> list[Variation]:
+    """The recipes after the first, whose giveaways show what else must be synthesised."""
+    start = first.variation.synthesis
+    ideas = _for_high_risk(start) if start.high_risk else _for_whole_columns(records, plan, first)
+    distinct = {_identity(records, first.variation): first.variation}
+    for idea in ideas:
+        distinct.setdefault(_identity(records, idea), idea)
+    return list(distinct.values())[1:MOST_TRIALS]
+
+
+def _for_high_risk(start: Synthesis) -> Iterator[Variation]:
+    """The core and the keys stay as they are: the coordinator has confirmed them."""
+    assert start.high_risk is not None
+    for method in ("calibrated", "dpmpm", "cart"):
+        for share in PICKED_SHARES:
+            route = start.high_risk.model_copy(update={"at_most": share})
+            yield _varied(
+                start, f"{_named(method)}, for at most {share:.0%} of the records", method=method, high_risk=route
+            )
+
+
+def _for_whole_columns(records: Records, plan: Plan, first: Trial) -> Iterator[Variation]:
+    start, codebook = first.variation.synthesis, records.codebook
+    free = [name for name in codebook.answers if name not in (*plan.design.mentions(), *start.within)]
+    asked = requested(codebook, start)
+    also = [name for name in first.giving_away if name in free and name not in asked]
+    keys = dict.fromkeys(key for keys in plan.policy.intruder_keys(codebook.quasi).values() for key in keys)
+    kept_keys = _finest_first(records, [key for key in keys if key in free and key not in (*asked, *also)])
+    coarsened = {key: entry for key in kept_keys if (entry := _coarser(records, plan, key))}
+
+    def recipe(
+        method: str, strength: float = 0.5, more: Sequence[str] = (), without: str = "", coarsen: bool = False
+    ) -> Variation:
+        added = [*also, *more]
+        variables = tuple(name for name in (*asked, *added) if name != without)
+        words = [_named(method), *([f"strength {strength:g}"] if method == "calibrated" else [])]
+        words += [f"also replacing {listed(added, at_most=4)}"] if added else []
+        words += [f'keeping "{without}"'] if without else []
+        words += [f"coarsening {listed(coarsened, at_most=4)}"] if coarsen and coarsened else []
+        changes = {
+            "method": method,
+            "strength": strength,
+            "variables": start.variables if variables == asked else variables,
+        }
+        return _varied(start, ", ".join(words), **changes).model_copy(
+            update={"coarsened": coarsened if coarsen else {}}
+        )
+
+    for strength in STRENGTHS:
+        yield recipe("calibrated", strength)
+        if strength in (0.5, 0.0):
+            yield recipe("calibrated", strength, more=kept_keys[:1])
+            yield recipe("calibrated", strength, more=kept_keys)
+            yield recipe("calibrated", strength, coarsen=True)
+    yield from (recipe("cart"), recipe("logit"))
+    # The coarsest variables add least to the risk, so they are the first that might be left as they are.
+    for name in _finest_first(records, asked)[:0:-1][:MOST_LEFT_OUT]:
+        yield recipe("calibrated", without=name)
+    yield from (recipe("logit", more=kept_keys), recipe("dpmpm"))
+
+
+def _varied(start: Synthesis, title: str, **changes: Any) -> Variation:
+    return Variation(title=title, synthesis=start.model_copy(update=changes))
+
+
+def _named(method: str) -> str:
+    return method.upper() if method in ("cart", "dpmpm") else method.capitalize()
+
+
+def _identity(records: Records, variation: Variation) -> tuple[object, ...]:
+    synthesis = variation.synthesis
+    strength = synthesis.strength if synthesis.method == "calibrated" else None
+    variables = frozenset(requested(records.codebook, synthesis))
+    return synthesis.method, strength, variables, synthesis.high_risk, tuple(variation.coarsened)
+
+
+def _finest_first(records: Records, names: Sequence[str]) -> list[str]:
+    return sorted(names, key=lambda name: (-len(np.unique(records[name])), name))
+
+
+def _coarser(records: Records, plan: Plan, name: str) -> VariablePlan | None:
+    """Bands for a number, and merged rare answers for a category, where that would change anything."""
+    entry, variable, values = plan.variables.get(name), records.variable(name), records[name]
+    if entry is None or entry.protected or variable.type == "date":
+        return None
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    if variable.categorical:
+        least = max(2, round(RARE_SHARE * len(records)))
+        return entry.model_copy(update={"merge_below": least}) if (counts < least).sum() > 1 else None
+    edges = grouping(records, name, BANDS).edges if len(counts) > BANDS else ()
+    return entry.model_copy(update={"bands": edges}) if edges else None

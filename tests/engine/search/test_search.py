@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+import pytest
+
+from sdcportal.cli.main import main
+from sdcportal.engine.evidence.check import Check
+from sdcportal.engine.evidence.search import SearchResult, Trial, Variation
+from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.variables import VariablePlan
+from tests.records import plan_of
+from tests.small_study import PLAN, small_study
+
+
+def trial(risk, utility, status="passed", **variation):
+    check = Check(key="k", question="risk", title="Matches", status=status, figure="", limit="", sentence="Coarsen it.")
+    recipe = Variation(title="A recipe", synthesis=Synthesis(), **variation)
+    return Trial(variation=recipe, checks=(check,), risk=risk, utility=utility)
+
+
+def result_of(*trials):
+    return SearchResult(version=1, trials=trials)
+
+
+def test_the_frontier_holds_the_recipes_that_no_other_beats_on_both():
+    assert result_of(trial(0.03, 0.9), trial(0.02, 0.7), trial(0.01, 0.8), trial(0.04, 0.9)).frontier == [2, 0]
+
+
+def test_the_most_useful_passing_recipe_wins_and_coarsening_is_a_last_resort():
+    coarse = trial(0.01, 0.95, coarsened={"age": VariablePlan(bands=(50,))})
+    assert result_of(trial(0.2, 0.99, "failed"), trial(0.01, 0.8), trial(0.03, 0.9), coarse).recommended == 2
+    assert result_of(trial(0.2, 0.99, "failed"), coarse).recommended == 1
+
+
+def test_where_nothing_passes_the_obstacle_is_named():
+    assert "Matches: Coarsen it." in result_of(trial(0.2, 0.9, "failed")).conclusion
+
+
+@pytest.fixture
+def search(tmp_path):
+    """A kept column gives a synthesised one away, and the intruder also knows a kept number."""
+    data = small_study(400).assign(coast=lambda rows: np.where(rows["region"] == "West", "Yes", "No"))
+    data.to_csv(tmp_path / "data.csv", index=False)
+    plan = PLAN.replace("[variables]", '[variables]\ncoast = { role = "clinical" }').replace("m = 2", "m = 1")
+    (tmp_path / "plan.toml").write_text(plan + '[policy.intruders]\nnurse = ["age", "sex", "region", "bmi"]')
+    paths = [str(tmp_path / "data.csv"), "--plan", str(tmp_path / "plan.toml"), "--out", str(tmp_path / "out")]
+    return lambda *options: main(["search", *paths, "--seed=1", "--workers=1", *options])
+
+
+def test_the_search_mends_a_failing_recipe_and_runs_it_afresh(search, tmp_path):
+    assert search() == 0
+    folder = tmp_path / "out" / "confidential"
+    found, report = (json.loads((folder / name).read_text()) for name in ("search.json", "report.json"))
+    assert found["trials"][0]["giving_away"] == ["coast"]
+    assert {"coast", "bmi"} <= set(plan_of((folder / "plan.toml").read_text()).synthesize.variables)
+    assert report["checks"] != found["trials"][found["recommended"]]["checks"]
+
+
+def test_a_search_stops_when_its_time_is_up(search, tmp_path, capsys):
+    assert search("--minutes=0") == 3
+    assert "The time ran out." in capsys.readouterr().out
+    assert not (tmp_path / "out" / "candidate").exists()
