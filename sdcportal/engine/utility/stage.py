@@ -58,8 +58,16 @@ def _declared(comparison: Comparison, analysis: Analysis, plan: Plan, progress: 
     result = compare(comparison.observed, comparison.files, analysis)
     touched = _touches(analysis.mentions(), comparison)
     tables = group_tables(comparison, analysis, progress) if touched and result.overlap is not None else ()
-    calibrated = touched and plan.synthesize is not None and plan.synthesize.method == "calibrated"
+    calibrated = touched and _is_calibrated_to(analysis, plan)
     return result.model_copy(update={"touched": touched, "calibrated": calibrated, "tables": tables})
+
+
+def _is_calibrated_to(analysis: Analysis, plan: Plan) -> bool:
+    recipe = plan.synthesize
+    if recipe is None or recipe.method != "calibrated":
+        return False
+    # The high-risk route matches the keys' weighted margins, and no regression.
+    return recipe.high_risk is None or (not analysis.is_regression and analysis.outcome in recipe.high_risk.keys)
 
 
 def _answered(

@@ -128,6 +128,10 @@ def test_a_calibrated_analysis_is_marked():
     evidence = measured(frame, [frame], analyses=[PRESSURE, untouched], synthesize={})
     assert [analysis.calibrated for analysis in evidence.declared] == [True, False]
     assert "no test of the files" in utility_checks(evidence, Policy())[0].sentence
+    recipe = {"high_risk": {"core": ["race"], "keys": ["sex"]}}
+    margin = {"name": "Men", "model": "prevalence", "outcome": "sex"}
+    evidence = measured(frame, [frame], analyses=[PRESSURE, margin], synthesize=recipe)
+    assert [analysis.calibrated for analysis in evidence.declared] == [False, True]
 
 
 def test_an_analysis_that_the_files_cannot_bear_fails_and_one_that_nothing_can_is_unmeasured():
