@@ -12,7 +12,8 @@ from sdcportal.engine.synthesize.declared import Declared
 from sdcportal.engine.synthesize.moments import Moments
 from sdcportal.engine.synthesize.sequence import Sampler
 
-MAX_LEVERAGE = 2.0
+MAX_LEVERAGE = 4.0
+"""The most that one record may add to the moments, as a sum of squares in standard errors."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def draw_candidates(
     records, truth = sampler.records, Draft(sampler.records, rows)
     pool = sampler.draw(np.repeat(rows, count), rng, part(progress, 0, 0.6))
     values = {name: pool[name].reshape(len(rows), count) for name in sampler.names}
-    kept = moments.kept(truth) / np.float32(np.sqrt(len(records)))
+    kept = _most_needed_only(moments.kept(truth) / np.float32(np.sqrt(len(records))), moments)
     spreads = kept**2 @ moments.matched.T.astype(np.float32)
     drawn = _capped(moments.drawn(pool).reshape(len(rows), count, -1), spreads)
     true = _capped(moments.drawn(truth)[:, None], spreads)
@@ -54,11 +55,26 @@ def draw_candidates(
         *(_by_chance(each, len(records)) for each in closeness),
     ]
     drawn -= true
-    return Candidates(values, drawn, kept, spreads, np.concatenate(scores, axis=2, dtype=np.float32))
+    drawn *= moments.drawn.emphasis
+    kept *= moments.kept.emphasis / moments.typical_emphasis
+    return Candidates(
+        values,
+        drawn,
+        kept,
+        kept**2 @ moments.matched.T.astype(np.float32),
+        np.concatenate(scores, axis=2, dtype=np.float32),
+    )
+
+
+def _most_needed_only(kept: FloatArray, moments: Moments) -> FloatArray:
+    """A record with a heavy weight or unusual answers adds to the moments in order of need, until its share is spent."""
+    leverage = kept**2 * moments.matched.sum(axis=0, dtype=np.float32)
+    left = MAX_LEVERAGE - (leverage.cumsum(axis=1) - leverage)
+    return kept * np.sqrt(np.clip(left / np.maximum(leverage, 1e-12), 0, 1))
 
 
 def _capped(drawn: FloatArray, spreads: FloatArray) -> FloatArray:
-    """An unusual record would stand out in the sums, so what it adds is scaled down to a set length."""
+    """Unusual drawn values would stand out in the sums too, so what they add is scaled down to the same share."""
     leverage = np.einsum("rcj,rcj,rj->rc", drawn, drawn, spreads)
     drawn *= np.sqrt(MAX_LEVERAGE / np.maximum(leverage, MAX_LEVERAGE))[:, :, None]
     return drawn

@@ -36,11 +36,15 @@ PAIRED_FACTORS = 40
 DRAWN_PAIR_NEED = 0.5
 KEPT_PAIR_NEED = 0.2
 MARGIN_NEED = 10.0
+MAX_EMPHASIS = 2.0
 UNWEIGHTED_NEED = 0.3
 # A kept variable counts for less if it has nothing to do with the drawn ones, down to this share.
 UNRELATED_NEED = 0.5
 STRONG_CORRELATION = 0.2
 SAMPLE_ROWS = 20_000
+
+CENTRE = Feature((), np.inf)
+"""The constant, which leads the drawn features only so that the others come out centred."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ class Side:
     """Turns the features into orthonormal ones."""
     records: Records
     """With the design's weights scaled and its PSUs numbered across strata."""
+
+    @property
+    def emphasis(self) -> FloatArray:
+        """Not every sum can be matched closely, so the gaps of the more needed features count for more."""
+        needs = [min(feature.need, MAX_EMPHASIS) for feature in self.features if feature is not CENTRE]
+        return np.sqrt(np.array(needs, dtype=np.float32))
 
     def __call__(self, draft: Draft) -> FloatArray:
         """As (records, features)."""
@@ -63,6 +73,11 @@ class Moments:
     kept: Side
     matched: BoolArray
     """Which drawn feature is paired with which kept one."""
+
+    @property
+    def typical_emphasis(self) -> float:
+        squares = np.outer(self.drawn.emphasis, self.kept.emphasis)[self.matched] ** 2
+        return float(np.sqrt(squares.mean())) if len(squares) else 1.0
 
 
 def choose_moments(
@@ -93,8 +108,7 @@ def choose_moments(
     kept_features += singles_and_pairs(contrasts, 0, 0)
     if design.weight:
         kept_features = [*(replace(feature, weighted=True) for feature in kept_features), *plain]
-    # The constant comes first only to centre the others.
-    rows, row_values = _side([Feature((), np.inf), *drawn_features], MAX_DRAWN_FEATURES, sample)
+    rows, row_values = _side([CENTRE, *drawn_features], MAX_DRAWN_FEATURES, sample)
     columns, column_values = _side(kept_features, min(at_most + 1, MAX_KEPT_FEATURES), sample)
     common = _effective_records(row_values[1:], column_values) * len(records) / len(sample) >= MIN_LEVEL_ROWS
     matched = _most_needed(rows.features[1:], columns.features, common, at_most)

@@ -24,5 +24,7 @@ METHODS: dict[str, Method] = {
 
 def fit_models(task: Task, rng: np.random.Generator, progress: Progress) -> Mapping[str, Model]:
     """By the plan's method, inside its subgroups if it has any."""
+    if not task.predictors:
+        return {}
     method = METHODS[task.settings.method]
     return fit_within(method, task, rng, progress) if task.settings.within else method(task, rng, progress)

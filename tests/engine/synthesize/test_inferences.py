@@ -1,0 +1,115 @@
+"""What the copies keep and what they give away, judged with statsmodels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from sdcportal.engine.synthesize import calibrated
+from tests.engine.synthesize.tables import people, recipe, run
+from tests.records import frame_of
+
+PRESSURE = {"name": "Pressure", "model": "linear", "outcome": "pressure", "predictors": ["age", "sex", "race"]}
+
+
+def gaps(formula, frame, copies, weights=None):
+    """Each copy's estimates less the observed ones, in standard errors."""
+    fits = [
+        smf.wls(formula, each, weights=1 if weights is None else weights).fit(cov_type="HC0")
+        for each in (frame, *map(frame_of, copies))
+    ]
+    return np.abs([(fit.params - fits[0].params) / fits[0].bse for fit in fits[1:]])
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"), [({"method": "logit"}, False), ({"method": "logit", "within": "stage"}, True), ({}, True)]
+)
+def test_a_disparity_among_stage_iv_patients(settings, kept):
+    """The story of CanCORS: the effect exists in one stage only, and main effects spread it over all."""
+    rng, frame = np.random.default_rng(1), people(4000)
+    frame["stage"] = rng.choice(["I", "II", "III", "IV"], 4000, p=[0.3, 0.3, 0.28, 0.12])
+    frame["race"] = np.where(frame.race == "a", "Black", "White")
+    frame["hospice"] = (rng.random(4000) < 0.3 + 0.22 * ((frame.stage == "IV") & (frame.race == "White"))).astype(int)
+    analysis = {"name": "Hospice", "model": "logistic", "outcome": "hospice", "predictors": ["race"]}
+    _, copies, _ = run(frame, recipe(**settings) | {"analyses": [analysis | {"subset": "stage == 'IV'"}]})
+    true, *fits = (
+        smf.logit("hospice ~ race", each[each.stage == "IV"]).fit(disp=0) for each in (frame, *map(frame_of, copies))
+    )
+    effects = [fit.params.iloc[1] for fit in fits]
+    z = np.mean(effects) / np.sqrt(np.mean([fit.bse.iloc[1] ** 2 for fit in fits]) + np.var(effects, ddof=1) / 5)
+    assert true.tvalues.iloc[1] > 3
+    assert (z > 1.96) == kept
+    assert (abs(np.mean(effects) / true.params.iloc[1] - 1) < 0.3) == kept
+
+
+def test_subgroups_may_be_made_by_a_synthesised_variable():
+    frame = people(2000)
+    frame["marker"] += np.where(frame.sex == "f", 0.03, -0.03) * (frame.age - 47)
+    _, copies, _ = run(frame, recipe(method="logit", within="sex", copies=1))
+    copy = frame_of(copies[0])
+    assert copy[copy.sex == "f"][["age", "marker"]].corr().iloc[0, 1] > 0.3
+    assert copy[copy.sex == "m"][["age", "marker"]].corr().iloc[0, 1] < -0.3
+
+
+def test_calibration_keeps_declared_and_undeclared_analyses():
+    frame = people(2000)
+    _, copies, evidence = run(frame, recipe() | {"analyses": [PRESSURE]})
+    assert gaps("pressure ~ age + sex + race", frame, copies).max() < 0.2
+    assert gaps("marker ~ age * sex + I(age ** 2) + race * pressure", frame, copies).mean() < 0.25
+    assert evidence.calibration.analyses == ("Pressure",)
+    assert evidence.calibration.gap_after < 0.3 < 1 < evidence.calibration.gap_before
+
+
+def test_a_long_file_is_calibrated_block_by_block(monkeypatch):
+    monkeypatch.setattr(calibrated, "CANDIDATES_AT_ONCE", 3000)
+    frame = people(3000)
+    _, copies, _ = run(frame, recipe(copies=2) | {"analyses": [PRESSURE]})
+    assert gaps("pressure ~ age + sex + race", frame, copies).max() < 0.2
+
+
+def test_calibration_honours_weights():
+    frame = people(2000).assign(weight=np.random.default_rng(2).lognormal(0, 0.9, 2000))
+    _, copies, _ = run(frame, recipe() | {"design": {"weight": "weight"}})
+    assert gaps("marker ~ age + sex + race", frame, copies, frame.weight).mean() < 0.25
+
+
+def test_calibration_keeps_the_differences_between_psus():
+    rng, frame = np.random.default_rng(3), people(2400)
+    frame["stratum"], frame["psu"] = np.arange(2400) // 200, np.arange(2400) // 100 % 2
+    frame["race"] = np.where(rng.random(2400) < rng.uniform(0.2, 0.8, 24).repeat(100), "a", "b")
+    _, (copy,), _ = run(frame, recipe(copies=1) | {"design": {"strata": "stratum", "psu": "psu"}})
+    true, drawn = (
+        np.diff((race == "a").to_numpy().reshape(12, 2, 100).mean(axis=2)) for race in (frame.race, frame_of(copy).race)
+    )
+    assert np.sum(drawn**2) == pytest.approx(np.sum(true**2), rel=0.15)
+
+
+def test_a_banded_analysis_is_calibrated_as_it_is_released():
+    frame = people(1500)
+    plan = recipe(strength=0) | {"analyses": [PRESSURE], "variables": {"age": {"bands": [23, 41, 67]}}}
+    _, copies, _ = run(frame, plan)
+    assert gaps("pressure ~ C(np.digitize(age, [23, 41, 67])) + sex + race", frame, copies).max() < 0.2
+
+
+@pytest.mark.parametrize("method", ["calibrated", "logit"])
+def test_noise_columns_do_not_hand_back_true_values(method):
+    """With more columns than rows, any model that saw a record could recall it."""
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame(rng.normal(size=(300, 350)).round(2)).add_prefix("x").assign(age=rng.integers(20, 80, 300))
+    _, copies, _ = run(frame, recipe(["age"], method=method))
+    guess = np.mean([copy["age"] for copy in copies], axis=0)
+    assert np.corrcoef(guess, frame.age)[0, 1] < 0.3
+
+
+def test_a_term_that_rests_on_a_few_records_is_not_matched():
+    frame = people(800)
+    frame.loc[:2, "race"] = "rare"
+    _, copies, evidence = run(frame, recipe() | {"analyses": [PRESSURE]})
+    assert any("race: rare" in note for note in evidence.notes)
+    assert np.mean([frame_of(copy).race[:3] == "rare" for copy in copies]) < 0.2
+
+
+def test_too_few_records_fall_back_with_a_note():
+    _, _, evidence = run(people(30), recipe() | {"analyses": [PRESSURE]})
+    assert evidence.calibration is None
+    assert "under 40 records" in evidence.notes[0]
