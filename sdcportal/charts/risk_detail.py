@@ -42,10 +42,11 @@ def attribution_section(evidence: RiskEvidence) -> Section:
         for intruder in evidence.intruders
         for each in intruder.attributions
     ]
-    columns = ["Intruder", "Variable", "Blind guess", "Unprotected", "Released", "DiSCO", "l = 1", "Entropy l"]
+    columns = ["Intruder", "Variable", "Blind guess", "Unprotected", "Released", "DiSCO", "One answer", "Diversity"]
     glossary = (
-        "DiSCO is the share of people for whom every matching record gives their true answer. l = 1 is the share of "
-        "released records whose keys go with one answer only, and entropy l is the usual number of answers."
+        "DiSCO is the share of people for whom every matching record gives their true answer. The last two columns "
+        "are l-diversity: the share of released records whose keys go with one answer only, and the usual number "
+        "of answers."
     )
     blocks: list[Block] = [Grid(columns, rows, text_columns=2), Notice(glossary)]
     return Section(
@@ -74,9 +75,10 @@ def anonymity_section(evidence: RiskEvidence) -> Section:
     ]
     below = [f"Under {k} alike" for k in evidence.intruders[0].anonymity_before.below_k]
     glossary = (
-        "Individual risk is the expected number of people identified by an intruder who does not know who took part; "
-        "it uses the survey weights, if there are any. A replicated unique is a set of keys that occurs once in the "
-        "confidential data and once in the file. A missing key matches every value in the counts of records alike."
+        "Individual risk is how many people an intruder could identify if every key were true, which a synthesised "
+        "key is not. Survey weights lower it; without them the study is taken for the whole population. A replicated "
+        "unique is a set of keys that occurs once in the confidential data and once in the file. A missing key "
+        "matches every value in the counts of records alike."
     )
     return Section(
         "k-anonymity and unique records",
