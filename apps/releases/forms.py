@@ -55,10 +55,10 @@ class LimitsForm(forms.Form):
         ],
     )
     max_expected_match_rate = PercentField(
-        label="Expected matches, at most (%)", help_text="People whom an intruder would find by guessing among matches."
+        label="Expected matches, at most (%)", help_text="People found by guessing among the matches."
     )
     max_true_match_rate = PercentField(
-        label="True matches, at most (%)", help_text="People for whom an intruder finds one record, and it is theirs."
+        label="True matches, at most (%)", help_text="People whose record is the only match."
     )
     max_high_risk_share = PercentField(
         label="Records still at high risk, at most (%)", help_text="For each key variable, of all records."
@@ -102,6 +102,11 @@ class IntruderForm(forms.Form):
 
 
 class BaseIntruderForms(forms.BaseFormSet):
+    def add_fields(self, form: forms.Form, index: int | None) -> None:
+        super().add_fields(form, index)
+        if "DELETE" in form.fields:
+            form.fields["DELETE"].label = "Remove this intruder"
+
     def intruders(self) -> dict[str, list[str]]:
         return {entry["name"]: entry["keys"] for entry in self._entries()}
 

@@ -8,7 +8,7 @@ from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.evidence.utility import Distribution, TwoWayTables, UtilityEvidence
 
 MAX_CHARTS = 24
-_RATIO_TICKS = (1, 3, 10, 30)
+_DARKEST_RATIO = 30
 
 
 def distribution_sections(evidence: UtilityEvidence) -> list[Section]:
@@ -77,9 +77,10 @@ def _heat_map(tables: TwoWayTables) -> Section:
         "type": "heatmap",
         "z": [[None if ratio is None else round(math.log(max(ratio, 1)), 2) for ratio in each] for each in by_column],
         "zmin": 0,
-        "zmax": math.log(_RATIO_TICKS[-1]),
+        "zmax": math.log(_DARKEST_RATIO),
         "colorscale": SEQUENTIAL,
-        "colorbar": {"tickvals": [math.log(tick) for tick in _RATIO_TICKS], "ticktext": _RATIO_TICKS, "thickness": 12},
+        # Each cell shows its number, and a colour bar would need an inline style that the pages forbid.
+        "showscale": False,
         "text": texts,
         "texttemplate": "%{text}",
         "hoverinfo": "skip",

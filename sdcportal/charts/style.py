@@ -17,15 +17,13 @@ SEQUENTIAL = [[0, "#F1F6FA"], [0.5, "#56B4E9"], [1, "#08306B"]]
 
 _AXIS = {"automargin": True, "gridcolor": "#E6EAEF", "zerolinecolor": "#C3CBD5", "title": {"standoff": 10}}
 _TEMPLATE = {
-    # Without gaps Plotly draws a heat map as an image with an inline style, which the content security policy forbids.
-    "data": {"heatmap": [{"xgap": 1, "ygap": 1}]},
     "layout": {
         "font": {"family": "Inter, system-ui, sans-serif", "size": 13, "color": INK},
         "colorway": PALETTE,
         "margin": {"l": 8, "r": 16, "t": 36, "b": 8},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "xaxis": _AXIS,
-        "yaxis": _AXIS,
+        "yaxis": _AXIS | {"ticklabelstandoff": 6},
     },
 }
 

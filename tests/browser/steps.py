@@ -17,9 +17,13 @@ def step(page, title):
     page.get_by_role("navigation", name="Steps to a release").get_by_role("link", name=title).click()
 
 
+def file_of(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
 def upload(page, study_url, filename, content):
     page.goto(f"{study_url}data/")
-    page.locator("[name=file]").set_input_files({"name": filename, "mimeType": "text/csv", "buffer": content})
+    page.locator("[name=file]").set_input_files(file_of(filename, content))
     page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("heading", name="Reading")).to_have_count(0, timeout=RUN_MILLISECONDS)
     expect(page.get_by_role("link", name="Next: classify")).to_be_visible(timeout=RUN_MILLISECONDS)
@@ -27,11 +31,8 @@ def upload(page, study_url, filename, content):
 
 def import_plan(page, study_url, plan):
     page.goto(f"{study_url}codebook/import/")
-    form = page.locator("form", has=page.locator("[type=file]")).first
-    form.locator("[type=file]").set_input_files(
-        {"name": "plan.toml", "mimeType": "text/plain", "buffer": plan.encode()}
-    )
-    form.get_by_role("button").click()
+    page.get_by_label("Plan file").set_input_files(file_of("plan.toml", plan.encode()))
+    click(page, "Import the plan")
     expect(page.locator(".messages .success")).to_be_visible()
 
 
@@ -39,9 +40,7 @@ def import_policy(page, study_url, plan):
     """As the coordinator: take the plan's limits and intruders, and confirm them."""
     page.goto(f"{study_url}policy/")
     page.get_by_text("Take the policy from a plan file").click()
-    page.get_by_label("Plan file").set_input_files(
-        {"name": "p.toml", "mimeType": "text/plain", "buffer": plan.encode()}
-    )
+    page.get_by_label("Plan file").set_input_files(file_of("plan.toml", plan.encode()))
     click(page, "Import the policy")
     expect(page.get_by_text("The policy is imported.")).to_be_visible()
     click(page, "Confirm the intruders")

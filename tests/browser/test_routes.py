@@ -59,7 +59,7 @@ def test_neighbourhood_features_are_released_without_the_tract(people, page_of, 
     plan = PLAN.replace("[variables]", '[variables]\nhome = { role = "direct" }')
     steps.prepare(*people, study_url, "cohort.csv", data, plan)
     click(steward, "Attach neighbourhood data")
-    table = {"name": "tracts.csv", "mimeType": "text/csv", "buffer": tracts.to_csv(index=False).encode()}
+    table = steps.file_of("tracts.csv", tracts.to_csv(index=False).encode())
     steward.get_by_label("Tract table").set_input_files(table)
     steward.get_by_role("button", name="Upload").click()
     steward.get_by_label("The dataset’s tract column").select_option("home", timeout=steps.RUN_MILLISECONDS)
