@@ -48,6 +48,22 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     for name, role in (("age", "Quasi"), ("packs", "Sensitive"), ("health", "Clinical")):
         expect(role_button(page, name, role)).to_have_attribute("aria-pressed", "true")
 
+    page.get_by_role("link", name="health").click()
+    page.get_by_label("Type", exact=True).select_option(label="Ordered category")
+    for _ in range(2):
+        page.get_by_role("button", name="Move Poor up").click()
+    look(page, "codebook-variable")
+    page.get_by_role("button", name="Save", exact=True).click()
+    page.get_by_role("link", name="health").click()
+    expect(page.locator(".answers tbody th")).to_have_text(["Poor", "Fair", "Good"])
+
+    for name, path in (("data", "data/"), ("design", "codebook/design/"), ("suggestions", "codebook/suggestions/")):
+        page.goto(study_url + path)
+        look(page, f"codebook-{name}")
+    page.get_by_label("Tick all skip rules").check()
+    page.get_by_role("button", name="Accept the ticked").first.click()
+    expect(page.get_by_text("Accepted 1 suggestion.")).to_be_visible()
+
     page.get_by_role("link", name="Rules and checks").click()
     page.get_by_text("Build it by pointing and clicking").click()
     page.get_by_label("Variable to compare").select_option(label="age")

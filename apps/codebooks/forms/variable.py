@@ -13,12 +13,13 @@ from apps.codebooks.forms.merging import MergingForm
 from apps.datasets.templatetags.columns import TYPES
 from apps.pages.forms import Cards, VariablesField
 from sdcportal.engine.plan.files import validated
+from sdcportal.engine.plan.mentions import holds_dates
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.spelling import Answers
-from sdcportal.engine.suggest.changes import ColumnOutline
-from sdcportal.engine.suggest.described import levels_of
+from sdcportal.engine.suggest.changes import Outline
+from sdcportal.engine.suggest.described import NOT_IN_FILE, levels_of
 from sdcportal.engine.tables.profile import ColumnProfile
 
 ROLES = {
@@ -83,9 +84,10 @@ class VariableForm(MergingForm):
         name: str,
         plan: Plan,
         variables: Mapping[str, Variable],
-        column: ColumnOutline,
+        outline: Outline,
         profile: ColumnProfile | None,
     ) -> None:
+        column = outline.columns.get(name, NOT_IN_FILE)
         self._entry, self._column, self._profile = plan.variables.get(name, VariablePlan()), column, profile
         current = self._entry.model_dump(mode="json")
         self._stored_rows = self._rows()
@@ -94,9 +96,11 @@ class VariableForm(MergingForm):
             key: [code for code in current[key] if not listed.called(code)] for key in ("missing_codes", "skip_codes")
         }
         super().__init__(data, initial=current | others | {"seen": current})
-        withheld = column.type in ("date", "text")
+        dates = holds_dates(name, plan, outline.types)
+        withheld = dates or variables[name].type == "text"
+        default = "Withheld, unless cut to the year" if dates else "Withheld, as free text" if withheld else "Released"
         self.fields["release"].choices = [  # type: ignore[attr-defined]
-            ("", "Withheld, as exact dates and free text are" if withheld else "Released"),
+            ("", default),
             *([("True", "Released exactly as it is")] if withheld or self._entry.release else []),
             ("False", "Withheld, whatever else is set" if withheld else "Withheld"),
         ]

@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 
 from apps.audit.services import record
 from apps.codebooks import edits, services
@@ -39,8 +40,11 @@ def suggestions(request: StudyRequest, study: Study, version: DatasetVersion) ->
         except InputError as error:
             messages.error(request, f"Nothing was accepted. {error}")
         else:
-            done = f"{'Accepted' if accept else 'Turned down'} {count:,} suggestion{'s' * (count != 1)}."
-            messages.success(request, done) if count else messages.warning(request, "Tick a suggestion first.")
+            if count:
+                verb = "Accepted" if accept else "Turned down"
+                messages.success(request, f"{verb} {count:,} suggestion{pluralize(count)}.")
+            else:
+                messages.warning(request, "Tick a suggestion first.")
             return redirect("suggestions", study.id)
     found = open_suggestions(study, version, plan_of(study))
     groups = [(kind, *words, [each for each in found if each.kind == kind]) for kind, words in KINDS.items()]

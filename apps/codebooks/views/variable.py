@@ -18,7 +18,6 @@ from apps.studies.access import StudyRequest
 from apps.studies.models import Study
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.suggest.described import NOT_IN_FILE
 from sdcportal.engine.tables.limits import MAX_NAME_LENGTH
 
 
@@ -38,8 +37,7 @@ def variable(request: StudyRequest, study: Study, version: DatasetVersion) -> Ht
     if "remove" in request.POST and column is None:
         edits.remove_variable(request.user, study, name)
         return redirect("classify", study.id)
-    outline = outline_of(version).columns.get(name, NOT_IN_FILE)
-    form = VariableForm(posted(request), name, plan, variables, outline, column)
+    form = VariableForm(posted(request), name, plan, variables, outline_of(version), column)
     names = list(variables)
     following = names[names.index(name) + 1 :][:1]
     if form.saved_by(partial(edits.save_variable, request.user, study, name)):

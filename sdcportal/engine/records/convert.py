@@ -1,7 +1,6 @@
 """One column of a file as the codebook describes it: its type, levels, labels and missing codes."""
 
 from dataclasses import dataclass
-from datetime import date
 from itertools import compress
 
 import numpy as np
@@ -9,12 +8,11 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.variables import VariablePlan, VariableType
-from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
+from sdcportal.engine.records.bands import as_levels, day_of, level_numbers, recoded
 from sdcportal.engine.records.spelling import Answers, by_its_digits, folded, is_plain_numeral
 from sdcportal.engine.tables.table import Column
 
 MAX_DECIMALS = 8
-_EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -168,8 +166,8 @@ def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableTyp
 
 def _day(text: str) -> float:
     try:
-        return float((date.fromisoformat(text.strip()) - _EPOCH).days)
-    except ValueError:
+        return day_of(text.strip())
+    except InputError:
         return np.nan
 
 

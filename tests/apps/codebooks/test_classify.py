@@ -118,3 +118,13 @@ def test_a_refresh_inherits_the_codebook_and_waits_for_confirmation(steward):
     steward.post("data_changes", filled_in(page))
     assert why_not_classified(steward.study) is None
     assert records_of(steward.study).variable("sex").levels == ("M", "F", "Other")
+
+
+def test_a_new_answer_on_an_ordered_scale_must_be_put_in_its_place(steward):
+    steward.confirm_all()
+    steward.post("variable", filled_in(steward.get("variable", name="health")) | {"type": "ordinal"}, name="health")
+    steward.upload(clinic_csv().replace(b"Good", b"Awful", 5))
+    steward.post("data_changes", filled_in(steward.get("data_changes")))
+    assert '"health" has a new answer' in why_not_classified(steward.study)
+    steward.post("variable", filled_in(steward.get("variable", name="health")), name="health")
+    assert why_not_classified(steward.study) is None

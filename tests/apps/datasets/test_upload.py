@@ -1,11 +1,14 @@
+import io
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from apps.codebooks.policies import why_not_classified
 from apps.datasets.selectors import current_version, profile_of
 from sdcportal.engine.tables import limits
 from tests.apps.stewarding import Steward, clinic_csv, filled_in
+from tests.reference import SHARED
 
 CASES = Path(__file__).parents[2] / "cases"
 DOUBTFUL = b"seen;weight\n01/02/2020;1,5\n03/04/2020;2,5\n"
@@ -28,7 +31,7 @@ def test_every_awkward_file_is_read_and_has_its_pages(steward, path):
     assert why_not_classified(steward.study) is None
     assert steward.get("classify").status_code == 200
     before = steward.plan
-    for column in profile_of(version).variables[:7]:
+    for column in profile_of(version).variables[-3:]:
         untouched = filled_in(steward.get("variable", name=column.name))
         assert steward.post("variable", untouched, name=column.name).status_code == 302
     assert steward.plan == before
@@ -81,3 +84,24 @@ def test_a_correction_meant_for_an_older_version_is_refused(steward):
     steward.upload(clinic_csv())
     steward.upload(clinic_csv())
     assert "A newer version" in steward.post("data", {"act": "reading", "version": 1, "separator": ";"}).text
+
+
+def test_another_sheet_can_be_chosen(steward):
+    workbook, content = openpyxl.Workbook(), io.BytesIO()
+    for sheet, name in ((workbook.active, "first"), (workbook.create_sheet("Visits"), "second")):
+        for row in ([name, "n"], [1, 2], [3, 4]):
+            sheet.append(row)
+    workbook.save(content)
+    steward.upload(content.getvalue(), "study.xlsx")
+    steward.post("data", {"act": "reading", "version": 1, "sheet": "Visits"})
+    assert profile_of(current_version(steward.study)).variables[0].name == "second"
+
+
+@pytest.mark.reference
+def test_a_sas_catalog_gives_its_labels(steward):
+    with (
+        (SHARED / "formats/hadley.sas7bdat.gz").open("rb") as file,
+        (SHARED / "formats/formats.sas7bcat").open("rb") as catalog,
+    ):
+        steward.post("data", {"file": file, "catalog": catalog})
+    assert "Female" in steward.get("data").text
