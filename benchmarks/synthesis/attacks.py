@@ -97,5 +97,7 @@ def _advantage(work: str, trials: Sequence[tuple[float, float]], judged: bool) -
     inside, outside = np.mean(trials, axis=0)
     measured = f"{inside:.1%} in the data, {outside:.1%} not in it"
     return (
-        Result(work, measured, "within 5 points", bool(inside - outside <= 0.05)) if judged else Result(work, measured)
+        Result(work, measured, "within 5 points", bool(abs(inside - outside) <= 0.05))
+        if judged
+        else Result(work, measured)
     )

@@ -1,6 +1,6 @@
 """What synthesis changed, for a reviewer."""
 
-from sdcportal.charts.blocks import Block, Chart, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.blocks import Block, Chart, Figure, Grid, Notice, Section, Stat, Stats
 from sdcportal.charts.high_risk import mixture_sections
 from sdcportal.charts.style import MUTED, PALETTE, count, figure, label, number, percent
 from sdcportal.engine.errors import listed
@@ -71,18 +71,18 @@ def _kept_values(variables: tuple[VariableChanges, ...]) -> Section:
         blocks.append(Notice(f"Skips, rules or the design fix {listed(pinned)} for many records. {remedy}", "warning"))
     return Section(
         "Values that stayed true",
-        "A draw sometimes lands on the true value, as shuffling the column would too. That tells nothing, unless "
+        "A draw sometimes lands on the true value, as shuffling the column would too. A reader cannot tell which, unless "
         "the record's skips and rules allow no other value.",
         blocks,
     )
 
 
-def _bars(variables: list[VariableChanges]) -> dict[str, object]:
+def _bars(variables: list[VariableChanges]) -> Figure:
     rows = list(range(len(variables)))
     forced = [_share(each.no_choice, each) or 0 for each in variables]
     drawn = [(_share(each.kept_true, each) or 0) - share for each, share in zip(variables, forced, strict=True)]
-    bar = {"type": "bar", "orientation": "h", "y": rows, "hovertemplate": "%{x:.0%}"}
-    traces = [
+    bar: Figure = {"type": "bar", "orientation": "h", "y": rows, "hovertemplate": "%{x:.0%}"}
+    traces: list[Figure] = [
         bar | {"name": "No other choice", "x": forced, "marker": {"color": PALETTE[1]}},
         bar | {"name": "Drew the true value", "x": drawn, "marker": {"color": PALETTE[5]}},
         {
@@ -109,9 +109,7 @@ def _calibration(calibration: Calibration) -> Section:
     analyses = listed(calibration.analyses) or "None that uses a replaced variable."
     stats = [
         Stat("Declared analyses matched", str(len(calibration.analyses)), analyses),
-        Stat(
-            "Sums matched", f"{calibration.moments:,}", "Capped by the number of records, so that they give none away."
-        ),
+        Stat("Sums matched", f"{calibration.moments:,}", "Capped by the number of records, to limit what they tell."),
         Stat(
             "Typical gap",
             number(calibration.gap_after, 2),

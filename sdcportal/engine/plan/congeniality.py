@@ -32,7 +32,7 @@ class Finding:
 
 
 def uncongenial(plan: Plan) -> list[Finding]:
-    """The high-risk route changes too few cells to erase an effect, and `calibrated` matches every declared analysis."""
+    """The high-risk route changes too few cells to erase an effect, and `calibrated` matches what is declared."""
     settings = plan.synthesize
     if settings is None or settings.high_risk or settings.method not in _SHORTCOMINGS:
         return []

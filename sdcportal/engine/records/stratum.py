@@ -10,7 +10,9 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.plan.design import Sampling
 from sdcportal.engine.records.donors import is_coded
+from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
 
 # A cell that is empty although independence would put this many records in it is not empty by chance.
@@ -40,11 +42,11 @@ def stratum_cells(records: Records) -> list[OpenCells]:
     stratum = {sampling.stratum: _between_values(records[sampling.stratum])}
     tables = []
     for name in sorted(set(records.codebook.answers) - {sampling.stratum}):
-        edges = stratum | {name: _class_edges(records, name, sampling.stratum)}
+        edges = stratum | {name: _class_edges(records, name, sampling)}
         if _size(edges) <= MAX_CELLS:
             counts = _counts(records, edges)
             expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
-            if ((counts == 0) & (expected >= MIN_EXPECTED)).any():
+            if name in sampling.defined_by or ((counts == 0) & (expected >= MIN_EXPECTED)).any():
                 tables.append(OpenCells(edges, counts > 0))
     joint = {name: edges for table in tables for name, edges in table.edges.items()}
     if len(tables) > 1 and _size(joint) <= MAX_CELLS:
@@ -54,19 +56,22 @@ def stratum_cells(records: Records) -> list[OpenCells]:
     return tables
 
 
-def _class_edges(records: Records, name: str, stratum: str) -> FloatArray:
-    """Numbers are cut where a stratum's range ends with many more records beyond it than chance would leave."""
+def _class_edges(records: Records, name: str, sampling: Sampling) -> FloatArray:
+    """Numbers are cut where the plan says, and where a stratum's range ends far short of what chance would give."""
     if is_coded(records[name], records.variable(name)):
         return _between_values(records[name])
-    present = records.take(~np.isnan(records[name]) & ~np.isnan(records[stratum]))
-    ranked, edges = np.sort(present[name]), []
-    for rows in present.groups((stratum,)) if len(ranked) else ():
+    present = Draft(records, np.flatnonzero(~np.isnan(records[name]))).only((name, sampling.stratum))
+    ranked = np.sort(present[name])
+    cuts = sampling.cuts if sampling.defined_by[:1] == (name,) else ()
+    places = [place for side in ("left", "right") for place in np.searchsorted(ranked, cuts, side=side)]
+    for rows in present.groups((sampling.stratum,)):
         values = present[name][rows]
         below, within = np.searchsorted(ranked, values.min()), np.searchsorted(ranked, values.max(), side="right")
-        for place, beyond in ((below, below), (within, len(ranked) - within)):
-            if beyond * len(rows) / len(ranked) >= 2 * MIN_EXPECTED:
-                edges.append((ranked[place - 1] + ranked[place]) / 2)
-    return np.unique(np.array(edges, dtype=float))
+        ends = ((below, below), (within, len(ranked) - within))
+        places += [place for place, beyond in ends if beyond * len(rows) / len(ranked) >= 2 * MIN_EXPECTED]
+    above = np.array([place for place in places if 0 < place < len(ranked)], dtype=int)
+    # The gap at each cut is a class of its own, open to no stratum, as the true cut may lie anywhere in it.
+    return np.unique(np.append(ranked[above - 1], np.nextafter(ranked[above], -np.inf)))
 
 
 def _between_values(values: FloatArray) -> FloatArray:

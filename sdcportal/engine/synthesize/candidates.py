@@ -67,7 +67,7 @@ def draw_candidates(
 
 
 def _most_needed_only(kept: FloatArray, moments: Moments) -> FloatArray:
-    """A record with a heavy weight or unusual answers adds to the moments in order of need, until its share is spent."""
+    """A record with a heavy weight or unusual answers adds to the moments in order of need, up to its share."""
     leverage = kept**2 * moments.matched.sum(axis=0, dtype=np.float32)
     left = MAX_LEVERAGE - (leverage.cumsum(axis=1) - leverage)
     return kept * np.sqrt(np.clip(left / np.maximum(leverage, 1e-12), 0, 1))

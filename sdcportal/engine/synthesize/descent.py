@@ -49,7 +49,7 @@ def sweep(
                 total += row[k] * own[k]
             pull[j] = total + total
         now = choices[record]
-        best, best_change, best_total = now, 0.0, 0.0
+        best, best_change, best_total = now, np.float32(0), 0.0
         for candidate in range(drawn.shape[1]):
             change, score_change = np.float32(0), np.float32(0)
             for j in range(height):
@@ -59,7 +59,7 @@ def sweep(
                 step = scores[record, candidate, term] - scores[record, now, term]
                 score_change += step * (score_gaps[term] + score_gaps[term] + step)
             if change + score_weight * score_change < best_total:
-                best, best_change, best_total = candidate, change, change + score_weight * score_change
+                best, best_change, best_total = candidate, change, float(change + score_weight * score_change)
         if best != now:
             for j in range(height):
                 step, row, used = drawn[record, best, j] - drawn[record, now, j], gaps[j], matched[j]
@@ -68,6 +68,6 @@ def sweep(
             for term in range(terms):
                 score_gaps[term] += scores[record, best, term] - scores[record, now, term]
             choices[record] = best
-            distance += best_change
+            distance += float(best_change)
             changes += 1
     return changes

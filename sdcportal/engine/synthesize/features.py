@@ -48,7 +48,7 @@ class Factor:
             own, first, last = self.points
             raw = (values == own) - ((first <= values) & (values <= last)) / (last - first + 1)
         else:
-            raw = (values.clip(*self.points[:2]) - self.points[2]) ** (2 if self.kind == "square" else 1)
+            raw = (values.clip(self.points[0], self.points[1]) - self.points[2]) ** (2 if self.kind == "square" else 1)
         return np.where(blank, 0.0, (raw - self.centre) / self.scale)
 
 

@@ -39,7 +39,7 @@ class SynthesisReport(Frozen):
 def report_on(
     completed: Records, copies: Sequence[Records], drawn: tuple[str, ...], settings: Synthesis
 ) -> SynthesisReport:
-    constraints, everyone = Constraints(completed, redrawn=drawn), Draft(completed, np.arange(len(completed)))
+    constraints = Constraints(completed, redrawn=drawn)
     unchanged = np.ones((len(copies), len(completed)), dtype=bool)
     tallies = {}
     for name in drawn:
@@ -50,7 +50,7 @@ def report_on(
         tallies[name] = Tally(
             answers=int(counts.sum()),
             kept_true=same.sum() / len(copies),
-            no_choice=int(constraints.leave_no_choice(name, everyone.take(same.all(axis=0))).sum()),
+            no_choice=int(constraints.leave_no_choice(name, Draft(completed, np.flatnonzero(same.all(axis=0)))).sum()),
             by_chance=np.square(counts / max(counts.sum(), 1)).sum(),
         )
     return SynthesisReport(

@@ -113,3 +113,12 @@ def test_too_few_records_fall_back_with_a_note():
     _, _, evidence = run(people(30), recipe() | {"analyses": [PRESSURE]})
     assert evidence.calibration is None
     assert "under 40 records" in evidence.notes[0]
+
+
+def test_calibrated_values_are_no_closer_to_the_truth_than_chance():
+    """Nothing predicts the answer, so any agreement beyond one in four comes from matching the sums."""
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame(rng.normal(size=(1000, 120)).round(2)).add_prefix("x").assign(a=rng.choice(list("abcd"), 1000))
+    _, copies, evidence = run(frame, recipe(["a"], strength=1))
+    assert evidence.calibration.gap_after < evidence.calibration.gap_before / 2
+    assert np.mean([frame_of(copy).a == frame.a for copy in copies]) == pytest.approx(0.25, abs=0.02)

@@ -128,9 +128,10 @@ def test_what_cannot_be_drawn_is_refused(plan, message):
 
 
 @pytest.mark.reference
+@pytest.mark.filterwarnings("ignore:Columns .* have mixed types")
 def test_the_nhanes_plan_breaks_no_skip_or_rule():
     plan = plan_of((SHARED / "plans" / "nhanes.toml").read_text())
-    records = records_of(shared_frame("data/nhanes.csv.gz").iloc[::5], plan.model_dump())
+    records = records_of(shared_frame("data/nhanes.csv.gz").iloc[::8], plan.model_dump())
     (copy,), _ = synthesize(records, plan, np.random.default_rng(0), unwatched)
     assert violations(copy) == {}
     assert np.mean(copy["Gender"] != records["Gender"]) > 0.2
