@@ -16,6 +16,12 @@ app = Celery("sdcportal", include=["apps.jobs.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
+@signals.worker_init.connect
+def give_way_to_the_pages(**kwargs: object) -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)
+
+
 @signals.setup_logging.connect
 def keep_the_portal_logging(**kwargs: object) -> None:
     """Celery leaves logging alone when this signal has a receiver. Its own format would print exceptions' messages."""

@@ -19,6 +19,11 @@ def refuse_unsafe(environment: Mapping[str, str]) -> None:
         raise InputError(f"These settings are not safe for production:{''.join(faults)}")
 
 
+def vault_keys(text: str) -> list[str]:
+    """OpenSSL writes base64 with + and /, where Fernet wants - and _."""
+    return [key.strip().replace("+", "-").replace("/", "_") for key in text.split(",")]
+
+
 def _faults(values: Mapping[str, str]) -> Iterator[str]:
     address, mail = urlsplit(values["ADDRESS"]), urlsplit(values.get("EMAIL_URL", ""))
     trial = address.hostname in LOOPBACK_NAMES
@@ -26,7 +31,7 @@ def _faults(values: Mapping[str, str]) -> Iterator[str]:
         yield "ADDRESS must be the site's public address, as in https://portal.example.org, without a path."
     if len(secret := values.get("SECRET_KEY", "")) < 50 or len(set(secret)) < 10:
         yield "SECRET_KEY must have at least 50 random characters. Make one with `openssl rand -hex 32`."
-    if not all(map(_is_vault_key, values.get("VAULT_KEYS", "").split(","))):
+    if not all(map(_is_vault_key, vault_keys(values.get("VAULT_KEYS", "")))):
         yield "VAULT_KEYS must be keys from `openssl rand -base64 32`, with commas between them."
     for name, schemes in (("DATABASE_URL", ("postgresql", "postgres")), ("BROKER_URL", ("redis", "rediss"))):
         url = urlsplit(values.get(name, ""))

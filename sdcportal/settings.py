@@ -12,7 +12,7 @@ from csp.constants import NONE, SELF
 
 from sdcportal import places
 from sdcportal.embedded import last_address, private_folder, stored_secret
-from sdcportal.production import LOOPBACK_NAMES, refuse_unsafe
+from sdcportal.production import LOOPBACK_NAMES, refuse_unsafe, vault_keys
 
 env = environ.Env()
 
@@ -26,7 +26,7 @@ tempfile.tempdir = str(private_folder(HOME / "tmp"))
 
 DEBUG = False
 SECRET_KEY = env("SDCPORTAL_SECRET_KEY", default="") or stored_secret(HOME / "secret.key")
-VAULT_KEYS = (env("SDCPORTAL_VAULT_KEYS", default="") or stored_secret(HOME / "vault.key")).split(",")
+VAULT_KEYS = vault_keys(env("SDCPORTAL_VAULT_KEYS", default="") or stored_secret(HOME / "vault.key"))
 
 ADDRESS = env("SDCPORTAL_ADDRESS").rstrip("/") if PRODUCTION else last_address(HOME)
 ALLOWED_HOSTS = [urlsplit(ADDRESS).hostname, *LOOPBACK_NAMES]

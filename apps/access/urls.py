@@ -1,11 +1,12 @@
 from django.urls import include, path
 
-from apps.access.views import coordinating, investigating
+from apps.access.views import coordinating, fitting, investigating
 
 in_a_study = [
     path("published/", investigating.published, name="published"),
     path("published/<int:number>/", investigating.published_release, name="published_release"),
     path("published/<int:number>/download/", investigating.download_release, name="download_release"),
+    path("published/<int:number>/fit/", fitting.fit, name="fit"),
     path("published/<int:number>/deleted/", investigating.confirm_destruction, name="confirm_destruction"),
     path("access/", coordinating.access, name="access"),
     path("access/agreement/", coordinating.agreement, name="agreement"),

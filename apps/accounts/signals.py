@@ -1,4 +1,4 @@
-"""Sent inside the transaction, with `actor` (None for the command line), `action` and `summary`, for the audit trail."""
+"""Sent inside the transaction, with `actor` (None for the command line), `action` and `summary`."""
 
 from django.dispatch import Signal
 

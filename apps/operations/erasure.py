@@ -9,8 +9,9 @@ from apps.codebooks.models import Checkup, Dismissal, Draft
 from apps.jobs import services as jobs
 from apps.jobs.models import Batch
 from apps.pages.refusals import refuse_if
-from apps.releases.models import Comment, State
+from apps.releases.models import Comment, OwnAnalysis, State
 from apps.releases.selectors import open_release
+from apps.runs.models import Chain
 from apps.studies import services as studies
 from apps.studies.models import Role, Study
 from apps.vault import services as vault
@@ -36,11 +37,14 @@ def erase(user: User | None, study: Study) -> None:
     published = [release.round.run.candidate_id for release in study.releases.filter(state=State.PUBLISHED)]
     vault.erase(StoredFile.objects.filter(study_id=study.id).exclude(id__in=published))
 
-    # Plans name the answers of withheld variables, and comments may quote the evidence.
+    # Plans name the answers of withheld variables, and the reviewers' comments and questions may quote the evidence.
     for model in (Checkup, Dismissal, Draft):
         model.objects.filter(study=study).delete()
     Comment.objects.filter(round__release__study=study).delete()
-    study.runs.update(plan_json="{}", sealed_seed="")
+    OwnAnalysis.objects.filter(run__study=study).delete()
+    Chain.objects.filter(version__study=study).delete()
+    for work in (study.runs, study.searches):
+        work.update(plan_json="{}", sealed_seed="", sealed_imputation_seed="")
     study.versions.update(table=None, reading_json="{}", wanted_reading_json="")
     batches.update(error="")
 

@@ -52,6 +52,12 @@ class Team:
     second_reviewer: User
     investigator: User
 
+    @classmethod
+    def of(cls, study_id):
+        """The team that `new_team` gave a study, found again in another process."""
+        study = Study.objects.get(id=study_id)
+        return cls(study, *(membership.user for membership in study.memberships.all()[:5]))
+
     def join(self, role, **fields):
         user = person(role, **fields)
         self.study.memberships.create(user=user, role=role)

@@ -15,6 +15,7 @@ ROWS = {
     "published": Row(MEMBERS),
     "published_release": Row(MEMBERS, release(State.PUBLISHED)),
     "download_release": Row(INVESTIGATOR, release(State.PUBLISHED)),
+    "fit": Row(INVESTIGATOR, release(State.PUBLISHED)),
     "confirm_destruction": Row(MEMBERS, release(State.RECALLED)),
     "access": Row(COORDINATOR),
     "agreement": Row(COORDINATOR),

@@ -1,13 +1,16 @@
+import tarfile
 from pathlib import Path
 
 import pytest
 from allauth.mfa.utils import decrypt
 from cryptography.fernet import Fernet
+from django.apps import apps
 from django.core.files.storage import default_storage
 from django.urls import reverse
 
 from apps.access.services import archive_for
 from apps.audit import chain
+from apps.audit.models import Event
 from apps.operations import commands, erasure
 from apps.pages.refusals import RefusedError
 from apps.releases.models import State
@@ -43,7 +46,9 @@ def test_erasure_leaves_only_the_published_files_and_the_trail(ready, run):
     assert "data is deleted" in client.post(reverse("erase", args=[study.id]), {"name": "Study"}, follow=True).text
 
     assert {file for file in StoredFile.objects.all() if vault.is_whole(file)} == {run.candidate, elsewhere}
-    assert list(study.runs.values_list("plan_json", "sealed_seed")) == [("{}", "")]
+    for model, column in keys.sealed_columns():
+        assert model is StoredFile or not model.objects.exclude(**{column: ""}).exists()
+    assert "salary" not in str([list(model.objects.values()) for model in apps.get_models() if model is not Event])
     assert archive_for(agreed(ready.investigator, study), release)
     assert chain.verify()
     for name in ("team", "audit_trail", "published", "access", "agreement"):
@@ -66,3 +71,16 @@ def test_erasure_waits_for_an_open_review(ready, run):
     release_in(State.IN_REVIEW, ready, run)
     with pytest.raises(RefusedError, match="still open"):
         erasure.erase(ready.coordinator, ready.study)
+
+
+def test_a_backup_names_a_damaged_file_and_keeps_the_rest(ready, run, tmp_path, capsys):
+    path = Path(default_storage.path(run.evidence.path))
+    content = path.read_bytes()
+    path.write_bytes(content[::-1])
+    try:
+        assert commands.backup(tmp_path / "backup.tar") == commands.NEEDS_ATTENTION
+    finally:
+        path.write_bytes(content)
+    assert run.evidence.path in capsys.readouterr().out
+    with tarfile.open(tmp_path / "backup.tar") as archive:
+        assert {run.evidence.path, run.candidate.path} & set(archive.getnames()) == {run.candidate.path}
