@@ -60,7 +60,7 @@ def adults(frame: pd.DataFrame | None = None) -> Study:
 
 
 def nhanes_2017() -> Study:
-    plan = plan_from_toml(NHANES.plan.read_bytes())
+    plan = plan_from_toml(NHANES.plan())
     records = classify(read_table(NHANES.data(), NHANES.filename, plan), plan)
     completed, _ = impute_chain(records, set_up_imputation(records, plan), np.random.default_rng(0), unwatched)
     return Study("NHANES 2017-18", completed, plan, max(plan.policy.intruders.values(), key=len))

@@ -71,8 +71,8 @@ def _kept_values(variables: tuple[VariableChanges, ...]) -> Section:
         blocks.append(Notice(f"Skips, rules or the design fix {listed(pinned)} for many records. {remedy}", "warning"))
     return Section(
         "Values that stayed true",
-        "A draw sometimes lands on the true value, as shuffling the column would too. A reader cannot tell which, unless "
-        "the record's skips and rules allow no other value.",
+        "A draw sometimes lands on the true value, as shuffling the column would too. A reader cannot tell which, "
+        "unless the record's skips and rules allow no other value.",
         blocks,
     )
 

@@ -30,6 +30,13 @@ class Tree:
         """The node in which each row ends."""
         return _leaves(np.ascontiguousarray(codes), self.nodes, self.cuts)
 
+    def holding(self, codes: Codes) -> "Tree":
+        """The same splits, with these rows as the records in its leaves. They must include the training records."""
+        leaves, nodes = self.leaves(codes), self.nodes.copy()
+        sizes = np.bincount(leaves, minlength=len(nodes))
+        nodes[:, 2], nodes[:, 3] = sizes.cumsum() - sizes, sizes.cumsum()
+        return Tree(nodes, self.cuts, np.argsort(leaves, kind="stable"))
+
     def donors(self, leaves: IntArray, rng: np.random.Generator) -> IntArray:
         """A training record from each of these leaves, by the Bayesian bootstrap (Rubin 1981)."""
         mass = np.append(0.0, np.cumsum(rng.standard_exponential(len(self.members))))

@@ -11,6 +11,9 @@ from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
 from sdcportal.engine.synthesize.protocol import Model, Task
 
+# Trees deepen as they get more rows, so a long file's splits come from a sample. Every record is still a donor.
+MAX_GROWN_ROWS = 40_000
+
 
 @dataclass(frozen=True)
 class _Leaves:
@@ -29,7 +32,8 @@ def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> dict[s
     for name in task.predictors:
         rows, values = task.observed(name)
         classes = task.records.variable(name).categorical
-        tree = fit_tree(predictors.of(name).take(rows), values, classes, task.settings.min_leaf)
+        binned, sample = predictors.of(name).take(rows), np.sort(rng.permutation(len(rows))[:MAX_GROWN_ROWS])
+        tree = fit_tree(binned.take(sample), values[sample], classes, task.settings.min_leaf).holding(binned.codes)
         models[name] = _Leaves(name, predictors, tree, values)
         progress(len(models) / len(task.predictors))
     return models

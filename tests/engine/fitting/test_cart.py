@@ -39,3 +39,11 @@ def test_donors_come_from_all_over_their_own_leaf():
     donors = tree.donors(tree.leaves(binned.codes).repeat(200), np.random.default_rng(3))
     assert (donors // 25 == x.repeat(200) // 25).all()
     assert len(set(donors)) > 90
+
+
+def test_a_tree_grown_on_a_sample_can_hold_every_record():
+    x = np.arange(100.0)
+    binned = bin_columns([x], [False])
+    tree = fit_tree(binned.take(np.arange(0, 100, 2)), x[::2] // 50, True, 5).holding(binned.codes)
+    assert set(tree.donors(tree.leaves(binned.codes[:1]).repeat(20_000), np.random.default_rng(0))) <= set(range(50))
+    assert sorted(tree.members) == list(range(100))
