@@ -34,7 +34,7 @@ GROUPS = {
     "numbers": (("integer", "number"), ("min", "max")),
     "cuts": (("integer", "number", "date"), ("bands", "bottom_code", "top_code")),
     "levels": (("category", "ordinal"), ("levels", "merge_below")),
-    "dates": (("date",), ("year_only",)),
+    "dates": (("date",), ("year_only", "days_since")),
 }
 
 
@@ -61,6 +61,16 @@ class VariableForm(MergingForm):
     label = forms.CharField(required=False, max_length=2000)
     section = forms.CharField(required=False, max_length=200, label="Section of the questionnaire")
     type = forms.ChoiceField(required=False)
+    days_since = forms.ChoiceField(
+        label="These numbers count days as in",
+        choices=[
+            ("", "Work it out"),
+            ("1899-12-30", "A spreadsheet"),
+            ("1960-01-01", "SAS or Stata"),
+            ("1970-01-01", "R"),
+        ],
+        required=False,
+    )
     missing_codes = CodesField(required=False, help_text="Such as -8, 999. These cells are imputed.")
     skip_codes = CodesField(label="Codes for “not asked”", required=False, help_text="These cells stay empty.")
     min = NumberField(label="Smallest possible value", required=False)
@@ -155,7 +165,7 @@ class VariableForm(MergingForm):
     def wanted(self) -> Content:
         seen, rows = self.cleaned_data["seen"], self.rows()
         content = {key: value for key, value in self.cleaned_data.items() if key != "seen"}
-        content |= {key: content[key] or None for key in ("role", "type", "asked_when", "derived")}
+        content |= {key: content[key] or None for key in ("role", "type", "days_since", "asked_when", "derived")}
         for key, meaning in (("missing_codes", "missing"), ("skip_codes", "skip")):
             marked = (row for row in rows if row.meaning == meaning)
             content[key] += [

@@ -81,7 +81,7 @@ def _state(study: Study, version: DatasetVersion) -> dict[str, Any]:
             "name": name,
             "part": parts.get(name),
             "masked": name in plan.design.frame,
-            "exact": not entry.year_only and (entry.type == "text" or types.get(name) in ("date", "text")),
+            "exact": not entry.year_only and (entry.type in ("date", "text") or types.get(name) in ("date", "text")),
             "because": why_withheld(name, plan, types),
             "tags": list(_tags(entry)),
         }

@@ -24,6 +24,8 @@ Answer = Annotated[str, BeforeValidator(_as_written)]
 class VariablePlan(Frozen):
     role: Role | None = None
     type: VariableType | None = None
+    days_since: Literal["1899-12-30", "1960-01-01", "1970-01-01"] | None = None
+    """For a date that the file holds as a number: day zero in spreadsheets, in SAS and Stata, or in R."""
     release: bool | None = None
     """Unset means released, except for free text and exact dates. A date cut to its year is not exact."""
     label: str = ""

@@ -13,6 +13,8 @@ from sdcportal.engine.records.spelling import Answers, by_its_digits, folded, is
 from sdcportal.engine.tables.table import Column
 
 MAX_DECIMALS = 8
+ONLY_IN_SPREADSHEETS = 33_000
+"""This day is in 1990 for a spreadsheet, but in 2050 or later for SAS, Stata and R."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def convert(name: str, column: Column, entry: VariablePlan) -> Converted:
     kind = entry.type or _implied_type(column, entry, values, labels)
     if kind not in ("category", "ordinal", "text"):
         labels = {folded(code) if is_plain_numeral(code) else code: label for code, label in labels.items()}
-        return Converted(kind, _as_numbers(name, column, values, kind), (), labels, skips)
+        return Converted(kind, _as_numbers(name, column, values, kind, entry), (), labels, skips)
     indexes, answers = answers_of(column, values)
     if entry.levels:
         levels, position = _as_listed(name, answers, entry, labels)
@@ -147,9 +149,11 @@ def _as_listed(
     return tuple(levels), position
 
 
-def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableType) -> FloatArray:
+def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableType, entry: VariablePlan) -> FloatArray:
     present = ~np.isnan(values)
-    if kind == "date" and column.type != "date":
+    if kind == "date" and not column.levels and column.type != "date" and (np.abs(values[present]) < 1e5).all():
+        values = values + _day_zero(name, values[present], entry)
+    elif kind == "date" and column.type != "date":
         indexes, answers = answers_of(column, values)
         values = recoded(indexes, [_day(answer) for answer in answers])
         remedy = "Write dates as 2024-01-31, or list the other entries as missing codes."
@@ -162,6 +166,17 @@ def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableTyp
         fault = f'"{name}" is declared as whole numbers but has a fraction'
         _refuse_rows(present & (values != np.round(values)), fault, 'Make its type "number".')
     return values
+
+
+def _day_zero(name: str, counts: FloatArray, entry: VariablePlan) -> float:
+    if entry.days_since:
+        return day_of(entry.days_since)
+    if not len(counts) or np.median(counts) > ONLY_IN_SPREADSHEETS:
+        return day_of("1899-12-30")
+    raise InputError(
+        f'"{name}" holds dates as numbers of days, and programs count them from different days. Set days_since to '
+        '"1899-12-30" for a spreadsheet, "1960-01-01" for SAS or Stata, or "1970-01-01" for R.'
+    )
 
 
 def _day(text: str) -> float:

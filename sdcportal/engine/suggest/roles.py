@@ -14,6 +14,7 @@ from sdcportal.engine.tables.table import Column
 SAMPLED_ANSWERS = 200
 LONGEST_PATTERN = 120
 OLDEST_SAFE_AGE = 89
+_TO_CONVERT = " To release their year, make its type a date and give it another role."
 
 
 def suggest_role(name: str, column: Column) -> Suggestion:
@@ -29,10 +30,12 @@ def suggest_role(name: str, column: Column) -> Suggestion:
 
 def suggest_protection(name: str, column: Column, values: FloatArray) -> Suggestion | None:
     """Safe Harbor's two. `values` are the column's, without its missing codes."""
+    text = words(f"{name} {column.label}")
     if column.type == "date":
         reason = "Exact dates are withheld. Safe Harbor allows the year, and this releases it."
+        if "birth" in text or "dob" in text.split():
+            reason += " If anyone is over 89, also set a bottom code, so that the year does not tell their age."
         return Suggestion(variable=name, kind="protection", change=VariablePlan(year_only=True), reason=reason)
-    text = words(f"{name} {column.label}")
     in_years = not {"months", "month", "mos", "weeks", "days", "gestational"}.intersection(text.split())
     old = int((values >= OLDEST_SAFE_AGE + 1).sum())
     if vocabulary.AGE.search(text) and in_years and old and OLDEST_SAFE_AGE + 1 < np.nanmax(values) < 130:
@@ -60,7 +63,7 @@ def _findings(name: str, column: Column, distinct: FloatArray, answered: int) ->
     ]
     yield from (("direct", reason) for topic, reason in said[:1] if topic.role == "direct")
     if len(distinct) > 12 and _are_unread_dates(texts, column, distinct):
-        yield "direct", "It seems to hold exact dates, although they were not read as dates."
+        yield "direct", "It seems to hold exact dates, although they were not read as dates." + _TO_CONVERT
     nearly_unique = len(distinct) >= max(20, 0.9 * answered)
     if column.type == "text" or (answers and nearly_unique):
         if np.mean([len(answer.split()) for answer in answers] or [0]) >= 3:
@@ -71,6 +74,8 @@ def _findings(name: str, column: Column, distinct: FloatArray, answered: int) ->
     if column.type == "integer" and nearly_unique and _are_serial(distinct):
         yield "direct", "Nearly every record has its own whole number, as with a record number."
     yield from ((topic.role, reason) for topic, reason in said)
+    if not column.levels and _could_be_day_counts(distinct):
+        yield "direct", "Its numbers could be exact dates, as a spreadsheet, SAS or Stata counts them." + _TO_CONVERT
     yield "clinical", "Nothing in its name, label or values points to a person."
 
 
@@ -81,6 +86,14 @@ def _are_unread_dates(texts: dict[str, str], column: Column, distinct: FloatArra
     if column.type != "integer" or not 19000101 <= np.median(distinct) <= 21001231:
         return False
     return bool(np.mean((distinct % 100 <= 31) & (distinct // 100 % 100 <= 12)) > 0.95)
+
+
+def _could_be_day_counts(distinct: FloatArray) -> bool:
+    """Within living memory on either count, and not rounded as amounts are."""
+    if len(distinct) <= 12:
+        return False
+    low, high = np.quantile(distinct, [0.02, 0.98])
+    return bool(low >= 10_000 and high <= 50_000 and high - low >= 12 and np.mean(distinct % 10 == 0) < 0.4)
 
 
 def _are_serial(distinct: FloatArray) -> bool:

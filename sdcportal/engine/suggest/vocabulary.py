@@ -41,7 +41,14 @@ _NUMBER = "(?:no|nr|num|nbr|number|id|key)"
 
 AGE = _any(r"age", r"age(?:yrs?|years?|dx|at\w*)", "ridageyr", "years old", "how old")
 DATE = _any(
-    "dob", "dod", r"(?:birth|death|visit|adm|admit|dx|start|end)?(?:date|dt)", "datetime", "timestamp", "birthday"
+    "dob",
+    "dod",
+    r"(?:birth|death|visit|adm|admit|dx|start|end)?(?:date|dt)",
+    "datetime",
+    "timestamp",
+    "birthday",
+    "born$",
+    "(?:at|on|when)$",
 )
 STRATA = _any("strat(?:a|um)", "ststr", r"v(?:ar)?str(?:at)?", r"\w*vstra")
 PSU = _any(r"\w*psu", "primary sampling unit")

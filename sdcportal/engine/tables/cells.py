@@ -98,7 +98,9 @@ class _ColumnReader:
             return self._finished(Column("date" if kind == "date" else "number", np.full(len(present), np.nan)), marked)
         spellings = pc.if_else(present, self.spellings, None)
         column = None
-        if kind in ("integer", "number") or not (kind or self.written.typed):
+        # The codebook says which day such numbers count from.
+        day_counts = kind == "date" and matches(spellings.drop_null(), r"^-?\d{1,5}([.,]\d+)?$").all()
+        if kind in ("integer", "number") or day_counts or not (kind or self.written.typed):
             column = self._numbers(spellings, present)
         # Dates stay dates even if the plan calls them a category, since exact dates are withheld by default.
         if column is None and kind not in ("integer", "number"):

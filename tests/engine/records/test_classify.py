@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.records.classify import classify
 from sdcportal.engine.records.consistency import rederived
+from sdcportal.engine.tables.read import read_table
 from sdcportal.engine.tables.table import Column
 from tests.records import frame_of, plan_of, records_of, table_of
 
@@ -120,3 +121,18 @@ def test_instruments_are_matched_in_any_case():
 def test_a_plan_that_does_not_fit_the_file_is_explained(plan, message):
     with pytest.raises(InputError, match=message):
         records_of({"Form": ["Full", "Brief"], "Age": [2, 3], "Months": [24, 36]}, plan)
+
+
+def day_read_from(cell, **entry):
+    plan = plan_of({"variables": {"x": {"role": "quasi", "type": "date", "release": True, **entry}}})
+    return classify(read_table(f"x\n{cell}\n".encode(), "file.csv", plan), plan)["x"].astype("M8[D]")[0]
+
+
+@pytest.mark.parametrize(("cell", "entry"), [(43831, {}), (21915, {"days_since": "1960-01-01"}), (20200101, {})])
+def test_a_date_saved_as_a_number_is_converted(cell, entry):
+    assert day_read_from(cell, **entry) == np.datetime64("2020-01-01")
+
+
+def test_a_count_of_days_that_fits_two_programs_is_asked_about():
+    with pytest.raises(InputError, match="Set days_since"):
+        day_read_from(21915)
