@@ -84,6 +84,8 @@ def _before_and_after(evidence: RiskEvidence, policy: Policy) -> Section:
                 "people, and assume that an intruder can link them to these ones record by record."
             )
         )
+    for proxy in list(dict.fromkeys(proxy for each in intruders for proxy in each.proxies))[:MAX_GIVEAWAYS]:
+        notices.append(Notice(f'"{proxy.key}" can be read from {source_words(proxy)}, and the figures allow for it.'))
     rows = [[each.name, _joined(each.keys), STRATEGY_WORDS[each.most_expected.strategy]] for each in intruders]
     return Section(
         "Risk before and after",

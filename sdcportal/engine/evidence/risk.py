@@ -16,6 +16,7 @@ Strategy = Literal[
     "kept_keys",
     "trusted_keys",
     "blanks",
+    "proxies",
 ]
 Channel = Literal["values", "skips", "weight", "earlier", "combination"]
 
@@ -31,6 +32,7 @@ STRATEGY_WORDS: dict[Strategy, str] = {
     "kept_keys": "ignores the synthesised keys",
     "trusted_keys": "ignores only the keys that synthesis changed most",
     "blanks": "lets a blank match anything",
+    "proxies": "reads keys from other columns that follow them closely",
 }
 
 
@@ -97,6 +99,14 @@ class FamilyRisk(Frozen):
     knowing_relatives: MatchRisk
 
 
+class Proxy(Frozen):
+    """A released column that closely follows a synthesised, coarsened or withheld key."""
+
+    key: str
+    column: str
+    through: Channel
+
+
 class IntruderRisk(Frozen):
     name: str
     keys: tuple[str, ...]
@@ -113,6 +123,7 @@ class IntruderRisk(Frozen):
     attributions: tuple[Attribution, ...]
     """The sensitive variables about which the files tell most."""
     exposed: tuple[ExposedGroup, ...]
+    proxies: tuple[Proxy, ...] = ()
     family: FamilyRisk | None = None
 
     @property
@@ -141,6 +152,7 @@ class Findable(Frozen):
     """What an intruder could look for in these files or in earlier ones."""
 
     variables: tuple[str, ...]
+    """Those that are released, and withheld ones that have a proxy."""
     stand_ins: dict[str, tuple[str, ...]] = {}
     """Released variables that are derived from withheld ones, with their sources."""
 
@@ -155,6 +167,7 @@ class RiskEvidence(Frozen):
     files: int
     earlier_files: int
     quasi: tuple[str, ...]
+    """What the default intruder knows: withholding a variable does not make it unknown."""
     findable: Findable
     synthesized: tuple[str, ...]
     intruders: tuple[IntruderRisk, ...]

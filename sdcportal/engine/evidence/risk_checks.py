@@ -1,10 +1,11 @@
 """The policy's limits on risk, set against the evidence."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.check import Check, Status, share_against, status_of
-from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, IntruderRisk, MatchRisk, RiskEvidence, Source
+from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, IntruderRisk, MatchRisk, Proxy, RiskEvidence, Source
 from sdcportal.engine.plan.policy import Policy
 
 Measure = Literal["expected", "true"]
@@ -32,13 +33,21 @@ def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
 
 def floor_warning(floor: Floor, policy: Policy) -> str | None:
     """Why no synthesis can meet the policy for this intruder, if that is so."""
-    over = [measure for measure in ("expected", "true") if _rate(floor, measure) > _limit(policy, measure)]
+    over = _exceeded(floor, policy)
     if policy.judge_by != "match_risk" or not over or not floor.kept_keys:
         return None
     return _floor_sentence(floor, over[0], _limit(policy, over[0]))
 
 
-def source_words(source: Source) -> str:
+def harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Policy) -> list[Proxy]:
+    """The kept columns through which this intruder passes a limit."""
+    attempt = next((each for each in intruder.attempts if each.strategy == "proxies"), None)
+    if attempt is None or not _exceeded(attempt, policy):
+        return []
+    return [proxy for proxy in intruder.proxies if proxy.column not in (*evidence.synthesized, *intruder.keys)]
+
+
+def source_words(source: Source | Proxy) -> str:
     return _SOURCES[source.through].format(source.column)
 
 
@@ -48,6 +57,10 @@ def _rate(risk: MatchRisk, measure: str) -> float:
 
 def _limit(policy: Policy, measure: str) -> float:
     return policy.max_expected_match_rate if measure == "expected" else policy.max_true_match_rate
+
+
+def _exceeded(risk: MatchRisk, policy: Policy) -> list[str]:
+    return [measure for measure in _TITLES if _rate(risk, measure) > _limit(policy, measure)]
 
 
 def _floor_sentence(floor: Floor, measure: str, limit: float) -> str:
@@ -83,7 +96,7 @@ def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[
             f"({_rate(intruder.unprotected, measure):.1%} without protection)."
         )
         if status != "passed":
-            sentence += " " + _match_remedy(evidence, intruder, measure, limit)
+            sentence += " " + _match_remedy(evidence, intruder, measure, policy)
     return Check(
         key=f"{measure}_match:{name}",
         question="risk",
@@ -95,14 +108,17 @@ def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[
     )
 
 
-def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measure, limit: float) -> str:
-    floor = intruder.floor
+def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measure, policy: Policy) -> str:
+    floor, limit = intruder.floor, _limit(policy, measure)
     if all(_rate(attempt, measure) <= limit for attempt in intruder.attempts if not attempt.with_earlier):
         return "These files pass alone, but not beside those already published. Release fewer copies, or coarsen keys."
-    if floor.kept_keys and not set(intruder.keys) & set(evidence.synthesized):
-        return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
     if floor.kept_keys and _rate(floor, measure) > limit:
-        return _floor_sentence(floor, measure, limit)
+        if set(intruder.keys) & set(evidence.synthesized):
+            return _floor_sentence(floor, measure, limit)
+        return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
+    if proxies := harmful_proxies(evidence, intruder, policy):
+        causes = "; ".join(f'"{proxy.key}" can be read from {source_words(proxy)}' for proxy in proxies[:3])
+        return f"{causes}. {_withhold(proxy.column for proxy in proxies)}"
     if evidence.files > 1 and _rate(intruder.attempts[0], measure) <= limit:
         return "Release fewer copies, coarsen the keys or synthesise more of them."
     return "Too many records keep their true keys. Coarsen the keys, synthesise more of them or try another method."
@@ -135,7 +151,12 @@ def _giveaway_check(evidence: RiskEvidence, policy: Policy) -> Check:
 
 
 def _giveaway_remedy(sources: list[Source]) -> str:
-    columns = dict.fromkeys(source.column for source in sources if source.through != "earlier")
+    columns = [source.column for source in sources if source.through != "earlier"]
     if not columns:
         return "What is published cannot be taken back, so treat these keys as known: keep them and protect the others."
-    return f"Withhold {listed(columns)}, or synthesise {'it' if len(columns) == 1 else 'them'} too."
+    return _withhold(columns)
+
+
+def _withhold(columns: Iterable[str]) -> str:
+    names = dict.fromkeys(columns)
+    return f"Withhold {listed(names)}, or synthesise {'it' if len(names) == 1 else 'them'} too."

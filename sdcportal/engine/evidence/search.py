@@ -31,7 +31,7 @@ class Trial(Frozen):
     utility: float | None = None
     """Overlap on the automatic battery, which is the same for every recipe."""
     giving_away: tuple[str, ...] = ()
-    """The kept variables that reveal more of a synthesised one than the policy allows."""
+    """The kept variables that give a key away, or stand in for one, beyond what the policy allows."""
     unfinished: str = ""
     """Why it has no result."""
 

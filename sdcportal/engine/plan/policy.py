@@ -28,11 +28,11 @@ class Policy(Frozen):
     min_cluster_tracts: int = Field(2, ge=1)
     approvals: int = Field(2, ge=2, le=10)
     intruders: dict[str, Names] = {}
-    """Each intruder's key variables. With none, one intruder knows every released quasi-identifier."""
+    """Each intruder's key variables. With none, one intruder knows every quasi-identifier."""
 
-    def intruder_keys(self, released_quasi: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    def intruder_keys(self, quasi: Iterable[str]) -> dict[str, tuple[str, ...]]:
         """The intruders to assume. One with no keys measures nothing, so its check fails."""
-        return dict(self.intruders) or {DEFAULT_INTRUDER: tuple(released_quasi)}
+        return dict(self.intruders) or {DEFAULT_INTRUDER: tuple(quasi)}
 
     def mentions(self) -> tuple[str, ...]:
         return tuple(key for keys in self.intruders.values() for key in keys)

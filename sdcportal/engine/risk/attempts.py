@@ -18,6 +18,8 @@ TRUSTED_AGREEMENT = 0.8
 NEAREST_AXES = 4
 # Files are exchangeable, so a few of them give the average of a slow strategy.
 SLOW_FILES = 3
+# A proxy that is blank more often than this loses those records, so the search is also tried without it.
+PROXY_GAPS = 0.1
 
 
 def attempts(keys: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
@@ -47,6 +49,17 @@ def attempts(keys: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
         yield "trusted_keys", _per_copy(trusted, 1, rows)
     if any((np.isnan(key.released[0]) & ~np.isnan(key.truths[0])).any() for key in keys):
         yield "blanks", [_through_blanks(keys, rows)]
+
+
+def through_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> Matches:
+    """The best match on the proxies and the kept keys, with or without the synthesised keys that have no proxy."""
+    rows, kept = len(keys[0].released[0]), [key for key in keys if not key.replaced]
+    whole = [proxy for proxy in proxies if np.isnan(proxy.released[0]).mean() <= PROXY_GAPS]
+    found = []
+    for used in (proxies, whole) if 0 < len(whole) < len(proxies) else (proxies,):
+        others = [_consensus(key) for key in keys if key.replaced and all(key.name != each.name for each in used)]
+        found += [_nearest([*kept, *used, *more], 0, rows) for more in (([], others) if others else ([],))]
+    return max(found, key=lambda matches: matches.chance.sum())
 
 
 def _per_copy(keys: Sequence[Key], files: int, rows: int) -> list[Matches]:

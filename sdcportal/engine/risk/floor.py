@@ -9,7 +9,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.key_cells import cells_of
-from sdcportal.engine.risk.keys import findable
+from sdcportal.engine.risk.keys import findable, quasi_identifiers
 from sdcportal.engine.risk.matches import exact_matches, match_risk
 
 # Beyond this many kept keys, only those with the most values are tried as the one to drop.
@@ -20,7 +20,7 @@ def floors(records: Records, plan: Plan, synthesized: Collection[str]) -> dict[s
     """For each of the policy's intruders, from the classified records under the plan's protections."""
     (coarse,) = protect([records], records, plan)
     released = findable(coarse.codebook.released, plan)
-    intruders = plan.policy.intruder_keys(coarse.codebook.quasi)
+    intruders = plan.policy.intruder_keys(quasi_identifiers(coarse.codebook, plan))
     return {name: floor_of(coarse, released.given(keys), synthesized) for name, keys in intruders.items()}
 
 

@@ -1,8 +1,6 @@
 """Giveaways: kept columns, weights and skip patterns from which a synthesised variable's true values follow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.risk.attempts import agree
 from sdcportal.engine.risk.certainty import revealed_by_cells, revealed_by_formula
+from sdcportal.engine.risk.clues import Clue, clues_in
 from sdcportal.engine.risk.earlier import kept_earlier
 
 SOURCES_NAMED = 3
@@ -25,29 +24,15 @@ _TREE_TRAINING = 20_000
 _TREE_LEAF = 10
 
 
-@dataclass(frozen=True)
-class _Clue:
-    """Something that can be read off each released record."""
-
-    column: str
-    through: Channel
-    values: FloatArray
-    ordered: bool
-    modelled: bool = True
-    """False for another view of a column that trees and formulas already have."""
-
-    @cached_property
-    def cells(self) -> IntArray:
-        return np.unique(self.values, return_inverse=True)[1]
-
-
 def giveaways(comparison: Comparison, among_changed: bool, progress: Progress) -> tuple[Giveaway, ...]:
     """Worst first. The predictions learn from true values, which is more than an intruder could hope for."""
     names = sorted(set(comparison.synthesized) & set(comparison.files[0].codebook.released))
     if not names:
         return ()
     sample = evenly(content_order(comparison.original), MAX_RECORDS)
-    clues = list(_clues(comparison, sample, () if among_changed else names))
+    kept = set(comparison.files[0].codebook.released) - set(() if among_changed else names)
+    clues = list(clues_in(comparison, kept, sample))
+    clues += [Clue(name, "earlier", values[sample], ordered=True) for name, values in kept_earlier(comparison)]
     found = []
     for done, name in enumerate(names):
         truth = comparison.observed[0][name][sample]
@@ -64,24 +49,8 @@ def giveaways(comparison: Comparison, among_changed: bool, progress: Progress) -
     return tuple(sorted(found, key=lambda giveaway: -giveaway.share))
 
 
-def _clues(comparison: Comparison, sample: IntArray, hidden: Sequence[str]) -> Iterator[_Clue]:
-    file, design = comparison.files[0], comparison.files[0].codebook.design
-    # A family's random label says nothing by itself. What it adds is measured with the matches.
-    for name in sorted(set(file.codebook.released) - {*hidden, design.family}):
-        values, ordered = file[name][sample], file.variable(name).type not in ("category", "text")
-        if np.isnan(values).any():
-            yield _Clue(name, "skips", np.isnan(values) * 1.0, ordered=False, modelled=False)
-        yield _Clue(name, "weight" if name == design.weight else "values", values, ordered)
-        imputed = np.isnan(comparison.original[name][sample]) & ~np.isnan(values)
-        if imputed.any():
-            # Imputed cells blur an exact relation, and an intruder finds them by comparing the files.
-            yield _Clue(name, "values", np.where(imputed, np.nan, values), ordered, modelled=False)
-    for name, values in kept_earlier(comparison):
-        yield _Clue(name, "earlier", values[sample], ordered=True)
-
-
 def _reveals(
-    clues: Sequence[_Clue], rows: IntArray, truth: FloatArray, decimals: int | None
+    clues: Sequence[Clue], rows: IntArray, truth: FloatArray, decimals: int | None
 ) -> Iterator[tuple[tuple[str, Channel], BoolArray]]:
     """The records that each clue reveals alone, and then those that clues reveal together."""
     answers = np.unique(truth, return_inverse=True)[1]
@@ -111,7 +80,7 @@ def _association(cells: IntArray, answers: IntArray) -> float:
     return float(np.sum((table - expected) ** 2 / expected)) - (len(table) - 1) * (len(table.T) - 1)
 
 
-def _by_tree(clues: Sequence[_Clue], rows: IntArray, answers: IntArray) -> tuple[BoolArray, int]:
+def _by_tree(clues: Sequence[Clue], rows: IntArray, answers: IntArray) -> tuple[BoolArray, int]:
     """Each half of the records is put in the leaves of a tree grown on the other. Also gives the root's column."""
     binned = bin_columns([clue.values[rows] for clue in clues], [not clue.ordered for clue in clues])
     leaves, root = np.zeros(len(rows), dtype=np.int64), 0

@@ -7,6 +7,7 @@ from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.risk import Findable
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.groupings import Grouping, grouping
 from sdcportal.engine.risk.key_cells import shared_cells
@@ -25,14 +26,20 @@ class Key:
     """Set for a replaced number, which an intruder would not match exactly."""
 
 
-def findable(released: Collection[str], plan: Plan) -> Findable:
+def quasi_identifiers(codebook: Codebook, plan: Plan) -> tuple[str, ...]:
+    """The released ones, then the withheld."""
+    declared = (name for name, entry in plan.variables.items() if entry.role == "quasi")
+    return tuple(dict.fromkeys([*codebook.quasi, *declared]))
+
+
+def findable(released: Collection[str], plan: Plan, with_proxies: Collection[str] = ()) -> Findable:
     def roots(name: str) -> tuple[str, ...]:
         formula = plan.variables[name].derived if name in plan.variables else None
         sources = parse(formula).names if formula else ()
         return tuple(root for source in sources for root in (source not in released and roots(source)) or (source,))
 
     stand_ins = {name: roots(name) for name in sorted(released) if not set(roots(name)) <= set(released)}
-    return Findable(variables=tuple(sorted(released)), stand_ins=stand_ins)
+    return Findable(variables=tuple(sorted({*released, *with_proxies})), stand_ins=stand_ins)
 
 
 def key_of(comparison: Comparison, name: str) -> Key:

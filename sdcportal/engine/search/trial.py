@@ -8,6 +8,8 @@ from sdcportal.engine import pipeline
 from sdcportal.engine.earlier import EarlierRelease
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.evidence import Evidence, judge
+from sdcportal.engine.evidence.risk import RiskEvidence
+from sdcportal.engine.evidence.risk_checks import harmful_proxies
 from sdcportal.engine.evidence.search import Trial, Variation
 from sdcportal.engine.handover import Imputed, Prepared
 from sdcportal.engine.measure import measure
@@ -48,14 +50,21 @@ def try_recipe(
         return Trial(variation=variation, unfinished="The time ran out.")
     except InputError as error:
         return Trial(variation=variation, unfinished=str(error))
-    failing = (each for each in evidence.risk.giveaways if each.share > plan.policy.max_revealed_share)
     return Trial(
         variation=variation,
         checks=tuple(judge(evidence, plan.policy)),
         risk=_risk(evidence, plan.policy),
         utility=evidence.utility.comparable_overlap,
-        giving_away=tuple(dict.fromkeys(source.column for each in failing for source in each.sources)),
+        giving_away=_giving_away(evidence.risk, plan.policy),
     )
+
+
+def _giving_away(risk: RiskEvidence, policy: Policy) -> tuple[str, ...]:
+    failing = (each for each in risk.giveaways if each.share > policy.max_revealed_share)
+    columns = [source.column for each in failing for source in each.sources]
+    for intruder in risk.intruders if policy.judge_by == "match_risk" else ():
+        columns += [proxy.column for proxy in harmful_proxies(risk, intruder, policy)]
+    return tuple(dict.fromkeys(columns))
 
 
 def _evidence(

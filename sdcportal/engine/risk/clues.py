@@ -1,0 +1,40 @@
+"""What an intruder can read off each released record."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.evidence.risk import Channel
+from sdcportal.engine.records.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Clue:
+    column: str
+    through: Channel
+    values: FloatArray
+    ordered: bool
+    modelled: bool = True
+    """False for another view of a column that trees and formulas already have."""
+
+    @cached_property
+    def cells(self) -> IntArray:
+        return np.unique(self.values, return_inverse=True)[1]
+
+
+def clues_in(comparison: Comparison, names: Collection[str], rows: IntArray) -> Iterator[Clue]:
+    """Each view of these columns of the first file."""
+    file, design = comparison.files[0], comparison.files[0].codebook.design
+    # A family's random label says nothing by itself. What it adds is measured with the matches.
+    for name in sorted(set(names) - {design.family}):
+        values, ordered = file[name][rows], file.variable(name).type not in ("category", "text")
+        if np.isnan(values).any():
+            yield Clue(name, "skips", np.isnan(values) * 1.0, ordered=False, modelled=False)
+        yield Clue(name, "weight" if name == design.weight else "values", values, ordered)
+        imputed = np.isnan(comparison.original[name][rows]) & ~np.isnan(values)
+        if imputed.any():
+            # Imputed cells blur an exact relation, and an intruder finds them by comparing the files.
+            yield Clue(name, "values", np.where(imputed, np.nan, values), ordered, modelled=False)

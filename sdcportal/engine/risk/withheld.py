@@ -1,0 +1,25 @@
+"""Keys that the files do not hold. An intruder still knows them, and may find them again in a released column."""
+
+from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.mentions import released_names
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.classify import column_types
+from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.convert import convert
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.tables.table import Table
+
+
+def withheld_keys(table: Table, plan: Plan) -> Records:
+    """The withheld quasi-identifiers and keys of the policy, without their labels."""
+    released, variables, columns = set(released_names(plan, column_types(table))), {}, {}
+    for name, entry in plan.variables.items():
+        if name in table and name not in released and (entry.role == "quasi" or name in plan.policy.mentions()):
+            try:
+                converted = convert(name, table[name], entry)
+            except InputError:
+                # A stray cell in a column that is not released is no reason to stop a run.
+                converted = convert(name, table[name], VariablePlan())
+            variables[name], columns[name] = Variable(name=name, type=converted.type, released=False), converted.values
+    return Records(Codebook(variables=variables), columns)
