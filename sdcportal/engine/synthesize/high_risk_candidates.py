@@ -28,8 +28,10 @@ def draw_candidates(
     constraints = [Constraints(table) for table in tables]
     bound = [(each, table) for each, table in zip(constraints, tables, strict=True) if each.binds(key)]
     already_broken = [each.broken(key, Draft(table, repeated)) for each, table in bound]
+    answers = np.unique(tables[0][key][np.all([table[key] == tables[0][key] for table in tables], axis=0)])
     for _ in range(REDRAWS + 1):
-        drawn, fits = model.draw(Draft(tables[0], repeated[unfit]), rng), np.ones(len(unfit), dtype=bool)
+        drawn = _nearest(answers, model.draw(Draft(tables[0], repeated[unfit]), rng))
+        fits = np.ones(len(unfit), dtype=bool)
         for (each, table), before in zip(bound, already_broken, strict=True):
             fits &= each.broken(key, Draft(table, repeated[unfit], {key: drawn})) <= before[unfit]
         values[unfit[fits]] = drawn[fits]
@@ -37,3 +39,8 @@ def draw_candidates(
         if not len(unfit):
             break
     return values.reshape(len(rows), count)
+
+
+def _nearest(answers: FloatArray, drawn: FloatArray) -> FloatArray:
+    """Models blur rare numbers. Among kept answers in whole hundreds, a 27,150 would show that it was drawn."""
+    return np.where(np.isnan(drawn), np.nan, answers[np.searchsorted((answers[:-1] + answers[1:]) / 2, drawn)])

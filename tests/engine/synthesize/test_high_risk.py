@@ -34,6 +34,14 @@ def test_only_a_few_flagged_keys_change(method):
     assert not any(changed(records, file, name).any() for name in ("Area", "Sex", "Ill", "Weight"))
 
 
+@pytest.mark.parametrize("method", ["dpmpm", "cart", "calibrated", "logit"])
+def test_a_new_number_looks_like_the_kept_ones(method):
+    income = np.random.default_rng(0).lognormal(10, 0.7, 1500).round(-2)
+    records, file = mitigated(survey() | {"Income": income}, survey_plan(method, keys="Income"))
+    assert changed(records, file, "Income").sum() > 100
+    assert np.isin(file["Income"], income).all()
+
+
 def test_a_cutoff_picks_that_share_of_the_flagged():
     plan = survey_plan("suppress", at_most=1, cutoff=0.75)
     records, file = mitigated(survey(), plan)
