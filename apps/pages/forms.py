@@ -51,7 +51,7 @@ class PercentField(forms.DecimalField):
         super().__init__(min_value=0, max_value=100, **kwargs)
 
     def prepare_value(self, value: Any) -> Any:
-        return f"{value * 100:.10g}" if isinstance(value, float) else value
+        return f"{value * 100:.10g}" if isinstance(value, int | float) else value
 
     def clean(self, value: Any) -> float | None:
         percentage: Decimal | None = super().clean(value)

@@ -1,56 +1,74 @@
-"""What the data says about a plan before it is run. Each function loads the scientific stack only when called."""
+"""What the data says about a plan before it is run. The scientific stack is loaded only when it is asked."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from uuid import UUID
 
 from apps.codebooks.policies import why_not_classified
-from apps.codebooks.selectors import plan_of, records_of
+from apps.codebooks.selectors import plan_of, records_of, version_in_use
+from apps.datasets.selectors import profile_of
 from apps.studies.models import Study
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.risk import Floor
 from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.plan import Plan
+
+# A page waits for these checks, and the web server holds the table meanwhile.
+MOST_CELLS = 25_000_000
 
 
 @dataclass(frozen=True)
 class Preview:
     refusal: str = ""
+    postponed: str = ""
     notes: tuple[str, ...] = ()
     floors: dict[str, Floor] | None = None
 
 
 def check_analysis(study: Study, analysis: Analysis) -> None:
-    """Raises InputError if it cannot be fitted. Until the records can be had, the run makes this check."""
+    """Raises InputError if it cannot be fitted. Where the records cannot be had yet, the run makes this check."""
     from sdcportal.engine.inference.analyses import check_analyses
     from sdcportal.engine.records.protect import protect
 
     plan = plan_of(study).model_copy(update={"analyses": (analysis,)})
+    if why_not_classified(study) or _why_postponed(study, plan):
+        return
     try:
         records = records_of(study)
     except InputError:
         return
-    if all(name in records.codebook or name not in _attached(study) for name in analysis.mentions()):
-        check_analyses(protect([records], records, plan)[0], plan)
+    check_analyses(protect([records], records, plan)[0], plan)
 
 
 def preview(study: Study) -> Preview:
+    if reason := why_not_classified(study):
+        return Preview(refusal=reason)
+    plan = plan_of(study)
+    if reason := _why_postponed(study, plan):
+        return Preview(postponed=reason)
+    return _preview(study, version_in_use(study).table_id, plan.digest())
+
+
+@lru_cache(maxsize=32)
+def _preview(study: Study, table_id: UUID | None, plan_digest: str) -> Preview:
     from sdcportal.engine.impute.setup import set_up_imputation
     from sdcportal.engine.preflight import preflight
     from sdcportal.engine.risk.floor import floors
     from sdcportal.engine.synthesize.stage import synthesized_variables
 
-    if reason := why_not_classified(study):
-        return Preview(reason)
     plan = plan_of(study)
-    if set(_attached(study)) & {name for _, name in plan.release_mentions()}:
-        return Preview(notes=("This plan uses neighbourhood features, so it is checked when the run has linked them.",))
     try:
         records = records_of(study)
         notes = preflight(records, plan) + (set_up_imputation(records, plan).notes if plan.impute else ())
-        synthesized = synthesized_variables(records.codebook, plan) if plan.synthesize else ()
-        return Preview(notes=notes, floors=floors(records, plan, synthesized))
+        return Preview(notes=notes, floors=floors(records, plan, synthesized_variables(records.codebook, plan)))
     except InputError as error:
-        return Preview(str(error))
+        return Preview(refusal=str(error))
 
 
-def _attached(study: Study) -> tuple[str, ...]:
-    geography = plan_of(study).geography
-    return geography.attached if geography else ()
+def _why_postponed(study: Study, plan: Plan) -> str | None:
+    profile = profile_of(version_in_use(study))
+    if profile.rows * len(profile.variables) > MOST_CELLS:
+        return "This file is large, so the recipe is checked in the first step of the run."
+    if plan.geography and set(plan.geography.attached) & {name for _, name in plan.release_mentions()}:
+        return "This plan uses neighbourhood features, so it is checked when the run has linked them."
+    return None

@@ -99,6 +99,11 @@ class Prepared(Handover[Preparation]):
     def records(self) -> Records:
         return self.tables[0]
 
+    @property
+    def withheld_keys(self) -> Records:
+        """For measuring risk only."""
+        return self.tables[1]
+
     def imputation_digest(self) -> str:
         """Equal wherever one seed would give the same imputations."""
         assert self.report.imputation is not None
@@ -110,7 +115,7 @@ class Prepared(Handover[Preparation]):
 
     def completed(self, chains: Sequence[Imputed]) -> list[Records]:
         """Without imputation, the table as it stands."""
-        return [table for chain in chains for table in chain.applied_to(self.tables)] or [self.records]
+        return [table for chain in chains for table in chain.applied_to([self.records])] or [self.records]
 
 
 class Link(Frozen):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from sdcportal.engine.earlier import EarlierRelease
 from sdcportal.engine.evidence.evidence import Evidence, Treatment
 from sdcportal.engine.evidence.high_risk import MitigationReport
@@ -32,7 +34,8 @@ def measure(
     progress: Progress,
 ) -> tuple[Evidence, RiskiestRecords]:
     comparison, setup = assembly.comparison(earlier), prepared.report.imputation
-    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.4))
+    withheld = prepared.withheld_keys.take(np.array(assembly.report.rows))
+    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.4), withheld)
     utility = measure_utility(comparison, plan, part(progress, 0.4, 0.8))
     imputation = high_risk = estimators = None
     if setup:

@@ -19,6 +19,7 @@ from sdcportal.engine.preflight import preflight, withheld
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.classify import classify
 from sdcportal.engine.records.protect import protect
+from sdcportal.engine.risk.withheld import withheld_keys
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.synthesize import high_risk, stage
 from sdcportal.engine.tables.table import Table
@@ -38,7 +39,7 @@ def prepare(
     report = Preparation(
         notes=notes, withheld=withheld(table, plan), imputation=setup, geography=geography, partition=partition
     )
-    return Prepared([records], report)
+    return Prepared([records, withheld_keys(table, plan)], report)
 
 
 def impute(prepared: Prepared, index: int, seed: Seed, progress: Progress) -> Imputed:
@@ -63,7 +64,7 @@ def assemble(
 ) -> Assembly:
     records, completed = prepared.records, prepared.completed(chains)
     files = Synthesized.files(syntheses, completed, plan)
-    synthesized = stage.synthesized_variables(records.codebook, plan) if plan.synthesize else ()
+    synthesized = stage.synthesized_variables(records.codebook, plan)
     rows = seed.generator("shuffle").permutation(len(records))
     original, *tables = shuffled([records, *protect([*completed, *files], records, plan)], rows)
     observed, files = tables[: len(completed)], tables[len(completed) :]

@@ -10,6 +10,7 @@ TABLET = {"width": 820, "height": 1100}
 
 def look_at(page, name):
     """The page has no serious fault of accessibility, and fits a tablet. SCREENSHOTS names a folder for pictures."""
+    page.wait_for_load_state()
     # After a resize, Chromium scrolls back to a focused field in the middle of the next click.
     page.evaluate("document.activeElement.blur()")
     _picture(page, name)

@@ -151,9 +151,7 @@ class HighRiskForm(forms.Form):
     cutoff = PercentField(label="And at most (% of those at high risk)", help_text="They are picked at random.")
 
     def __init__(self, data: Any, variables: Mapping[str, Variable], current: HighRisk | None) -> None:
-        defaults = {
-            name: float(field.default) for name, field in HighRisk.model_fields.items() if not field.is_required()
-        }
+        defaults = {name: field.default for name, field in HighRisk.model_fields.items() if not field.is_required()}
         super().__init__(data, initial=current.model_dump() if current else defaults)
         names = as_choices(sorted(variables, key=lambda name: variables[name].role != "quasi"))
         self.fields.update(

@@ -42,8 +42,11 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
 @for_roles(Role.STEWARD)
 def preview(request: StudyRequest, study: Study) -> HttpResponse:
     found = previews.preview(study)
+    # The uncongenial analyses stand above, each with its button.
+    shown_above = {finding.sentence for finding in uncongenial(draft_of(study))}
+    notes = [note for note in found.notes if not note.startswith(tuple(shown_above))]
     floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
-    return render(request, "runs/preview.html", {"preview": found, "floors": floors})
+    return render(request, "runs/preview.html", {"preview": found, "floors": floors, "notes": notes})
 
 
 @for_roles(Role.STEWARD)

@@ -13,17 +13,20 @@ from sdcportal.engine.evidence.risk import RiskiestRecords
 
 @for_roles(Role.STEWARD)
 def riskiest(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    import numpy as np
+
     from apps.runs.inputs import assembly_of
-    from sdcportal.engine.records.spelling import spelled_cell
+    from sdcportal.engine.records.spelled import spelled
 
     run = get_object_or_404(finished_runs(study), number=number)
     assert run.riskiest is not None
     found, assembly = RiskiestRecords.model_validate_json(vault.read(run.riskiest)).records, assembly_of(run)
     original, intruders = assembly.comparison().original, evidence_of(run).risk.intruders
     keys = list(dict.fromkeys(key for intruder in intruders for key in intruder.keys if key in original.codebook))
+    picked = np.array([each.row for each in found], dtype=int)
+    columns = [spelled(original, key, picked) for key in keys]
     rows = [
-        (assembly.report.rows[each.row] + 1, each, [spelled_cell(original, key, each.row) for key in keys])
-        for each in found
+        (assembly.report.rows[each.row] + 1, each, [column[at] for column in columns]) for at, each in enumerate(found)
     ]
     record(study.id, request.user, "records.viewed", f"Viewed the riskiest records of {run}.")
     return render(request, "runs/riskiest.html", {"run": run, "keys": keys, "rows": rows})

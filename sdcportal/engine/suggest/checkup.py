@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from sdcportal.engine.arrays import BoolArray, IntArray
+from sdcportal.engine.arrays import BoolArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.mentions import check_codebook_names, entries_of, released_names
@@ -16,10 +16,11 @@ from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.classify import checked, column_types, resolved
 from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.consistency import derive, expectations
-from sdcportal.engine.records.convert import answers_of, convert
+from sdcportal.engine.records.convert import convert
 from sdcportal.engine.records.derived import differing, fit_formula
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.spelled import spelled
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 from sdcportal.engine.suggest.findings import Breach, Findings
 from sdcportal.engine.tables.table import Column, Table
@@ -45,7 +46,7 @@ def check_records(table: Table, plan: Plan) -> Findings:
     for shown, (sentence, names, broken) in checks:
         total += 1
         if len(rows := np.flatnonzero(broken)):
-            cells = zip(*(_spelled(shown, name, rows[:EXAMPLES]) for name in names), strict=True)
+            cells = zip(*(spelled(shown, name, rows[:EXAMPLES]) for name in names), strict=True)
             examples = dict(zip((rows[:EXAMPLES] + 1).tolist(), cells, strict=False))
             breaches.append(Breach(sentence=sentence, variables=names, count=len(rows), examples=examples))
     return Findings(checked=total, breaches=tuple(breaches), notes=notes)
@@ -123,15 +124,3 @@ def _stand_in(column: ColumnOutline, entry: VariablePlan, rows: int) -> Column:
         known = [float(answer) for answer in answers] or ([0.5] if column.type == "number" else [])
         values[: len(known)], answers = known, ()
     return Column(column.type, values * np.nan if entry.derived else values, answers, value_labels=column.value_labels)
-
-
-def _spelled(records: Records, name: str, rows: IntArray) -> list[str]:
-    variable, values = records.variable(name), records[name][rows]
-    column = Column(
-        "category" if variable.categorical else "date" if variable.type == "date" else "number", values, variable.levels
-    )
-    indexes, answers = answers_of(column, values)
-    return [
-        "" if np.isnan(index) else variable.value_labels.get(answers[int(index)], answers[int(index)])
-        for index in indexes
-    ]
