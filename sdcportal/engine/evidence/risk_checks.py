@@ -5,13 +5,19 @@ from typing import Literal
 
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.check import Check, Status, share_against, status_of
-from sdcportal.engine.evidence.risk import STRATEGY_WORDS, Floor, IntruderRisk, MatchRisk, Proxy, RiskEvidence, Source
+from sdcportal.engine.evidence.risk import Floor, IntruderRisk, MatchRisk, Proxy, RiskEvidence, Source
 from sdcportal.engine.plan.policy import Policy
 
 Measure = Literal["expected", "true"]
 
 _TITLES = {"expected": "Expected matches", "true": "True matches"}
-_OUTCOMES = {"expected": "would pick the right record for", "true": "would single out the right record for"}
+_FINDINGS = {
+    "expected": "Someone who knows {keys} picks the right record for {figure} of people ({unprotected} unprotected).",
+    "true": "For {figure} of people, this intruder finds their record and no other ({unprotected} unprotected).",
+}
+# So few right picks are within the reach of guessing.
+_LUCKY_PICKS = 4
+_ONE_FILE = ("per_copy", "band", "nearest")
 _SOURCES = {
     "values": 'the kept column "{}"',
     "skips": 'the skip pattern of "{}"',
@@ -89,11 +95,10 @@ def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[
         attempt = intruder.most_expected if measure == "expected" else intruder.most_true
         rate = _rate(attempt, measure)
         status, figure = status_of(limit - rate), share_against(rate, limit)
-        holding = ", holds the earlier releases" if attempt.with_earlier else ""
-        sentence = (
-            f"An intruder who knows {listed(intruder.keys)}{holding} "
-            f"and {STRATEGY_WORDS[attempt.strategy]} {_OUTCOMES[measure]} {figure} of people "
-            f"({_rate(intruder.unprotected, measure):.1%} without protection)."
+        sentence = _FINDINGS[measure].format(
+            keys=listed(intruder.keys, at_most=5) + (", with the earlier releases," if attempt.with_earlier else ""),
+            figure=figure,
+            unprotected=f"{_rate(intruder.unprotected, measure):.0%}",
         )
         if status != "passed":
             sentence += " " + _match_remedy(evidence, intruder, measure, policy)
@@ -119,8 +124,12 @@ def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measu
     if proxies := harmful_proxies(evidence, intruder, policy):
         causes = "; ".join(f'"{proxy.key}" can be read from {source_words(proxy)}' for proxy in proxies[:3])
         return f"{causes}. {_withhold(proxy.column for proxy in proxies)}"
-    if evidence.files > 1 and _rate(intruder.attempts[0], measure) <= limit:
-        return "Release fewer copies, coarsen the keys or synthesise more of them."
+    if max(_rate(attempt, measure) for attempt in intruder.attempts) * evidence.records <= _LUCKY_PICKS:
+        return f"Among only {evidence.records} records, lucky guesses can give that. Coarsen or withhold a key."
+    if evidence.files > 1 and all(
+        _rate(each, measure) <= limit for each in intruder.attempts if each.strategy in _ONE_FILE
+    ):
+        return "The files tell more together than alone. Release fewer copies, or coarsen the keys."
     return "Too many records keep their true keys. Coarsen the keys, synthesise more of them or try another method."
 
 

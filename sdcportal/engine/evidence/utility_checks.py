@@ -14,14 +14,14 @@ def _declared_check(analysis: AnalysisComparison, limit: float) -> Check:
     key, title = f"overlap:{analysis.name}", f"Interval overlap: {analysis.name}"
     if analysis.overlap is None:
         return _check(key, title, None, limit, " ".join(analysis.notes), "Simplify the analysis or widen its subset.")
-    finding = "An analyst's intervals from the files overlap those from the confidential data by {} on average"
-    finding = finding.format(_figure(analysis.overlap, limit)) + " (1 is identical, 0 is just touching)."
+    finding = f"Its intervals overlap the confidential ones by {_figure(analysis.overlap, limit)} (1 is identical)"
     if changes := len(analysis.changes):
-        finding += f" The conclusion changes for {changes} of its {len(analysis.terms)} terms."
+        finding += f", and {changes} of its conclusions would change"
     if analysis.calibrated:
-        finding += " The synthesis was calibrated to this analysis, so it is no test of the files."
+        finding += "; the synthesis was calibrated to it, so it is no test of the files."
         remedy = "Synthesise fewer of its variables, or simplify it."
     else:
+        finding += "."
         remedy = "Use the calibrated method, synthesise within its subgroup, or synthesise fewer of its variables."
     return _check(key, title, analysis.overlap, limit, finding, remedy)
 

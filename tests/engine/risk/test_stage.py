@@ -120,6 +120,16 @@ def test_coarsening_a_kept_key_lowers_the_floor():
     assert floor_warning(floor, plan.policy) is None
 
 
+def test_a_passed_check_says_one_short_sentence(protected):
+    assert all(len(check.sentence) < 120 and ". " not in check.sentence for check in checks(protected).values())
+
+
+def test_a_failure_that_luck_explains_says_so():
+    frame = people(40)
+    files = [frame.where(frame.index.to_series() < 2, file, axis=0) for file in scrambled(frame, copies=1)]
+    assert "Among only 40 records" in checks(measured(frame, files))["true_match:every quasi-identifier"].sentence
+
+
 def test_checks_follow_the_current_policy(protected):
     found = checks(protected, intruders={"renamed": QUASI[::-1], "new": ("age", "site"), "idle": (), "gone": ("zip",)})
     statuses = [found[f"expected_match:{name}"].status for name in ("renamed", "new", "idle", "gone")]
