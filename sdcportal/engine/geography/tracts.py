@@ -81,11 +81,12 @@ def tracts_of(table: Table, columns: TractColumns) -> Tracts:
         raise InputError("No tract has every feature." + (f" Leave out {listed(empty)}." if empty else ""))
 
     states = fips_prefixes(ids, STATE_DIGITS)
-    if within == "state":
+    if within == "state" and (states == BLANK).any():
+        area_columns = [name for name in table if name.casefold() == "state"]
         fault = (
             f'"{columns.id}" must hold 11-digit FIPS codes to give the state, or "within" must name a column or none'
         )
-        _refuse(states == BLANK, rows, fault)
+        _refuse((states == BLANK) & (not area_columns), rows, fault)
     areas = np.zeros(len(ids), dtype=int) if within == "none" else np.maximum(states, 0)
     for name in area_columns:
         areas = subdivided(areas, column_groups(table[name], rows))

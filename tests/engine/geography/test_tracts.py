@@ -53,6 +53,16 @@ def test_a_faulty_table_is_refused_with_the_cause_and_place(rows, columns, messa
     assert "canary" not in str(error.value)
 
 
+def test_a_state_column_serves_where_the_ids_are_not_fips_codes():
+    tracts = read("id,pop,income,State\na,1,1,OH\nb,1,2,AL\nc,1,3,OH\n")
+    assert tracts.areas[0] == tracts.areas[2] != tracts.areas[1]
+
+
+def test_a_gap_in_a_state_column_loses_no_tract_with_a_fips_code():
+    tracts = read("id,pop,income,state\n39001000100,1,1,OH\n39001000200,1,2,\n")
+    assert tracts.areas[0] == tracts.areas[1] >= 0
+
+
 def test_counties_of_one_name_in_two_states_are_two_areas():
     tracts = read("id,pop,income,county\n01001000100,1,1,Lake\n39001000100,1,2,Lake\n", within="county")
     assert tracts.areas[0] != tracts.areas[1]
