@@ -12,7 +12,7 @@ from sdcportal.engine.inference.estimators import choose_estimator
 from sdcportal.engine.inference.fit import Fit
 from sdcportal.engine.inference.group_fit import block_diagonal, fit_group
 from sdcportal.engine.inference.groups import Group, groups_of, why_no_rows
-from sdcportal.engine.inference.outcome import event_of
+from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.inference.stratified.strata import strata_of
@@ -61,10 +61,19 @@ def _fit_files(files: Sequence[Records], analysis: Analysis) -> list[Fit]:
     except InputError as error:
         raise InputError(f'The analysis "{analysis.name}" cannot be fitted. {error}') from None
     notes = [f"{label} is left out. {error}" for label, error in faults]
-    if analysis.event is None and files[0].variable(analysis.outcome).categorical:
-        event = event_of(files[0], analysis)
-        notes += [f'The event is "{analysis.outcome}" being "{event}".'] if event else []
+    notes += _about_the_event(files, analysis)
     return [_joined(parts, notes) for parts in zip(*fitted, strict=True)]
+
+
+def _about_the_event(files: Sequence[Records], analysis: Analysis) -> list[str]:
+    variable, event = files[0].variable(analysis.outcome), event_of(files[0], analysis)
+    if event is None:
+        return []
+    if analysis.event is None and variable.categorical:
+        return [f'The event is "{variable.name}" being "{event}".']
+    if not any((outcome_values(file, analysis) == 1).any() for file in files):
+        return [f'Warning: "{variable.name}" is never "{event}". Check the event.']
+    return []
 
 
 def check_analyses(records: Records, plan: Plan) -> None:

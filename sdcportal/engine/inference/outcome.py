@@ -11,6 +11,7 @@ from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 
 _YES, _NO = {"1", "y", "yes", "t", "true"}, {"0", "n", "no", "f", "false"}
+_EVENTS = {"case", "cases", "event", "positive", "pos", "present", "affected", "dead", "died", "deceased", "death"}
 
 
 def outcome_values(records: Records, analysis: Analysis) -> FloatArray:
@@ -39,13 +40,27 @@ def event_number(variable: Variable, event: str) -> float:
 
 
 def event_of(records: Records, analysis: Analysis) -> str | None:
-    """The declared event or, for a binary model, the obvious one: a yes, else the second of two levels."""
-    if analysis.event is not None or analysis.model in ("linear", "mean"):
-        return analysis.event
+    """The declared event or, for a binary model, the obvious one: a yes or a case, else the second of two levels."""
+    if analysis.event is None and analysis.model in ("linear", "mean"):
+        return None
     variable, values = records.variable(analysis.outcome), records[analysis.outcome]
-    if len(variable.levels) == 2:
-        first, second = variable.levels
-        return first if first.casefold() in _YES and second.casefold() in _NO else second
+    answers = variable.levels
     if not variable.categorical and ((values == 0) | (values == 1) | np.isnan(values)).all():
-        return "1"
-    raise InputError(f'Say which answer of "{variable.name}" is the event, as in event = "Yes".')
+        answers = ("0", "1")
+    meanings = [variable.value_labels.get(answer, answer).casefold() for answer in answers]
+    if analysis.event is not None:
+        return _as_coded(analysis.event, answers, meanings)
+    if len(answers) != 2:
+        example = '"Yes"' if variable.categorical else "1"
+        raise InputError(f'Say which answer of "{variable.name}" is the event, as in event = {example}.')
+    first, second = meanings
+    return answers[0] if first in _EVENTS or (first in _YES and second in _NO) else answers[1]
+
+
+def _as_coded(event: str, answers: tuple[str, ...], meanings: list[str]) -> str:
+    """Where the answers are a yes and a no, any word for either will do."""
+    words = _YES if event.casefold() in _YES else _NO if event.casefold() in _NO else set()
+    is_yes_or_no = len(answers) == 2 and _YES.intersection(meanings) and _NO.intersection(meanings)
+    if event in answers or not words or not is_yes_or_no:
+        return event
+    return answers[0] if meanings[0] in words else answers[1]

@@ -78,6 +78,29 @@ def test_yes_is_the_event_in_whichever_order_the_levels_come():
     assert fit(frame, '[variables]\nill = { levels = ["Yes", "No"] }', "prevalence").estimate == pytest.approx([0.25])
 
 
+@pytest.mark.parametrize(
+    ("answers", "entry", "event"),
+    [
+        (("case", "control"), "", None),
+        (("Dead", "Living"), "", None),
+        ((1, 2), 'type = "category", value_labels = { 1 = "Yes", 2 = "No" }', None),
+        ((1, 0), "", True),
+        ((1, 0), "", "yes"),
+        ((0, 1), "", False),
+        (("Yes", "No"), "", 1),
+        (("Y", "N"), "", True),
+        ((0, 1), 'value_labels = { 0 = "Yes", 1 = "No" }', "yes"),
+    ],
+)
+def test_the_event_is_the_one_that_was_meant(answers, entry, event):
+    frame = pd.DataFrame({"ill": np.repeat(answers, [1, 3])})
+    assert fit(frame, f"[variables]\nill = {{ {entry} }}", "prevalence", event=event).estimate == pytest.approx([0.25])
+
+
+def test_an_event_that_never_occurs_gets_a_warning():
+    assert '"ill" is never "3"' in fit(people(), "", "prevalence", event=3).notes[0]
+
+
 def test_a_prevalences_limits_stay_between_zero_and_one():
     (term,) = result([pd.DataFrame({"ill": [1] + [0] * 39})], model="prevalence").terms
     assert (term.low, term.support) == (0, 1)
