@@ -105,6 +105,19 @@ def test_controls_alone_may_be_stratified_by_a_category():
     assert (abs(ours.estimate - truth) < 3 * ours.se).all()
 
 
+@pytest.mark.parametrize("defined_by", [[], ["ill", "age"]])
+@pytest.mark.parametrize("cases_banded", [True, False])
+def test_a_number_may_have_been_sampled_in_bands_that_the_file_lacks(defined_by, cases_banded):
+    population = people(6000).assign(band=lambda frame: np.digitize(frame.age, [40, 60]))
+    population["stratum"] = np.where(population.ill == 1, 3 + population.band * cases_banded, population.band)
+    sample, plan = sampled(population, dict(enumerate([80, 200, 300, 300, 100, 200])))
+    expected = fit(sample, plan, predictors=["age", "sex"], estimator="semiparametric")
+    plan["design"]["sampling"]["defined_by"] = defined_by
+    ours = fit(sample.drop(columns="band"), plan, predictors=["age", "sex"])
+    assert np.array([ours.estimate, ours.se]) == pytest.approx(np.array([expected.estimate, expected.se]))
+    assert (abs(ours.estimate - [-2, 0.03, 0.5]) < 3 * ours.se).all()
+
+
 def test_another_outcome_is_weighted():
     sample, plan = case_control()
     assert fit(sample, plan, "linear", "bp", predictors=["age"]).estimator == "weighted"

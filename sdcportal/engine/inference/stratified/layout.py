@@ -47,7 +47,7 @@ def find_layout(records: Records, strata: Strata, outcome: str, response: FloatA
     if (declared and declared[0] != outcome) or len(np.unique(response[known])) < 2:
         return None
     units, stratum, response = records.take(strata.leader[known]), strata.stratum[known], response[known]
-    for crossed, classify in _crossings(units, strata, stratum, outcome):
+    for crossed, classify in _crossings(units, strata, stratum, outcome, response):
         runs = _runs(classify(units), response, stratum, strata.sampling.cuts)
         if runs is None or not (any if declared else all)(len(cuts) for cuts, _ in runs):
             continue
@@ -61,25 +61,40 @@ def find_layout(records: Records, strata: Strata, outcome: str, response: FloatA
     return None
 
 
-def _crossings(units: Records, strata: Strata, stratum: IntArray, outcome: str) -> Iterator[tuple[str, Classify]]:
-    sampling = strata.sampling
+def _crossings(
+    units: Records, strata: Strata, stratum: IntArray, outcome: str, response: FloatArray
+) -> Iterator[tuple[str, Classify]]:
+    sampling, most = strata.sampling, 2 * len(strata.names)
+
+    def tops(name: str) -> FloatArray:
+        """The highest value in each of a variable's classes."""
+        distinct = np.unique(units[name])
+        if len(distinct) <= most or units.variable(name).categorical or np.isnan(distinct[-1]):
+            return distinct
+        bands = _band_tops(units[name], stratum, response)
+        return bands if len(bands) > 1 else distinct
+
     if sampling.defined_by:
         for name in sampling.defined_by[1:]:
             labels_of(units, name, "stratifying category")
-        yield listed(sampling.defined_by[1:]), _by_columns(units, sampling.defined_by[1:])
+        yield (
+            listed(sampling.defined_by[1:]),
+            _by_columns(units, {name: tops(name) for name in sampling.defined_by[1:]}),
+        )
         return
-    yield "", _by_columns(units, ())
-    counts, within = {}, {}
+    yield "", _by_columns(units, {})
+    classes, counts, within = {}, {}, {}
     for name in sorted(set(units.codebook.released) - {outcome, *units.codebook.design.mentions()}):
-        distinct, codes = np.unique(units[name], return_inverse=True)
-        if 1 < len(distinct) <= 2 * len(strata.names) and not np.isnan(distinct[-1]):
-            counts[name], within[name] = len(distinct), len(np.unique(codes * len(strata.names) + stratum))
+        distinct = tops(name)
+        if 1 < len(distinct) <= most and not np.isnan(distinct[-1]):
+            cells = _position(distinct, units[name]) * len(strata.names) + stratum
+            classes[name], counts[name], within[name] = distinct, len(distinct), len(np.unique(cells))
     # A defining category leaves many of its cells with the strata empty.
     telling = [name for name in counts if within[name] < counts[name] * len(strata.names)]
     telling = sorted(telling, key=lambda name: (within[name] / counts[name], counts[name]))[:MAX_CANDIDATES]
     for size in range(1, MAX_CROSSED + 1):
         for names in sorted(combinations(telling, size), key=lambda names: np.prod([counts[name] for name in names])):
-            yield listed(names), _by_columns(units, names)
+            yield listed(names), _by_columns(units, {name: classes[name] for name in names})
     # Labels such as "case, young" may be the only record of the category.
     parts = [re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", name) for name in strata.names]
     if len(set(map(len, parts))) == 1 and len(np.unique(stratum)) == len(parts):
@@ -89,9 +104,21 @@ def _crossings(units: Records, strata: Strata, stratum: IntArray, outcome: str) 
             yield crossed, _by_label(units, sampling.stratum, np.unique(rest, return_inverse=True)[1])
 
 
-def _by_columns(units: Records, names: tuple[str, ...]) -> Classify:
-    values = {name: np.unique(units[name]) for name in names}
+def _band_tops(values: FloatArray, stratum: IntArray, response: FloatArray) -> FloatArray:
+    """Where a number was sampled in bands, no stratum spans their borders. Cases or controls alone may be banded."""
+    is_binary = np.isin(response, (0, 1)).all()
+    found = []
+    for rows in (np.full(len(values), True), *((response == 0, response == 1) if is_binary else ())):
+        order = np.argsort(values[rows], kind="stable")
+        ranked, strata = values[rows][order], stratum[rows][order]
+        highest = np.full(strata.max() + 1, -np.inf)
+        np.maximum.at(highest, strata, ranked)
+        reach = np.maximum.accumulate(highest[strata])
+        found.append(np.append(ranked[:-1][reach[:-1] < ranked[1:]], values.max()))
+    return max(found, key=len)
 
+
+def _by_columns(units: Records, values: dict[str, FloatArray]) -> Classify:
     def key(records: Records) -> IntArray:
         keys = np.zeros(len(records), dtype=np.int64)
         for name, distinct in values.items():
