@@ -69,7 +69,7 @@ def _summary(evidence: UtilityEvidence) -> Section:
     if changed := [(analysis, term) for analysis in evidence.declared for term in analysis.changes]:
         blocks.append(_changes(changed))
     if evidence.sampled_records:
-        blocks.append(Notice(f"Undeclared analyses and pMSE use a sample of {evidence.sampled_records:,} records."))
+        blocks.append(Notice(f"The subgroup scan and pMSE use a sample of {evidence.sampled_records:,} records."))
     return Section(
         "Will it mislead?",
         "Each analysis is run on the confidential data and on the released files. Interval overlap is 1 when the two "

@@ -111,7 +111,7 @@ class UtilityEvidence(Frozen):
     subgroups: tuple[SubgroupOverlap, ...]
     """Worst first."""
     sampled_records: int | None
-    """Set where a large file's battery, pMSE and two-way tables used a sample."""
+    """Set where a large file's subgroup scan, pMSE and two-way tables used a sample."""
     propensity: Propensity | None
     two_way: TwoWayTables | None
     distributions: tuple[Distribution, ...]

@@ -13,6 +13,7 @@ from sdcportal.engine.progress import Progress, part, unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.utility.battery import Battery
+from sdcportal.engine.utility.bench import Bench
 from sdcportal.engine.utility.compare import compare
 from sdcportal.engine.utility.group_tables import group_tables
 from sdcportal.engine.utility.propensity import propensity
@@ -20,7 +21,7 @@ from sdcportal.engine.utility.scan import worst_subgroups
 from sdcportal.engine.utility.tables import distribution, two_way_tables
 
 MAX_RECORDS = 30_000
-"""Declared analyses and distributions use every record. The other measures use a sample of a larger file."""
+"""A sample of a larger file picks the battery, and gives the measures that the policy does not judge."""
 _PROPENSITY_FILES = 2
 
 
@@ -37,14 +38,16 @@ def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unw
     battery = Battery(sample, {analysis.outcome for analysis in plan.analyses})
     queries = battery.queries()
     supplement = battery.supplement(synthesized, queries)
+    # A sample's intervals are wider than an analyst's, and would overlap more.
+    bench = replace(battery.bench, observed=comparison.observed, files=comparison.files)
     kept = [
         name for name in dict.fromkeys([*battery.focus, *battery.others, *sorted(answers)]) if name not in synthesized
     ]
     return UtilityEvidence(
         synthesized=comparison.synthesized,
         declared=tuple(declared),
-        battery=_answered(battery, queries, comparison, part(progress, 0.3, 0.55)),
-        supplement=_answered(battery, supplement, comparison, part(progress, 0.55, 0.6)),
+        battery=_answered(bench, queries, comparison, part(progress, 0.3, 0.55)),
+        supplement=_answered(bench, supplement, comparison, part(progress, 0.55, 0.6)),
         subgroups=worst_subgroups(battery, queries + supplement, synthesized, part(progress, 0.6, 0.9)),
         sampled_records=None if sample is comparison else MAX_RECORDS,
         propensity=propensity(sample.pairs()[:_PROPENSITY_FILES], worst_first, kept) if synthesized else None,
@@ -71,14 +74,14 @@ def _is_calibrated_to(analysis: Analysis, plan: Plan) -> bool:
 
 
 def _answered(
-    battery: Battery, queries: Sequence[Query], comparison: Comparison, progress: Progress
+    bench: Bench, queries: Sequence[Query], comparison: Comparison, progress: Progress
 ) -> tuple[AnalysisComparison, ...]:
     """An analysis that the observed data cannot bear says nothing about the files, so it is dropped."""
     results = []
     for done, query in enumerate(queries):
         progress(done / len(queries))
         touched = _touches(query.mentions(), comparison)
-        results.append(battery.bench.compare(query).model_copy(update={"touched": touched}))
+        results.append(bench.compare(query).model_copy(update={"touched": touched}))
     return tuple(result for result in results if result.overlap is not None)
 
 

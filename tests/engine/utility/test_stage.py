@@ -166,7 +166,7 @@ def test_protected_variables_are_analysed_as_released():
     assert outcomes[0] == outcomes[1]
 
 
-def test_a_large_file_is_sampled_for_all_but_the_declared_analyses(monkeypatch):
+def test_a_large_file_is_judged_on_all_of_its_records(monkeypatch):
     monkeypatch.setattr(stage, "MAX_RECORDS", 300)
     evidence = measured(people(), [people()], analyses=[PRESSURE])
-    assert (evidence.declared[0].records, evidence.battery[0].records, evidence.sampled_records) == (1500, 300, 300)
+    assert (evidence.declared[0].records, evidence.battery[0].records, evidence.sampled_records) == (1500, 1500, 300)
