@@ -34,9 +34,11 @@ def search(options: argparse.Namespace) -> int:
     check_unused(options.out)
     inputs = Inputs.read(options)
     prepared = prepare(inputs)
+    start = starting_point(inputs.plan)
+    preflight(prepared.records, start.applied_to(inputs.plan))
     chains = imputations(inputs, prepared)
     attempt = partial(try_recipe, prepared, chains, inputs.earlier, inputs.plan)
-    first = attempt(starting_point(inputs.plan), inputs.seed, deadline, progress_line("Trying the first recipe"))
+    first = attempt(start, inputs.seed, deadline, progress_line("Trying the first recipe"))
     jobs = [partial(attempt, each, inputs.seed, deadline) for each in proposals(prepared.records, inputs.plan, first)]
     result = SearchResult(version=1, trials=(first, *spread(jobs, inputs.workers, progress_line("Trying the others"))))
 

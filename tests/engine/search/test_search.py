@@ -8,7 +8,9 @@ from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.search import SearchResult, Trial, Variation
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.plan.variables import VariablePlan
-from tests.records import plan_of
+from sdcportal.engine.search.proposals import proposals
+from tests.comparisons import people, plan_with
+from tests.records import plan_of, records_of
 from tests.small_study import PLAN, small_study
 
 
@@ -34,6 +36,19 @@ def test_the_most_useful_passing_recipe_wins_and_coarsening_is_a_last_resort():
 
 def test_where_nothing_passes_the_obstacle_is_named():
     assert "Matches: Coarsen it." in result_of(trial(0.2, 0.9, "failed")).conclusion
+
+
+def test_only_a_variable_that_an_intruder_knows_is_tried_unsynthesised():
+    plan = plan_with(policy={"intruders": {"friend": ["age", "race"]}})
+    tried = proposals(records_of(people(100), plan), plan, trial(0.01, 0.9))
+    assert {each.synthesis.variables for each in tried} == {None, ("age", "sex")}
+
+
+def test_a_plan_with_nothing_to_synthesise_is_refused_before_any_trial(tmp_path, capsys):
+    (tmp_path / "data.csv").write_text("a\n1\n2\n")
+    (tmp_path / "plan.toml").write_text('[variables]\na = { role = "clinical" }')
+    assert main(["search", f"{tmp_path}/data.csv", f"--plan={tmp_path}/plan.toml", f"--out={tmp_path}/out"]) == 2
+    assert "nothing to synthesise" in capsys.readouterr().err
 
 
 @pytest.fixture
