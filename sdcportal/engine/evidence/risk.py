@@ -170,6 +170,7 @@ class RiskEvidence(Frozen):
     """What the default intruder knows: withholding a variable does not make it unknown."""
     findable: Findable
     synthesized: tuple[str, ...]
+    design: tuple[str, ...] = ()
     intruders: tuple[IntruderRisk, ...]
     giveaways: tuple[Giveaway, ...]
     """One for each synthesised variable, worst first."""

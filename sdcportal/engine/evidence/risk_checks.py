@@ -1,11 +1,10 @@
 """The policy's limits on risk, set against the evidence."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.check import Check, Status, share_against, status_of
-from sdcportal.engine.evidence.risk import Floor, IntruderRisk, MatchRisk, Proxy, RiskEvidence, Source
+from sdcportal.engine.evidence.risk import Floor, Giveaway, IntruderRisk, MatchRisk, Proxy, RiskEvidence, Source
 from sdcportal.engine.plan.policy import Policy
 
 Measure = Literal["expected", "true"]
@@ -123,7 +122,7 @@ def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measu
         return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
     if proxies := harmful_proxies(evidence, intruder, policy):
         causes = "; ".join(f'"{proxy.key}" can be read from {source_words(proxy)}' for proxy in proxies[:3])
-        return f"{causes}. {_withhold(proxy.column for proxy in proxies)}"
+        return f"{causes}. {_withhold(evidence, [(proxy.key, proxy.column) for proxy in proxies])}"
     if max(_rate(attempt, measure) for attempt in intruder.attempts) * evidence.records <= _LUCKY_PICKS:
         return f"Among only {evidence.records} records, lucky guesses can give that. Coarsen or withhold a key."
     if evidence.files > 1 and all(
@@ -147,7 +146,7 @@ def _giveaway_check(evidence: RiskEvidence, policy: Policy) -> Check:
     if not evidence.synthesized:
         findings = ["Nothing is synthesised, so a kept column has nothing to give away."]
     elif share > limit:
-        findings.append(_giveaway_remedy([giveaway.sources[0] for giveaway in named]))
+        findings.append(_giveaway_remedy(evidence, list(named)))
     return Check(
         key="giveaways",
         question="risk",
@@ -159,13 +158,21 @@ def _giveaway_check(evidence: RiskEvidence, policy: Policy) -> Check:
     )
 
 
-def _giveaway_remedy(sources: list[Source]) -> str:
-    columns = [source.column for source in sources if source.through != "earlier"]
-    if not columns:
+def _giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway]) -> str:
+    pairs = [(each.variable, each.sources[0].column) for each in giveaways if each.sources[0].through != "earlier"]
+    if not pairs:
         return "What is published cannot be taken back, so treat these keys as known: keep them and protect the others."
-    return _withhold(columns)
+    return _withhold(evidence, pairs)
 
 
-def _withhold(columns: Iterable[str]) -> str:
-    names = dict.fromkeys(columns)
-    return f"Withhold {listed(names)}, or synthesise {'it' if len(names) == 1 else 'them'} too."
+def _withhold(evidence: RiskEvidence, pairs: list[tuple[str, str]]) -> str:
+    """Each pair is a variable and the column that tells it. The design can be neither withheld nor synthesised."""
+    free = dict.fromkeys(column for _, column in pairs if column not in evidence.design)
+    fixed = {name: column for name, column in pairs if column in evidence.design}
+    remedies = [f"Withhold {listed(free)}, or synthesise {'it' if len(free) == 1 else 'them'} too."] if free else []
+    if fixed:
+        remedies.append(
+            f"Take {listed(dict.fromkeys(fixed.values()))} out of the design and the release, "
+            f"or release {listed(fixed)} unchanged and protect the other keys."
+        )
+    return " ".join(remedies)

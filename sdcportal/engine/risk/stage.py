@@ -41,6 +41,7 @@ def measure_risk(
         quasi=quasi,
         findable=released,
         synthesized=comparison.synthesized,
+        design=plan.design.mentions(),
         intruders=tuple(risk for risk, _ in measured),
         giveaways=giveaways(comparison, among_changed, part(progress, 0.7, 1)),
         giveaways_among_changed=among_changed,

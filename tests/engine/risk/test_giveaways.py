@@ -7,7 +7,7 @@ from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.risk.giveaways import giveaways
 from sdcportal.engine.risk.stage import measure_risk
-from tests.comparisons import PLAN, QUASI, coded_alike, comparison_of, people, scrambled
+from tests.comparisons import PLAN, QUASI, coded_alike, comparison_of, people, plan_with, scrambled
 from tests.records import plan_of
 from tests.reference import shared_frame
 
@@ -42,6 +42,14 @@ def test_weights_shared_within_a_sex_give_it_away():
     found = worst(frame, PLAN | {"design": {"weight": "w"}})
     assert (found.variable, found.sources[0].through) == ("sex", "weight")
     assert found.share > 0.9
+
+
+def test_a_design_column_gets_a_remedy_that_the_plan_allows():
+    frame, plan = people().assign(stratum=lambda f: f.sex + f.site), plan_with(design={"strata": "stratum"})
+    evidence, _ = measure_risk(comparison_of(frame, scrambled(frame, copies=1), plan=plan), plan)
+    sentence = risk_checks(evidence, plan.policy)[-1].sentence
+    assert 'Take "stratum" out of the design and the release, or release "sex" unchanged' in sentence
+    assert "Withhold" not in sentence
 
 
 def test_a_sum_of_two_columns_gives_age_away():
