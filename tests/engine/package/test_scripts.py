@@ -93,12 +93,13 @@ def test_the_untested_scripts_say_so_and_hold_no_raw_text(name):
     ("run", "estimator"), [(in_python, "semiparametric"), pytest.param(in_r, "weighted", marks=needs_r)]
 )
 def test_a_stratified_sample_is_not_analysed_naively(tmp_path, run, estimator):
-    sample, plan = sampled(people(5000).assign(stratum=lambda frame: frame.ill), {0: 150, 1: 400})
-    analysis = ANALYSIS | {"subset": None}
+    population = people(5000).assign(stratum=lambda frame: frame.sex + frame.ill.astype(str))
+    sample, plan = sampled(population, {"f0": 150, "f1": 400, "m0": 100, "m1": 300})
+    sample["age"] = sample.age.mask((sample.ill == 1) & (sample.psu == 1))
+    analysis = ANALYSIS | {"predictors": ["age", "sex"], "subset": "race != 'c'"}
     unpacked(release_of(sample, plan | {"analyses": [analysis]}, copies=2)[1], tmp_path)
-    found, expected = run(tmp_path)[COLUMNS].values, by_the_engine(tmp_path, analysis, estimator=estimator)
-    assert found[:, 0] == pytest.approx(expected[:, 0], rel=1e-5)
-    assert found[:, 1] == pytest.approx(expected[:, 1], rel=0.02)
+    expected = by_the_engine(tmp_path, analysis, estimator=estimator)
+    assert run(tmp_path)[COLUMNS].values == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_release_without_analyses_still_gets_an_example(tmp_path):

@@ -53,11 +53,13 @@ class Language(ABC):
 
     def stratum_weight(self, sizes: Sequence[tuple[str, int, int]]) -> str:
         """N/n, given each sampling stratum's name, N and n."""
+        return " + ".join(f"{self.in_stratum(level)} * {size} / {n}" for level, size, n in sizes)
+
+    def in_stratum(self, level: str) -> str:
         sampling = self.manifest.codebook.design.sampling
         assert sampling is not None
         name, categorical = sampling.stratum, self.manifest.codebook[sampling.stratum].categorical
-        tests = (Among(name, (level,)) if categorical else Compared(name, "==", float(level)) for level, _, _ in sizes)
-        return " + ".join(f"{self.test(test)} * {size} / {n}" for test, (_, size, n) in zip(tests, sizes, strict=True))
+        return self.test(Among(name, (level,)) if categorical else Compared(name, "==", float(level)))
 
     def _stored(self, name: str, level: str, file_format: str) -> str:
         """A level as the package's own file holds it: a number, or text."""

@@ -45,7 +45,7 @@ def analysis_scripts(files: Sequence[Records], manifest: Manifest, analyses: Seq
         "clusters": design.psu or design.family,
         "surveyed": surveyed,
         "sizes": sizes,
-        "student": analysis.is_regression if surveyed else analysis.model in ("linear", "mean"),
+        "student": (analysis.is_regression and not sizes) if surveyed else analysis.model in ("linear", "mean"),
         "complete_df": residual_df(survey_of(files[0]), rows, len(example.terms)),
         "few_df": FEW_DF,
     }
