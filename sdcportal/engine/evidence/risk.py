@@ -17,6 +17,7 @@ Strategy = Literal[
     "trusted_keys",
     "blanks",
     "proxies",
+    "proxies_and_commonest",
 ]
 Channel = Literal["values", "skips", "weight", "earlier", "combination"]
 
@@ -33,6 +34,7 @@ STRATEGY_WORDS: dict[Strategy, str] = {
     "trusted_keys": "ignores only the keys that synthesis changed most",
     "blanks": "lets a blank match anything",
     "proxies": "reads keys from other columns that follow them closely",
+    "proxies_and_commonest": "reads keys from other columns, and uses the commonest answers for the rest",
 }
 
 

@@ -45,9 +45,8 @@ def floor_warning(floor: Floor, policy: Policy) -> str | None:
 
 
 def harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Policy) -> list[Proxy]:
-    """The kept columns through which this intruder passes a limit."""
-    attempt = next((each for each in intruder.attempts if each.strategy == "proxies"), None)
-    if attempt is None or not _exceeded(attempt, policy):
+    """The kept columns through which this intruder exceeds a limit."""
+    if not any(_exceeded(each, policy) for each in intruder.attempts if each.strategy.startswith("proxies")):
         return []
     return [proxy for proxy in intruder.proxies if proxy.column not in (*evidence.synthesized, *intruder.keys)]
 
@@ -121,8 +120,9 @@ def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measu
             return _floor_sentence(floor, measure, limit)
         return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
     if proxies := harmful_proxies(evidence, intruder, policy):
-        causes = "; ".join(f'"{proxy.key}" can be read from {source_words(proxy)}' for proxy in proxies[:3])
-        return f"{causes}. {_withhold(evidence, [(proxy.key, proxy.column) for proxy in proxies])}"
+        others = f", and {len(proxies) - 1} more of the keys from other columns" if len(proxies) > 1 else ""
+        cause = f'"{proxies[0].key}" can be read from {source_words(proxies[0])}{others}'
+        return f"{cause}. {_withhold(evidence, [(proxy.key, proxy.column) for proxy in proxies])}"
     if max(_rate(attempt, measure) for attempt in intruder.attempts) * evidence.records <= _LUCKY_PICKS:
         return f"Among only {evidence.records} records, lucky guesses can give that. Coarsen or withhold a key."
     if evidence.files > 1 and all(

@@ -51,15 +51,16 @@ def attempts(keys: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
         yield "blanks", [_through_blanks(keys, rows)]
 
 
-def through_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> Matches:
-    """The best match on the proxies and the kept keys, with or without the synthesised keys that have no proxy."""
+def through_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
+    """Matching on the proxies and the kept keys, without and then with the synthesised keys that have no proxy."""
     rows, kept = len(keys[0].released[0]), [key for key in keys if not key.replaced]
     whole = [proxy for proxy in proxies if np.isnan(proxy.released[0]).mean() <= PROXY_GAPS]
-    found = []
-    for used in (proxies, whole) if 0 < len(whole) < len(proxies) else (proxies,):
-        others = [_consensus(key) for key in keys if key.replaced and all(key.name != each.name for each in used)]
-        found += [_nearest([*kept, *used, *more], 0, rows) for more in (([], others) if others else ([],))]
-    return max(found, key=lambda matches: matches.chance.sum())
+    choices = (proxies, whole) if 0 < len(whole) < len(proxies) else (proxies,)
+    found = [(_nearest([*kept, *used], 0, rows), used) for used in choices]
+    matches, used = max(found, key=lambda entry: entry[0].chance.sum())
+    yield "proxies", [matches]
+    if others := [_consensus(key) for key in keys if key.replaced and all(key.name != each.name for each in used)]:
+        yield "proxies_and_commonest", [_nearest([*kept, *used, *others], 0, rows)]
 
 
 def _per_copy(keys: Sequence[Key], files: int, rows: int) -> list[Matches]:

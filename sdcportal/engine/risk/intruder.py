@@ -91,7 +91,7 @@ def _searches(
     """Each strategy, whether it uses the earlier releases, and its matches."""
     yield from ((strategy, False, found) for strategy, found in attempts(keys))
     if proxies:
-        yield "proxies", False, [through_proxies(keys, proxies)]
+        yield from ((strategy, False, found) for strategy, found in through_proxies(keys, proxies))
     if comparison.earlier:
         yield from ((strategy, True, found) for strategy, found in attempts(with_earlier(keys, known, comparison)))
 

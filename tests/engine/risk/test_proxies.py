@@ -64,6 +64,13 @@ def test_a_noisy_copy_undoes_synthesis_although_it_gives_no_value_away():
     assert evidence.intruders[0].most_expected.strategy == "proxies"
 
 
+def test_a_proxy_is_also_joined_to_the_keys_that_synthesis_hardly_changed():
+    frame = people().assign(born=lambda f: 2024 - f.age)
+    (intruder,) = measure_risk(comparison_of(frame, scrambled(frame, ["age"], 1)), plan_with())[0].intruders
+    assert intruder.most_true.strategy == "proxies_and_commonest"
+    assert intruder.most_true.true_rate == pytest.approx(np.mean(~frame.duplicated(list(QUASI), keep=False)))
+
+
 def test_a_kept_copy_undoes_bands():
     frame = people().assign(born=lambda f: 2024 - f.age)
     plan = plan_of({"variables": {"age": {"role": "quasi", "bands": [40, 60]}}})
