@@ -8,10 +8,22 @@ const CHART_CONFIG = {
   modeBarButtons: [["toImage", "resetScale2d"]],
 };
 
-function draw(plot) {
+const PLOTLY_ADDRESS = document.currentScript.dataset.plotly;
+let plotlyLoaded;
+
+// Plotly is large, so it is fetched only for a page's first chart. The offline report carries it along.
+function loadPlotly() {
+  plotlyLoaded ??= new Promise((onload) =>
+    document.head.append(Object.assign(document.createElement("script"), { src: PLOTLY_ADDRESS, onload })),
+  );
+  return plotlyLoaded;
+}
+
+async function draw(plot) {
   nearView.unobserve(plot);
   const { data, layout } = JSON.parse(plot.dataset.figure);
   delete plot.dataset.figure;
+  if (!window.Plotly) await loadPlotly();
   return Plotly.newPlot(plot, data, layout, CHART_CONFIG);
 }
 

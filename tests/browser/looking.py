@@ -13,6 +13,8 @@ def look_at(page, name):
     page.wait_for_load_state()
     # After a resize, Chromium scrolls back to a focused field in the middle of the next click.
     page.evaluate("document.activeElement.blur()")
+    page.evaluate("document.querySelectorAll('[data-figure]').forEach((plot) => plot.checkVisibility() && draw(plot))")
+    page.wait_for_function("() => !document.querySelector('[data-height]:not([data-figure]):empty')")
     _picture(page, name)
     found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
@@ -26,7 +28,4 @@ def look_at(page, name):
 
 def _picture(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
-        page.evaluate(
-            "Promise.all([...document.querySelectorAll('[data-figure]')].map((plot) => draw(plot))).then(() => {})"
-        )
         page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)

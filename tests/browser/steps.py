@@ -11,6 +11,7 @@ RUN_MILLISECONDS = 600_000
 
 def click(page, name):
     page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+    page.wait_for_load_state()
 
 
 def step(page, title):
@@ -70,9 +71,6 @@ def look_at_evidence(page, look, prefix="tab"):
     sent = []
     for link in page.locator("nav.tabs a[href*='?tab=']").evaluate_all("links => links.map((link) => link.href)"):
         sent.append(page.goto(link).text())
-        if (charts := page.locator(".chart:visible")).count():
-            charts.first.scroll_into_view_if_needed()
-            expect(charts.first.locator(".main-svg").first).to_be_visible()
         look(page, f"{prefix}-{link.rpartition('=')[2]}")
     return "".join(sent)
 
