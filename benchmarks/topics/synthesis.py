@@ -83,13 +83,6 @@ def other_data() -> Iterator[Result]:
         yield Result(f"{study.name}, calibrated", str(ours), "more overlap and less risk", truer and safer)
 
 
-def strengths() -> Iterator[Result]:
-    study = adults()
-    for strength in (0, 0.25):
-        score = _score(study, lambda seed, s=strength: cpu_seconds(partial(study.copies, seed, strength=s)))
-        yield Result(f"Strength {strength}", str(score))
-
-
 def ten_times_the_rows() -> Iterator[Result]:
     """Ten synthetic files are stacked, as mere repeats would be easier to predict than real records."""
     study = adults()
@@ -112,13 +105,4 @@ def ten_times_the_rows() -> Iterator[Result]:
         )
 
 
-CASES = [
-    beside_synthpop,
-    other_data,
-    strengths,
-    ten_times_the_rows,
-    small_and_wide,
-    in_and_out,
-    planted_outliers,
-    coverage,
-]
+CASES = [beside_synthpop, other_data, ten_times_the_rows, small_and_wide, in_and_out, planted_outliers, coverage]

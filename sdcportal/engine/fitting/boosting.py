@@ -170,9 +170,7 @@ def _screen(
     """Make active the columns that best explain what is left, judged on this fold's training rows alone."""
     gains = np.zeros(len(every))
     if len(every) > len(active):
-        sums, starts = _histograms(
-            codes, sizes, sample, slopes, every, np.zeros(len(sample), np.uint64), len(gains[:1])
-        )
+        sums, starts = _histograms(codes, sizes, sample, slopes, every, np.zeros(len(sample), np.uint64), np.int64(1))
         cut, order, work = np.zeros(CUT_WORDS, np.int64), np.zeros(256, np.int64), np.zeros((3, 256))
         for column in every:
             histogram = sums[0, starts[column] : starts[column + 1]]

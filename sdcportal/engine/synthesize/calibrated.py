@@ -21,7 +21,6 @@ from sdcportal.engine.synthesize.sequence import Sampler
 MIN_ROWS = 40
 MOMENTS_PER_RECORD = 0.6
 """At full strength."""
-DECLARED_TERMS_PER_RECORD = 0.2
 TOLERANCE = 0.15
 SCORE_TOLERANCE = 0.04
 """The root mean square gaps, in standard errors, at which matching stops."""
@@ -44,7 +43,7 @@ def calibrate(
     if len(rows) < MIN_ROWS:
         note = f"With under {MIN_ROWS} records, calibration would give true values away, so there was none."
         return Calibrated([sampler.draw(rows, rng) for _ in range(plan.copies)], None, (note,))
-    declared = fit_declared(records, plan, sampler.names, int(DECLARED_TERMS_PER_RECORD * len(rows)))
+    declared = fit_declared(records, plan, sampler.names)
     mentioned = {*(name for analysis in plan.analyses for name in analysis.mentions()), *sampler.within}
     allowed = max(int(strength * MOMENTS_PER_RECORD * len(rows)) - declared.terms, 0)
     moments = choose_moments(records, sampler.models, mentioned, allowed, rng)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.inference.analyses import fit_analysis
 from sdcportal.engine.inference.fit import Fit
@@ -14,6 +14,9 @@ from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.sequence import filled
+
+TERMS_PER_RECORD = 0.2
+MAX_TERMS = 600
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,10 @@ class Declared:
         return np.nan_to_num(scores, copy=False)
 
 
-def fit_declared(records: Records, plan: Plan, changing: tuple[str, ...], at_most: int) -> Declared:
-    """Up to `at_most` terms. One that rests on a few records is left out, as matching it would give their values."""
+def fit_declared(records: Records, plan: Plan, changing: tuple[str, ...]) -> Declared:
+    """A term that rests on a few records is left out, as matching it would give their values."""
     (released,) = protect([records], records, plan)
-    fits, notes = [], []
+    fits, notes, at_most = [], [], min(TERMS_PER_RECORD * len(records), MAX_TERMS)
     for analysis in plan.analyses:
         if not set(changing).intersection(analysis.mentions()):
             continue
@@ -62,11 +65,13 @@ def fit_declared(records: Records, plan: Plan, changing: tuple[str, ...], at_mos
         with np.errstate(invalid="ignore"):
             effective_records = squares.sum(axis=0) ** 2 / (squares**2).sum(axis=0)
         terms = np.flatnonzero((effective_records >= MIN_CELL) & (fit.se > 0) & ~fit.unstable)
-        if not 0 < len(terms) <= at_most:
-            notes.append(f'There are too few records to calibrate "{analysis.name}" safely, so it is not calibrated.')
+        if len(terms) > at_most:
+            notes.append(f'"{analysis.name}" has too many estimates to calibrate safely, so it is not calibrated.')
             continue
-        if left_out := [term for number, term in enumerate(fit.terms) if number not in terms]:
-            notes.append(f'In "{analysis.name}", too few records bear on {listed(left_out)} to calibrate it safely.')
-        fits.append((fit, terms))
+        if len(terms) < len(fit.terms):
+            share = f"{len(fit.terms) - len(terms)} of the {len(fit.terms)} estimates"
+            notes.append(f'Too few records bear on {share} of "{analysis.name}" to calibrate them safely.')
+        if len(terms):
+            fits.append((fit, terms))
         at_most -= len(terms)
     return Declared(records, plan, tuple(fits), tuple(notes))

@@ -24,11 +24,11 @@ class Sampler:
         self.names = in_drawing_order(records.codebook, models, within)
         """Every column that changes: the drawn ones, and those computed from them."""
         self.records = _with_skips_following_gates(records, self.names)
-        self.constraints = Constraints(self.records, redrawn=self.names)
+        self._constraints = Constraints(self.records, redrawn=self.names)
         self._stays_blank = {
             name: records.missing(name) | (records.off_instrument(name) & np.isnan(records[name])) for name in models
         }
-        self._bound = [name for name in models if self.constraints.binds(name)]
+        self._bound = [name for name in models if self._constraints.binds(name)]
         self._already_broken = self._broken(Draft(self.records, np.arange(len(records))))
 
     def draw(self, rows: IntArray, rng: np.random.Generator, progress: Progress = unwatched) -> Draft:
@@ -70,10 +70,10 @@ class Sampler:
         return draft
 
     def _values(self, name: str, draft: Draft, rng: np.random.Generator) -> FloatArray:
-        return self.constraints.draw(name, draft, lambda some: self.models[name].draw(draft.take(some), rng), rng)
+        return self._constraints.draw(name, draft, lambda some: self.models[name].draw(draft.take(some), rng), rng)
 
     def _broken(self, draft: Draft) -> IntArray:
-        return sum((self.constraints.broken(name, draft) for name in self._bound), np.zeros(len(draft), dtype=int))
+        return sum((self._constraints.broken(name, draft) for name in self._bound), np.zeros(len(draft), dtype=int))
 
 
 def filled(draft: Draft) -> Records:

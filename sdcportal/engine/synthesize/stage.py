@@ -61,12 +61,8 @@ def synthesize(
         drafts, calibration, notes = calibrate(sampler, plan, settings.strength, rng, drawing)
     else:
         drafts, calibration, notes = [], None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
-        while len(drafts) < plan.copies:
-            drafts.append(
-                sampler.draw(rows, rng, part(drawing, len(drafts) / plan.copies, (len(drafts) + 1) / plan.copies))
-            )
+        for done in range(plan.copies):
+            drafts.append(sampler.draw(rows, rng, part(drawing, done / plan.copies, (done + 1) / plan.copies)))
     copies = [filled(draft) for draft in drafts]
-    report = report_on(completed, copies, drawn, settings)
-    return copies, report.model_copy(
-        update={"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
-    )
+    findings = {"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
+    return copies, report_on(completed, copies, drawn, settings).model_copy(update=findings)
