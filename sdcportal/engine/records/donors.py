@@ -27,7 +27,9 @@ def lendable(values: FloatArray, variable: Variable) -> FloatArray:
         return values
     order = np.argsort(values, kind="stable")
     ranked = values[order]
-    ranked[:MIN_CELL], ranked[-MIN_CELL:] = ranked[:MIN_CELL].mean(), ranked[-MIN_CELL:].mean()
+    for end in (ranked[:MIN_CELL], ranked[-MIN_CELL:]):
+        # The mean of equal numbers can round to one beside them, which would upset the order.
+        end[:] = end.mean().clip(end[0], end[-1])
     counts = np.unique(ranked, return_counts=True)[1]
     rare = np.flatnonzero(np.repeat(counts < MIN_CELL, counts))
     ranked[rare] = (ranked[rare - 1] + ranked[rare + 1]) / 2

@@ -86,3 +86,10 @@ def test_no_rare_number_is_lent_as_it_is():
     lent = lendable(values, records_of({"x": values}).variable("x"))
     assert set(lent) & set(values) == {0.5}
     assert lent.max() < 3e5
+
+
+def test_a_common_number_at_either_end_is_lent_exactly():
+    variable = records_of({"x": [np.pi]}).variable("x")
+    for top in np.random.default_rng(3).uniform(1, 2, 100):
+        lent = lendable(np.concatenate([[-top] * 6, np.linspace(-0.9, 0.9, 20), [top] * 6]), variable)
+        assert (np.abs(lent) == top).sum() == 12
