@@ -19,6 +19,7 @@ from sdcportal.engine.geography.partition import Partition, intersect
 from sdcportal.engine.geography.places import find_places
 from sdcportal.engine.geography.published import aligned_with
 from sdcportal.engine.geography.tracts import positions, subdivided, tract_ids, tracts_of
+from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.geography import Geography
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
@@ -134,5 +135,7 @@ def _attached(
             name=name, type="number", role="clinical", label=label, section=SECTION, decimals=places
         )
         columns[name], skips[name] = column.copy(), blank
-    codebook = Codebook(variables=variables, rules=records.codebook.rules, design=records.codebook.design)
+    # Values drawn to meet a rule about the tract would point to it.
+    rules = tuple(rule for rule in records.codebook.rules if geography.tract not in parse(rule).names)
+    codebook = Codebook(variables=variables, rules=rules, design=records.codebook.design)
     return Records(codebook, columns, skips)

@@ -28,8 +28,8 @@ def crosswalk_of(*frames, limits=SAFE_HARBOR, published=(), **columns):
     return made, pd.read_csv(io.BytesIO(made.csv), dtype={"tract": str}, index_col="tract")
 
 
-def linked_of(tracts, data, published=(), policy=None, seed=0, **geography):
+def linked_of(tracts, data, published=(), policy=None, seed=0, rules=(), **geography):
     """`data` has its tracts under "home"."""
-    content = {"geography": COLUMNS | {"tract": "home"} | geography, "policy": policy or {}}
+    content = {"geography": COLUMNS | {"tract": "home"} | geography, "policy": policy or {}, "rules": rules}
     records = records_of(data, content)
     return link_tracts(records, uploaded(tracts), plan_of(content), published, np.random.default_rng(seed), unwatched)

@@ -63,6 +63,11 @@ def test_evidence_beats_its_baselines_and_names_no_tract(linked):
     assert not any(f"{quote}{tract}" in shown for tract in TRACTS["tract"] for quote in "'\"")
 
 
+def test_a_rule_about_the_tract_leaves_with_it():
+    linked = linked_of(TRACTS, patients().astype(int), rules=["home > 0", "age > 0"])
+    assert linked.records.codebook.rules == ("age > 0",)
+
+
 def test_a_stricter_policy_fails_a_finished_run(linked):
     assert failed(linked.evidence, min_cluster_records=200) == ["tracts:records"]
     assert failed(linked.evidence, cluster_people_above=linked.evidence.smallest.people) == ["tracts:people"]
