@@ -1,7 +1,9 @@
 """What the Stata, SPSS and SAS writers share. Each of those formats is a dictionary followed by rows of one width.
 
-ReadStat can write them too, but cell by cell, only to a file on disk, with the time of writing inside, and without
-SAS's special missing values. Here a column is one array operation.
+They are written here because no library call does the job. A skip needs a special missing value, which neither
+`pyreadstat.write_xport` nor `DataFrame.to_stata` can write. pyreadstat's Stata and SPSS writers can, but only to a
+path, which would put an unreviewed candidate on disk unencrypted. They also stamp the time, so that one seed would
+not give the same bytes, and take about ten times as long (`python -m benchmarks tables.writing`).
 """
 
 import numpy as np

@@ -1,4 +1,7 @@
-"""Writing a SAS transport file of version 8 (SAS technical paper TS-140), and a program for its value labels."""
+"""Writing a SAS transport file of version 8 (SAS technical paper TS-140), and a program for its value labels.
+
+`fixed_width` says why no library does this.
+"""
 
 import struct
 from itertools import accumulate

@@ -1,4 +1,7 @@
-"""Writing an SPSS system file in UTF-8 with bytecode compression (GNU PSPP Developers' Guide, "System File Format")."""
+"""Writing an SPSS system file in UTF-8 with bytecode compression (GNU PSPP Developers' Guide, "System File Format").
+
+`fixed_width` says why no library does this.
+"""
 
 import struct
 import sys

@@ -1,4 +1,7 @@
-"""Writing Stata's format 118, which Stata 14 and later read (`help dta`)."""
+"""Writing Stata's format 118, which Stata 14 and later read (`help dta`).
+
+`fixed_width` says why no library does this.
+"""
 
 import re
 import struct
