@@ -11,6 +11,7 @@ from sdcportal.engine.evidence.cells import shown
 from sdcportal.engine.evidence.geography import GeographyEvidence, IndexRecipe, RecordCounts
 from sdcportal.engine.geography.audit import audit
 from sdcportal.engine.geography.cluster import cluster_tracts
+from sdcportal.engine.geography.copies import refuse_copies
 from sdcportal.engine.geography.fidelity import compare_groupings
 from sdcportal.engine.geography.groups import BLANK
 from sdcportal.engine.geography.index import fit_index
@@ -60,6 +61,7 @@ def link_tracts(
             f'No value of "{geography.tract}" is an id in "{geography.id}" of the tract table. '
             "Both should hold 11-digit FIPS codes (state, county and tract) of the same census."
         )
+    refuse_copies(records, homes, tracts)
 
     elsewhere, places = np.zeros(len(records), dtype=bool), []
     for place in find_places(records, homes, tracts, tract_table, geography, part(progress, 0, 0.05)):

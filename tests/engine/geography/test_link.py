@@ -68,6 +68,17 @@ def test_a_rule_about_the_tract_leaves_with_it():
     assert linked.records.codebook.rules == ("age > 0",)
 
 
+@pytest.mark.parametrize(
+    "copy",
+    [TRACTS["tract"].astype(int), TRACTS["tract"].astype(int) * 10 + 1, TRACTS["median_income"]],
+    ids=["id", "block group", "feature"],
+)
+def test_a_released_copy_of_the_tract_or_its_features_is_refused(copy):
+    data = patients()
+    with pytest.raises(InputError, match='can be read from "extra"'):
+        linked_of(TRACTS, data.assign(extra=data["home"].map(dict(zip(TRACTS["tract"], copy, strict=True)))))
+
+
 def test_a_stricter_policy_fails_a_finished_run(linked):
     assert failed(linked.evidence, min_cluster_records=200) == ["tracts:records"]
     assert failed(linked.evidence, cluster_people_above=linked.evidence.smallest.people) == ["tracts:people"]
