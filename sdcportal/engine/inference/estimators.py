@@ -18,11 +18,6 @@ from sdcportal.engine.inference.survey import labels_of
 from sdcportal.engine.plan.analyses import Analysis, Estimator
 from sdcportal.engine.records.records import Records
 
-_NOT_THE_RESPONSE = (
-    'The sampling strata do not follow from "{outcome}", alone or crossed with a released category, so the '
-    "semiparametric estimator does not apply. If the sample was drawn on it, check the stratum's column, and name "
-    "the variables that make it in design.sampling.defined_by."
-)
 _IGNORES_SAMPLING = (
     "Warning: the response-stratified sampling is ignored, so this describes the sample and not the population."
 )
@@ -50,7 +45,7 @@ def solve(sample: Sample, estimator: Estimator) -> Solution:
     if design.sampling:
         solution = _stratified_routine(sample, estimator)(sample)
         if estimator == "weighted" and sample.analysis.estimator is None and sample.analysis.is_regression:
-            return _noting(solution, _NOT_THE_RESPONSE.format(outcome=sample.analysis.outcome))
+            return _noting(solution, _why_not_semiparametric(sample))
         return _noting(solution, _IGNORES_SAMPLING) if estimator == "naive" else solution
     if estimator == "naive":
         return ordinary(sample)
@@ -76,7 +71,17 @@ def _stratified_routine(sample: Sample, estimator: Estimator) -> Callable[[Sampl
         return partial(semiparametric_families, strata=strata, ascertainment=link)
     if link:
         return partial(semiparametric, strata=strata, layout=link)
-    raise InputError(_NOT_THE_RESPONSE.format(outcome=sample.analysis.outcome))
+    raise InputError(_why_not_semiparametric(sample))
+
+
+def _why_not_semiparametric(sample: Sample) -> str:
+    if sample.records.codebook.design.family and sample.analysis.model == "linear":
+        return "For families, the semiparametric estimator has only a logistic model."
+    return (
+        f'The sampling strata do not follow from "{sample.analysis.outcome}", alone or crossed with a released '
+        "category, so the semiparametric estimator does not apply. If the sample was drawn on it, check the stratum's "
+        "column, and name the variables that make it in design.sampling.defined_by."
+    )
 
 
 def _sampled_on(records: Records, strata: Strata, analysis: Analysis) -> Layout | Ascertainment | None:

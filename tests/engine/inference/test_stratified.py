@@ -160,6 +160,10 @@ def test_strata_of_cluster_totals_solve_the_pseudo_likelihood():
     assert ours.se == pytest.approx(se, rel=1e-3)
 
 
+def test_a_linear_model_of_families_says_why_it_is_weighted():
+    assert "only a logistic model" in fit(*sampled_on_totals(), "linear", predictors=["x"]).notes[0]
+
+
 def test_large_families_get_enough_nodes():
     frame = clusters(size=60, count=40, sigma=2.5)
     frame = frame.assign(first=(frame.index % 60 == 0).astype(int), stratum=frame.groupby("id").ill.transform("first"))
