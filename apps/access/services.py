@@ -31,6 +31,7 @@ def archive_for(user: User, release: Release) -> bytes:
         release = _locked(release)
         refuse_if(policies.why_cannot_use(user, release))
         acceptance = selectors.acceptance_of(user, release.study)
+        assert acceptance is not None
         release.downloads.create(user=user, acceptance=acceptance, candidate_hash=run.candidate_hash)
         record(release.study_id, user, "release.downloaded", f"Downloaded {release}, with hash {run.candidate_hash}.")
     return archive

@@ -16,6 +16,7 @@ from apps.accounts.models import User
 
 # The first set-up of a second factor is left out, because nothing exists yet to confirm it with.
 _NEED_A_FRESH_CODE = ("mfa_deactivate_totp", "mfa_generate_recovery_codes")
+_OBVIOUS_NEWS = ("logged_in.txt", "recovery_codes_generated.txt")
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -34,7 +35,7 @@ class AccountAdapter(DefaultAccountAdapter):
         mail.post(user.email, "Reset your password", sentence, path)
 
     def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kw: Any) -> None:
-        if message_template != "account/messages/logged_in.txt":
+        if not message_template.endswith(_OBVIOUS_NEWS):
             super().add_message(request, level, message_template, *args, **kw)
 
 

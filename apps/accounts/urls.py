@@ -6,7 +6,7 @@ from allauth.mfa.recovery_codes import views as recovery
 from allauth.mfa.totp import views as totp
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.conf import settings
-from django.urls import path, re_path
+from django.urls import path, re_path, reverse_lazy
 
 from apps.accounts import views
 
@@ -21,10 +21,9 @@ urlpatterns = [
     path("accounts/password/set/", account.password_set, name="account_set_password"),
     path("accounts/reset/", account.password_reset, name="account_reset_password"),
     path("accounts/reset/sent/", views.reset_sent, name="account_reset_password_done"),
-    path("accounts/reset/done/", account.password_reset_from_key_done, name="account_reset_password_from_key_done"),
     re_path(
         r"^accounts/reset/(?P<uidb36>[0-9A-Za-z]+)-(?P<key>.+)/$",
-        account.password_reset_from_key,
+        account.PasswordResetFromKeyView.as_view(success_url=reverse_lazy("account_login")),
         name="account_reset_password_from_key",
     ),
     path("accounts/code/", mfa.authenticate, name="mfa_authenticate"),

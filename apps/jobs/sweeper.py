@@ -21,7 +21,7 @@ def sweep() -> None:
                     batch,
                     Batch.State.FAILED,
                     f"The worker stopped {job.attempt} times during “{job.title}”. "
-                    "The usual cause is too little memory for this data. Tell your administrator.",
+                    "The usual cause is too little memory or disk space for this data. Tell your administrator.",
                 )
             else:
                 services.enqueue(job)

@@ -35,7 +35,7 @@ def erase(user: User | None, study: Study) -> None:
     for batch in batches.filter(state=Batch.State.RUNNING):
         jobs.cancel(batch.id)
     published = [release.round.run.candidate_id for release in study.releases.filter(state=State.PUBLISHED)]
-    vault.erase(StoredFile.objects.filter(study_id=study.id).exclude(id__in=published))
+    vault.erase(StoredFile.objects.filter(study_id=study.id).exclude(id__in=list(filter(None, published))))
 
     # Plans name the answers of withheld variables, and the reviewers' comments and questions may quote the evidence.
     for model in (Checkup, Dismissal, Draft):

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 
+from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import connection
 
@@ -15,6 +16,10 @@ from sdcportal.celery import app
 LEAST_FREE_BYTES = 200_000_000
 
 logger = logging.getLogger(__name__)
+
+
+def disk_is_full() -> bool:
+    return min(shutil.disk_usage(folder).free for folder in (settings.HOME, tempfile.gettempdir())) < LEAST_FREE_BYTES
 
 
 def _database() -> None:
@@ -28,9 +33,8 @@ def _broker() -> None:
 
 
 def _storage() -> None:
-    folder = default_storage.path("")
-    tempfile.TemporaryFile(dir=folder).close()
-    if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+    tempfile.TemporaryFile(dir=default_storage.path("")).close()
+    if disk_is_full():
         raise OSError("The disk is nearly full.")
 
 

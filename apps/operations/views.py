@@ -2,9 +2,11 @@ from django import forms
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 
 from apps.operations import erasure
-from apps.operations.health import failing
+from apps.operations.health import disk_is_full, failing
+from apps.pages import errors
 from apps.pages.forms import posted
 from apps.pages.refusals import RefusedError, shown_on
 from apps.studies.access import StudyRequest, for_roles
@@ -19,6 +21,14 @@ class ErasureForm(forms.Form):
 def health(request: HttpRequest) -> HttpResponse:
     failed = failing()
     return JsonResponse({"healthy": not failed, "failing": failed}, status=503 if failed else 200)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """A full disk shows itself as any number of faults, in the database, the session or an upload's buffer."""
+    if not disk_is_full():
+        return errors.server_error(request)
+    context = {"title": "The portal’s disk is full", "sentence": "Tell your administrator, and then try again."}
+    return HttpResponse(render_to_string("errors/error.html", context), status=507)
 
 
 @for_roles(Role.COORDINATOR)

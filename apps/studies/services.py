@@ -24,6 +24,9 @@ def acting_as(user: User, study: Study, *roles: str) -> Study:
     """The locked study, for a user who has one of the roles."""
     study = locked(study)
     refuse_if(policies.why_not_in_role(user, study, *roles))
+    if study.erased_at and Role.STEWARD in roles:
+        # An upload may have been on its way.
+        raise RefusedError("This study’s confidential data has been deleted.")
     return study
 
 

@@ -76,7 +76,7 @@ def unclaimed() -> QuerySet[StoredFile]:
         if relation.auto_created and not relation.concrete:
             column = relation.remote_field.name  # type: ignore[union-attr]
             holders = relation.related_model._base_manager.filter(**{f"{column}__isnull": False})  # type: ignore[union-attr]
-            files = files.exclude(id__in=holders.values(column))
+            files = files.exclude(pk__in=holders.values(column))
     return files
 
 

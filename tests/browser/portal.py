@@ -71,3 +71,12 @@ def sign_in(page, address, email, password=PASSWORD, code=None):
         page.get_by_label("Code").fill(code)
         page.get_by_role("button", name="Continue").click()
     page.get_by_role("navigation", name="Account").wait_for()
+
+
+def demo_passwords(demo):
+    """What the demo printed for each account, once its studies are ready."""
+    while "The sample studies are ready" not in (printed := demo.log.read_text()):
+        assert "could not be prepared" not in printed, printed
+        assert "Traceback" not in printed, printed
+        time.sleep(0.5)
+    return dict(re.findall(r"(\w+)@example\.org\s+(\S+)", printed))

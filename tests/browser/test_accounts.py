@@ -77,6 +77,6 @@ def test_the_first_administrator_gets_in_and_brings_a_colleague(portal, page_of,
     for field in grace.get_by_label("New Password").all():
         field.fill("another long password")
     look(grace, "new-password")
-    click(grace, "Change Password")
-    look(grace, "password-changed")
+    click(grace, "Save the password")
+    expect(grace.get_by_role("status")).to_contain_text("Password successfully changed")
     sign_in(grace, portal.address, "grace@example.org", "another long password", code_of(key))

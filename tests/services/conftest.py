@@ -4,6 +4,7 @@ import pytest
 
 from tests.services.servers import program
 from tests.services.site import Site, servers
+from tests.small_study import canaries_in
 
 
 @pytest.fixture(scope="package")
@@ -20,6 +21,15 @@ def site(real_servers):
         for service in ("worker 1", "worker 2", "sweeper"):
             running.start(service)
         yield running
+
+
+@pytest.fixture(autouse=True)
+def _log(site):
+    """What the site logged during a test holds no planted value, and is shown if the test fails."""
+    before = len(site.log)
+    yield
+    print(site.log[before:])
+    assert canaries_in(site.log) == []
 
 
 @pytest.fixture(scope="package")

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import signal
-from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,19 +27,9 @@ from sdcportal.engine.seeds import Seed
 from tests.apps.factories import classified
 from tests.apps.people import new_team, person
 from tests.services.servers import until
+from tests.services.site import Outcome
 
 SEED = Seed(0x9E3779B97F4A7C15F39CC0605CEDC834)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    state: str
-    error: str
-    files: str | None
-    """A hash of the candidate's whole archive."""
-    finishes: int
-    attempts: int
-    """The most that any one job took."""
 
 
 def new_study(*data_and_plan):
@@ -68,7 +57,7 @@ def outcome(study_id):
         run.batch.error,
         hashlib.sha256(archive_of(run)).hexdigest() if run.candidate else None,
         Event.objects.filter(study_id=study_id, action__in=["run.finished", "job.failed"]).count(),
-        max(job.attempt for job in run.batch.jobs.all()),
+        max((job.attempt for job in run.batch.jobs.all()), default=0),
     )
 
 

@@ -10,6 +10,7 @@ import tempfile
 import threading
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import django
@@ -22,6 +23,17 @@ from tests.services.servers import LOOPBACK, MailServer, Postgres, Redis, free_p
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SDCPORTAL = [sys.executable, "-m", "sdcportal.cli.main"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str
+    error: str
+    files: str | None
+    """A hash of the candidate's whole archive."""
+    finishes: int
+    attempts: int
+    """The most that any one job took."""
 
 
 def new_key():

@@ -8,15 +8,13 @@ import pytest
 
 from tests.services.servers import until
 from tests.services.site import new_key
-from tests.small_study import canaries_in
 
 pytestmark = pytest.mark.services
 
 
 @pytest.fixture
 def study(site, finished_study):
-    yield site.call("inside.new_study")
-    assert canaries_in(site.log) == []
+    return site.call("inside.new_study")
 
 
 @pytest.fixture

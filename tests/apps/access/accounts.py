@@ -12,7 +12,6 @@ ROWS = {
     "account_reset_password": Row(EVERYONE),
     "account_reset_password_done": Row(EVERYONE),
     "account_reset_password_from_key": Row(EVERYONE, lambda world: {"uidb36": "1", "key": "unknown"}),
-    "account_reset_password_from_key_done": Row(EVERYONE),
     "account_change_password": Row(SIGNED_IN),
     "account_set_password": Row(SIGNED_IN),
     "mfa_index": Row(SIGNED_IN),

@@ -11,6 +11,7 @@ from django.urls import reverse
 from apps.access.services import archive_for
 from apps.audit import chain
 from apps.audit.models import Event
+from apps.datasets.services import upload
 from apps.operations import commands, erasure
 from apps.pages.refusals import RefusedError
 from apps.releases.models import State
@@ -65,6 +66,8 @@ def test_erased_files_leave_the_disk(team, django_capture_on_commit_callbacks):
     with django_capture_on_commit_callbacks(execute=True):
         erasure.erase(None, team.study)
     assert not Path(default_storage.path(file.path)).exists()
+    with pytest.raises(RefusedError, match="has been deleted"):
+        upload(team.steward, team.study, "late.csv", b"It was on its way")
 
 
 def test_erasure_waits_for_an_open_review(ready, run):
