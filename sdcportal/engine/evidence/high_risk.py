@@ -43,7 +43,9 @@ class KeyResult(Frozen):
     before: KeyFlags
     picked: float
     at_risk: float
-    """The share of all records that were flagged and whose key is released unchanged, in the worst file."""
+    """The share of all records that were flagged and whose key is unchanged, in these files or in published ones."""
+    through_earlier: float = 0
+    """The part of `at_risk` that these files change, but an earlier release shows."""
     overall: Prevalences | None
     """Of the key's answers. None where none has a usable interval."""
     by_subgroup: dict[str, Prevalences]
@@ -59,7 +61,7 @@ class KeyResult(Frozen):
 
     @property
     def changed_of_picked(self) -> float | None:
-        return (self.before.flagged - self.at_risk) / self.picked if self.picked else None
+        return (self.before.flagged - self.at_risk + self.through_earlier) / self.picked if self.picked else None
 
 
 class Trial(Frozen):
@@ -124,6 +126,9 @@ def _key_check(evidence: HighRiskEvidence, result: KeyResult, policy: Policy) ->
     if before.unassessed == 1:
         status, figure = "unmeasured", "not measured"
         sentence = f'No record has both "{result.key}" and all of {listed(settings.core)}. Choose other variables.'
+    elif result.through_earlier:
+        status = "failed" if result.at_risk >= before.flagged else status
+        sentence += " This counts the values that these files replace but an earlier release shows."
     elif before.flagged and result.at_risk >= before.flagged:
         status = "failed"
         sentence += " No flagged value changed. Pick more records, or check whether a rule or skip pins this key."

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from sdcportal.engine.arrays import BoolArray
 from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyResult, MitigationReport
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.risk.earlier import with_earlier
+from sdcportal.engine.risk.keys import Key, key_of
 from sdcportal.engine.risk.weighted_n import Flags, flag_keys
 from sdcportal.engine.synthesize.high_risk import recipe_of
 from sdcportal.engine.synthesize.high_risk_prevalences import KeyPrevalences
@@ -51,10 +54,18 @@ def _key_result(comparison: Comparison, flags: Flags, prevalences: KeyPrevalence
         step = part(progress, done / len(settings.core), (done + 1) / len(settings.core))
         if measured := prevalences.by(name, max(1, SUBGROUP_WORK // work), step):
             by_subgroup[name] = measured
+    here = key_of(comparison, key)
+    at_risk = _still_true(with_earlier([here], (), comparison)[0], flagged)
     return KeyResult(
         before=flags.summary(),
         picked=settings.picks(int(flagged.sum()), len(flagged)) / len(flagged),
-        at_risk=max(np.mean(flagged & (file[key] == observed[key])) for observed, file in comparison.pairs()),
+        at_risk=at_risk,
+        through_earlier=at_risk - _still_true(here, flagged),
         overall=prevalences.overall(),
         by_subgroup=by_subgroup,
     )
+
+
+def _still_true(key: Key, flagged: BoolArray) -> float:
+    """The share of all records that are flagged and show their true value in any file."""
+    return float(np.mean(flagged & np.any(np.equal(key.released, key.truths), axis=0)))

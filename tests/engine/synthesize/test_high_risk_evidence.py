@@ -1,3 +1,4 @@
+from dataclasses import replace
 from importlib.resources import files
 from statistics import fmean
 
@@ -5,8 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sdcportal.engine.evidence.high_risk import high_risk_checks
+from sdcportal.engine.evidence.high_risk import MitigationReport, high_risk_checks
 from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.progress import unwatched
+from sdcportal.engine.records.comparison import EarlierFile
+from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
 from tests.high_risk import evidence_of, survey, survey_plan
 from tests.records import frame_of, plan_of
 from tests.reference import SHARED, shared_frame
@@ -36,6 +40,19 @@ def test_risk_is_counted_on_the_released_values(run):
         assert result.before.flagged == pytest.approx(flagged.mean())
         assert result.at_risk == pytest.approx((flagged & (observed[result.key] == file[result.key])).mean())
         assert result.picked == 0.1
+
+
+@pytest.mark.parametrize("synthesized", [(), ("Job", "Rooms")])
+def test_a_true_value_in_an_earlier_release_leaves_its_record_at_risk(run, synthesized):
+    comparison, alone = run
+    earlier = [EarlierFile(comparison.observed[0], np.arange(1500), synthesized)]
+    plan, rng = survey_plan(plan={"variables": {"Rooms": {"top_code": 7}}}), np.random.default_rng(0)
+    evidence = measure_high_risk(replace(comparison, earlier=earlier), plan, MitigationReport(), rng, unwatched)
+    for result, before in zip(evidence.keys, alone.keys, strict=True):
+        assert result.at_risk == result.before.flagged > before.at_risk
+        assert result.changed_of_picked == pytest.approx(before.changed_of_picked)
+    for check in high_risk_checks(evidence, Policy(judge_by="weighted_n", max_high_risk_share=1)):
+        assert (check.status, "an earlier release" in check.sentence) == ("failed", True)
 
 
 def test_overlap_and_error_are_those_of_the_weighted_prevalences(run):
