@@ -54,7 +54,8 @@ def event_of(records: Records, analysis: Analysis) -> str | None:
         example = '"Yes"' if variable.categorical else "1"
         raise InputError(f'Say which answer of "{variable.name}" is the event, as in event = {example}.')
     first, second = meanings
-    return answers[0] if first in _EVENTS or (first in _YES and second in _NO) else answers[1]
+    is_first = variable.categorical and (first in _EVENTS or (first in _YES and second in _NO))
+    return answers[0] if is_first else answers[1]
 
 
 def _as_coded(event: str, answers: tuple[str, ...], meanings: list[str]) -> str:

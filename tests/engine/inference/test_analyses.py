@@ -84,6 +84,7 @@ def test_yes_is_the_event_in_whichever_order_the_levels_come():
         (("case", "control"), "", None),
         (("Dead", "Living"), "", None),
         ((1, 2), 'type = "category", value_labels = { 1 = "Yes", 2 = "No" }', None),
+        ((1, 0), 'type = "integer", value_labels = { 0 = "Dead", 1 = "Alive" }', None),
         ((1, 0), "", True),
         ((1, 0), "", "yes"),
         ((0, 1), "", False),
