@@ -15,5 +15,9 @@ class KeyScope(Frozen):
     @classmethod
     def of(cls, plan: Plan, released: Iterable[str]) -> "KeyScope":
         route = plan.synthesize.high_risk if plan.synthesize else None
-        definition = route.model_dump(mode="json", include={"core", "keys", "min_weighted_n"}) if route else None
+        definition = route and {
+            "core": sorted(route.core),
+            "keys": sorted(route.keys),
+            "min_weighted_n": route.min_weighted_n,
+        }
         return cls(released=tuple(released), high_risk=definition)
