@@ -1,0 +1,90 @@
+"""Whole default runs through the command line, on a long table and on a wide one."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measure import Result
+from sdcportal.charts.render import sections_html
+from sdcportal.charts.tabs import tabs_of
+from sdcportal.engine.evidence.evidence import Evidence, judge
+from sdcportal.engine.plan.policy import Policy
+from tests.generated_cancors import generated_cancors
+
+QUASI = ("age", "sex", "group_0", "group_1", "group_2")
+
+
+def long_table(rows: int = 1_000_000) -> Iterator[Result]:
+    table = _people(rows)
+    roles = [f'{name} = {{ role = "{"quasi" if name in QUASI else "clinical"}" }}' for name in table]
+    analysis = 'name = "A"\nmodel = "linear"\noutcome = "measure_0"\npredictors = ["age", "sex", "group_0"]'
+    plan = "\n".join(["[variables]", *roles, "[impute]", "[synthesize]", "[[analyses]]", analysis])
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, peak, status = _run(Path(folder), table.to_csv(index=False).encode(), plan)
+    work = f"A default run of {rows:,} x {table.shape[1]}, in one process"
+    yield Result(f"{work}: peak memory", f"{peak / 1e9:.1f} GB", "under 8 GB", peak < 8e9 and status in (0, 3))
+    yield Result(f"{work}: CPU time", f"{seconds / 60:.1f} minutes, exit status {status}")
+
+
+def wide_dashboard() -> Iterator[Result]:
+    study = generated_cancors()
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, peak, status = _run(Path(folder), study.csv(), study.toml())
+        stored = json.dumps(json.loads(Path(folder, "confidential", "report.json").read_text())["evidence"])
+    yield Result("A run of 10,000 x 535", f"{seconds / 60:.1f} CPU minutes, {peak / 1e9:.1f} GB, exit status {status}")
+    times, chart_bytes = [], 0
+    for at in range(len(tabs_of(Evidence.model_validate_json(stored), Policy()))):
+        start = time.process_time()
+        evidence = Evidence.model_validate_json(stored)
+        judge(evidence, Policy())
+        page = sections_html(tabs_of(evidence, Policy())[at].sections())
+        times.append(time.process_time() - start)
+        chart_bytes += sum(map(len, re.findall(r"data-figure='[^']*'", page)))
+    yield Result("Its slowest tab, from stored evidence to HTML", f"{max(times):.2f} s", "under 1 s", max(times) < 1)
+    yield Result("Chart data in all tabs", f"{chart_bytes / 1e6:.2f} MB", "under 2 MB", chart_bytes < 2e6)
+
+
+def _run(folder: Path, data: bytes, plan: str) -> tuple[float, int, int]:
+    """CPU seconds, peak bytes and exit status."""
+    (folder / "data.csv").write_bytes(data)
+    (folder / "plan.toml").write_text(plan)
+    command = [
+        "run",
+        str(folder / "data.csv"),
+        "--plan",
+        str(folder / "plan.toml"),
+        "--out",
+        str(folder),
+        "--workers=1",
+    ]
+    with subprocess.Popen([sys.executable, "-m", "sdcportal.cli.main", *command], stdout=sys.stderr) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, os.waitstatus_to_exitcode(status)
+
+
+def _people(rows: int) -> pd.DataFrame:
+    """Twenty related variables, with 5% missing in half of them."""
+    rng = np.random.default_rng(1)
+    traits = rng.normal(size=(rows, 4))
+    scores = iter((traits @ rng.normal(0, 0.4, (4, 20)) + rng.normal(size=(rows, 20))).T)
+    columns = {"age": np.clip(50 + 12 * next(scores), 18, 90).round(), "sex": np.where(next(scores) > 0, "F", "M")}
+    for number in range(9):
+        levels = 2 + (number + 3) % 5
+        columns[f"group_{number}"] = np.array(list("ABCDEF"))[np.digitize(next(scores), np.linspace(-1, 1, levels - 1))]
+        columns[f"measure_{number}"] = (100 + 15 * next(scores)).round(1)
+    table = pd.DataFrame(columns)
+    incomplete = table.columns[10:]
+    table[incomplete] = table[incomplete].mask(rng.random((rows, len(incomplete))) < 0.05)
+    return table
+
+
+CASES = [long_table, wide_dashboard]
