@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
-from django.http import HttpResponseBase
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from apps.accounts.requests import Request
@@ -14,7 +14,7 @@ from apps.studies.models import Study
 from apps.studies.policies import why_not_in_role
 from apps.studies.selectors import memberships_of
 
-View = Callable[..., HttpResponseBase]
+View = Callable[..., HttpResponse]
 
 
 class StudyRequest(Request):
@@ -31,7 +31,7 @@ def for_roles(*roles: str) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def guarded(request: StudyRequest, study_id: UUID, **kwargs: Any) -> HttpResponseBase:
+        def guarded(request: StudyRequest, study_id: UUID, **kwargs: Any) -> HttpResponse:
             membership = get_object_or_404(memberships_of(request.user), study_id=study_id)
             request.study, request.role = membership.study, membership.role
             if membership.role not in roles:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
@@ -72,10 +73,11 @@ def is_whole(file: StoredFile) -> bool:
 def unclaimed() -> QuerySet[StoredFile]:
     """The files that nothing points at: a finished run's working files, and those of attempts that died."""
     files = StoredFile.objects.all()
-    for relation in StoredFile._meta.get_fields(include_hidden=True):
+    relations: Any = StoredFile._meta.get_fields(include_hidden=True)
+    for relation in relations:
         if relation.auto_created and not relation.concrete:
-            column = relation.remote_field.name  # type: ignore[union-attr]
-            holders = relation.related_model._base_manager.filter(**{f"{column}__isnull": False})  # type: ignore[union-attr]
+            column = relation.remote_field.name
+            holders = relation.related_model._base_manager.filter(**{f"{column}__isnull": False})
             files = files.exclude(pk__in=holders.values(column))
     return files
 

@@ -104,6 +104,9 @@ class Prepared(Handover[Preparation]):
         """For measuring risk only."""
         return self.tables[1]
 
+    def revised(self, **changes: object) -> "Prepared":
+        return Prepared(self.tables, self.report.model_copy(update=changes))
+
     def imputation_digest(self) -> str:
         """Equal wherever one seed would give the same imputations."""
         assert self.report.imputation is not None

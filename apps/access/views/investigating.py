@@ -10,7 +10,7 @@ from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Q
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST
@@ -32,7 +32,7 @@ def for_release(view: View) -> View:
     """Pass the view a release that the user may know of. Its files still need `policies.why_cannot_use`."""
 
     @wraps(view)
-    def guarded(request: StudyRequest, study_id: UUID, number: int, **kwargs: Any) -> HttpResponseBase:
+    def guarded(request: StudyRequest, study_id: UUID, number: int, **kwargs: Any) -> HttpResponse:
         release = get_object_or_404(selectors.visible_releases(request.user), study_id=study_id, number=number)
         if role := role_of(request.user, release.study):
             request.study, request.role = release.study, role

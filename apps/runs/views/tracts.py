@@ -41,6 +41,6 @@ def tracts(request: StudyRequest, study: Study) -> HttpResponse:
                 notes = link_tracts(request.user, table, link.geography)
                 messages.success(request, " ".join(["The next run will attach the neighbourhood features.", *notes]))
                 return redirect("recipe", study.id)
-    context = {"newest": newest, "table": table, "current": current, "upload": upload, "link": link}
+    context: dict[str, object] = {"newest": newest, "table": table, "current": current, "upload": upload, "link": link}
     context["published"] = published_runs(study).filter(partition__isnull=False).exists()
     return render(request, "runs/tracts.html", context)

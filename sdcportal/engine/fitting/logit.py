@@ -43,7 +43,7 @@ def fit_logit(
 ) -> LogitFit:
     """`y` numbers the classes from 0, and each occurs. `start` is an earlier fit of the same columns and classes."""
     weights = weights.astype(np.float32, copy=False)
-    totals = np.bincount(y, weights)
+    totals = np.bincount(y, weights).astype(float)
     ordered = ordered and len(totals) > 2
     model = (_Ordinal if ordered else _Binary if len(totals) == 2 else _Multinomial)(x, y, weights)
     if start is None:
@@ -175,4 +175,4 @@ class _Ordinal(_Model):
         return _logistic(edges[1:].take(self.y) - scores), _logistic(scores - edges.take(self.y))
 
     def _by_class(self, values: FloatArray) -> FloatArray:
-        return np.bincount(self.y, values)
+        return np.bincount(self.y, values).astype(float)

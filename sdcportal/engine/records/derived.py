@@ -40,7 +40,7 @@ def fit_formula(records: Records, name: str, is_date: bool) -> Records:
         if not variable.categorical:
             recorded, levels = as_levels(recorded, None)
             variable = variable.model_copy(update={"levels": levels})
-        banded = result.levels is not None and variable.derived.strip().lower().startswith("bands")
+        banded = result.levels is not None and str(variable.derived).strip().lower().startswith("bands")
         spelling = _spelling(variable, recorded, result)
         spelled = [spelling.get(outcome, outcome) for outcome in outcomes]
         levels = tuple(dict.fromkeys((*spelled, *variable.levels) if banded else (*variable.levels, *spelled)))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sdcportal.engine import pipeline
 from sdcportal.engine.earlier import EarlierRelease
@@ -85,7 +84,7 @@ def _evidence(
     ]
     assembly = pipeline.assemble(prepared, chains, syntheses, plan, seed)
     # No check depends on the imputation's diagnostics, so they are left out.
-    undiagnosed = replace(prepared, report=prepared.report.model_copy(update={"imputation": None}))
+    undiagnosed = prepared.revised(imputation=None)
     return measure(undiagnosed, chains, syntheses, assembly, earlier, plan, seed, part(progress, 0.5, 1))[0]
 
 
