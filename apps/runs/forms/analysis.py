@@ -17,6 +17,7 @@ MODELS = [
     ("linear", "Linear regression\nWhat goes with a higher or lower measurement?"),
     ("prevalence", "Prevalence\nWhat share of people gave one answer?"),
     ("mean", "Mean\nWhat is the average of a measurement?"),
+    ("total", "Total\nHow many people, or how much in all? Needs a survey weight."),
 ]
 NEW_INTERACTIONS = 3
 TIMES = " × "
@@ -78,7 +79,7 @@ class AnalysisForm(forms.Form):
         chosen = [(name,) for name in entry["predictors"]] + [self._interactions[key] for key in entry["kept"]]
         # Terms that were there before keep their order, which is the order of the results.
         terms = dict.fromkeys([*(term for term in self._terms if term in chosen), *chosen, *filter(all, pairs)])
-        regression, counted = entry["model"] in ("logistic", "linear"), entry["model"] in ("logistic", "prevalence")
+        regression, counted = entry["model"] in ("logistic", "linear"), entry["model"] not in ("linear", "mean")
         content = {key: entry.get(key) or None for key in ("name", "model", "outcome", "by", "subset", "estimator")}
         content["event"] = (entry["event"] or None) if counted else None
         content["predictors"] = [term[0] if len(term) == 1 else term for term in terms] if regression else []

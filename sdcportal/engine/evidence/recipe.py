@@ -3,7 +3,13 @@
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan
 
-_MODELS = {"logistic": "Logistic regression", "linear": "Linear regression", "mean": "Mean", "prevalence": "Prevalence"}
+_MODELS = {
+    "logistic": "Logistic regression",
+    "linear": "Linear regression",
+    "mean": "Mean",
+    "prevalence": "Prevalence",
+    "total": "Total",
+}
 _METHODS = {
     "calibrated": "Calibrated synthesis",
     "logit": "Logit synthesis",

@@ -15,6 +15,7 @@ from sdcportal.engine.inference.stratified.people import semiparametric
 from sdcportal.engine.inference.stratified.strata import Strata, strata_of
 from sdcportal.engine.inference.stratified.weighted import weighted
 from sdcportal.engine.inference.survey import labels_of
+from sdcportal.engine.inference.totals import total
 from sdcportal.engine.plan.analyses import Analysis, Estimator
 from sdcportal.engine.records.records import Records
 
@@ -37,6 +38,8 @@ def choose_estimator(records: Records, analysis: Analysis) -> Estimator:
 
 def solve(sample: Sample, estimator: Estimator) -> Solution:
     design = sample.records.codebook.design
+    if sample.analysis.model == "total":
+        return total(sample)
     if estimator == "conditional":
         return _conditional(sample)
     if estimator == "probands":

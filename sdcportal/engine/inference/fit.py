@@ -75,7 +75,7 @@ class Fit:
 
     It is zero outside the analysis and sums to zero over the fitted file. Over another file with the same
     variables, it sums to that file's estimate minus this one, to first order. In a family study the
-    other file must hold whole families.
+    other file must hold whole families. A total's sums to each file's own estimate, so differences are alike.
     """
 
     @property

@@ -11,7 +11,7 @@ from sdcportal.engine.fitting.terms import Term, design_matrix
 from sdcportal.engine.inference.estimators import solve
 from sdcportal.engine.inference.fit import Fit, Sample
 from sdcportal.engine.inference.groups import Group, Selected
-from sdcportal.engine.inference.outcome import outcome_values
+from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.records.records import Records
 
@@ -19,7 +19,7 @@ from sdcportal.engine.records.records import Records
 def fit_group(records: Records, group: Group, selected: Selected, terms: Sequence[Term]) -> tuple[Fit, BoolArray]:
     """The fit, and which terms add to those before them. Estimators work in an orthonormal basis of those."""
     analysis, rows = group.analysis, selected.rows
-    y = outcome_values(records, analysis)[rows]
+    y, binary = outcome_values(records, analysis)[rows], event_of(records, analysis) is not None
     _require_enough(analysis, y, len(terms))
     x = design_matrix(records, terms, rows)
     kept, basis = whitening(x)
@@ -48,8 +48,8 @@ def fit_group(records: Records, group: Group, selected: Selected, terms: Sequenc
         df=np.full(len(back), float(solution.df)),
         student=solution.student,
         unstable=_moved_by(solution.unstable, back),
-        positive=(np.arange(len(back)) >= len(terms)) | (analysis.model == "prevalence"),
-        support=np.append(_support(analysis, terms, x, y), np.full(len(solution.extras), len(rows))),
+        positive=(np.arange(len(back)) >= len(terms)) | (binary and not analysis.is_regression),
+        support=np.append(_support(terms, x, y, binary), np.full(len(solution.extras), len(rows))),
         rows=len(rows) - solution.unused_rows,
         zero_weights=selected.zero_weights,
         assumption_p=solution.assumption_p,
@@ -76,7 +76,7 @@ def _moved_by(directions: tuple[FloatArray, ...], back: FloatArray) -> BoolArray
     return moved
 
 
-def _support(analysis: Analysis, terms: Sequence[Term], x: FloatArray, y: FloatArray) -> IntArray:
+def _support(terms: Sequence[Term], x: FloatArray, y: FloatArray, binary: bool) -> IntArray:
     """For each term, the fewest records in its own level or in the reference that it is compared with."""
     held = x.T != 0
     support, predictors = np.count_nonzero(held, axis=1), np.array([term.predictor for term in terms])
@@ -85,7 +85,7 @@ def _support(analysis: Analysis, terms: Sequence[Term], x: FloatArray, y: FloatA
         reference = np.count_nonzero(~held[at].any(axis=0))
         if reference and (x.T[at] == held[at]).all():
             support[[0, *at]] = np.minimum(support[[0, *at]], reference)
-    if analysis.event is not None or analysis.model in ("logistic", "prevalence"):
+    if binary:
         support = np.minimum(support, int(min(y.sum(), len(y) - y.sum())) or len(y))
     return support
 

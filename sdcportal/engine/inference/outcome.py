@@ -41,9 +41,10 @@ def event_number(variable: Variable, event: str) -> float:
 
 def event_of(records: Records, analysis: Analysis) -> str | None:
     """The declared event or, for a binary model, the obvious one: a yes or a case, else the second of two levels."""
-    if analysis.event is None and analysis.model in ("linear", "mean"):
-        return None
     variable, values = records.variable(analysis.outcome), records[analysis.outcome]
+    is_sum = analysis.model == "total" and not variable.categorical
+    if analysis.event is None and (is_sum or analysis.model in ("linear", "mean")):
+        return None
     answers = variable.levels
     if not variable.categorical and ((values == 0) | (values == 1) | np.isnan(values)).all():
         answers = ("0", "1")

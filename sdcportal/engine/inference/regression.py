@@ -44,7 +44,7 @@ def ordinary(sample: Sample) -> Solution:
 def design_based(sample: Sample) -> Solution:
     """Weighted estimates with the design's sandwich variance, and the sample as a domain of it (Binder 1983)."""
     survey = survey_of(sample.records)
-    solution = regress(sample, lambda other: weights_of(other.records)[other.rows])
+    solution = regress(sample, survey_weights)
     return replace(
         solution,
         covariance=survey.covariance(sample.rows, solution.influence(sample)),
@@ -52,6 +52,10 @@ def design_based(sample: Sample) -> Solution:
         student=sample.analysis.is_regression,
         notes=solution.notes + survey.notes,
     )
+
+
+def survey_weights(sample: Sample) -> FloatArray:
+    return weights_of(sample.records)[sample.rows]
 
 
 def residual_df(survey: Survey, rows: IntArray, terms: int) -> int:

@@ -13,7 +13,7 @@ Estimator = Literal["semiparametric", "weighted", "conditional", "probands", "na
 
 class Analysis(Frozen):
     name: str = Field(min_length=1, max_length=200)
-    model: Literal["logistic", "linear", "mean", "prevalence"]
+    model: Literal["logistic", "linear", "mean", "prevalence", "total"]
     outcome: str
     event: Answer | None = None
     predictors: tuple[str | tuple[str, ...], ...] = ()
@@ -37,6 +37,8 @@ class Analysis(Frozen):
             raise ValueError(f"The {self.estimator} estimator is for logistic models.")
         if self.estimator == "semiparametric" and not self.is_regression:
             raise ValueError(f'The semiparametric estimator is for regressions. For a {self.model}, use "weighted".')
+        if self.estimator == "naive" and self.model == "total":
+            raise ValueError("A total needs the weights, which the naive estimator ignores. Remove the estimator.")
         return self
 
     @property

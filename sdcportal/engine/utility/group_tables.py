@@ -8,7 +8,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.cells import withheld_together
 from sdcportal.engine.evidence.utility import GroupOutcome, GroupRow, GroupTable
 from sdcportal.engine.fitting.terms import level_name
-from sdcportal.engine.inference.outcome import outcome_values
+from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.survey import weights_of
 from sdcportal.engine.plan.analyses import Analysis
@@ -34,7 +34,8 @@ def group_tables(comparison: Comparison, analysis: Analysis, progress: Progress)
 
 
 def _table(comparison: Comparison, analysis: Analysis, name: str) -> GroupTable | None:
-    groups, binary = grouping(comparison.observed[0], name, bands=4), analysis.model in ("logistic", "prevalence")
+    groups = grouping(comparison.observed[0], name, bands=4)
+    binary = event_of(comparison.observed[0], analysis) is not None
 
     def recoded(table: Records) -> Records:
         outcome = outcome_values(table, analysis)

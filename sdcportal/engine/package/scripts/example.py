@@ -74,8 +74,8 @@ def _example(files: Sequence[Records], analysis: Analysis) -> Example:
     codebook = files[0].codebook
     if any(name not in codebook or codebook[name].type == "date" for name in analysis.mentions()):
         raise InputError("Each language counts dates in its own way.")
-    if analysis.by or analysis.estimator not in (None, "weighted", "semiparametric"):
-        raise InputError("The scripts fit one model, under the release's design.")
+    if analysis.by or analysis.model == "total" or analysis.estimator not in (None, "weighted", "semiparametric"):
+        raise InputError("The scripts fit one regression or mean, under the release's design.")
     group = Group(analysis, None, "weighted")
     rows = [group.select(file).rows for file in files]
     if not all(map(len, rows)):
