@@ -56,13 +56,13 @@ def _changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
             "A question that was not asked stays empty."
         )
     else:
-        yield "Missing answers were not imputed."
+        yield 'Missing answers were not imputed. All kinds, such as "refused" and "don\'t know", are plain missing.'
     names = ", ".join(manifest.synthesized)
-    which = "Some values" if plan.synthesize and plan.synthesize.high_risk else "The values"
+    which = "Some values" if plan.synthesize and plan.synthesize.high_risk else "All values"
     if not manifest.synthesized:
         yield "No variable was synthesised."
     elif manifest.synthesis_method == "suppress":
-        yield f"Some values of these variables were blanked, where they could single out a person: {names}."
+        yield f"{which} of these variables were blanked, because they could single out a person: {names}."
     else:
         method = _METHODS[str(manifest.synthesis_method)]
         yield (
@@ -75,8 +75,8 @@ def _changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
         yield _indented(coarsened)
     if plan.geography:
         yield (
-            "The census tract was removed. These describe a cluster of similar tracts in its place: "
-            f"{', '.join(plan.geography.attached)}."
+            "The census tract was removed. In its place are these means over a cluster of similar tracts, which are "
+            f"empty for a record that could not be linked: {', '.join(plan.geography.attached)}."
         )
 
 

@@ -150,3 +150,10 @@ def test_the_data_package_describes_the_csv_files(candidate):
         assert [field["name"] for field in fields] == header
         assert [field["type"] for field in fields[2:7]] == ["string", "integer", "string", "number", "datetime"]
         assert {category["value"] for category in fields[2]["categories"]} == {row[2] for row in rows}
+
+
+def test_the_readme_says_when_whole_columns_are_blank_and_that_refusals_are_not_told_apart(files):
+    plan = PLAN.model_copy(update={"synthesize": PLAN.synthesize.model_copy(update={"method": "suppress"})})
+    text = " ".join(build_candidate(files, plan, ("age",), publishable=True).files["README.txt"].decode().split())
+    assert "All values of these variables were blanked" in text
+    assert 'such as "refused"' in text
