@@ -133,3 +133,18 @@ def test_an_earlier_run_is_never_overwritten(done, capsys):
 def test_the_reference_plans_run_within_their_policies(tmp_path, data, plan):
     data, plan = SHARED / "data" / f"{data}.csv.gz", SHARED / "plans" / f"{plan}.toml"
     assert main(["run", str(data), "--plan", str(plan), "--out", str(tmp_path), "--seed=1", "--workers=1"]) == 0
+
+
+def test_direct_identifiers_in_the_design_leave_only_their_grouping(tmp_path):
+    rows = np.arange(200)
+    labels = {"site": rows % 4, "ward": rows % 4 * (rows % 3), "home": rows % 96}
+    source = small_study(200).assign(
+        **{name: [f"Canary{name}{at}" for at in numbers] for name, numbers in labels.items()}
+    )
+    roles = "".join(f'{name} = {{ role = "direct" }}\n' for name in labels)
+    plan = PLAN.replace("[impute]", roles + '[design]\nstrata = "site"\npsu = "ward"\nfamily = "home"\n[impute]')
+    assert run(tmp_path, plan=plan, data=source.to_csv(index=False).encode()) in (0, 3)
+    leaks = [name for name, content in files_in(tmp_path / "out").items() if b"Canary" in content]
+    assert sorted(leaks) == ["confidential/imputed_1.csv", "confidential/imputed_2.csv"]
+    file = pd.read_csv(tmp_path / "out" / "candidate" / "data_1.csv")
+    assert file[list(labels)].nunique().tolist() == [4, 10, 96]

@@ -100,5 +100,5 @@ def _tells_too_much(table: FloatArray) -> BoolArray:
 
 
 def _plain(variable: Variable) -> Variable:
-    """Without the levels, labels, bounds or formula of the true values."""
-    return Variable(type="number", **variable.model_dump(include={"name", "role", "released", "label", "section"}))
+    """Without the role, levels, labels, bounds or formula of the true values."""
+    return Variable(type="number", **variable.model_dump(include={"name", "released", "label", "section"}))

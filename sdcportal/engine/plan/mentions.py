@@ -32,7 +32,8 @@ def needing_no_role(plan: Plan) -> set[str]:
 def why_withheld(name: str, plan: Plan, types: ColumnTypes) -> str | None:
     """A phrase that completes "It is withheld because ...", or None for a released variable."""
     entry = plan.variables.get(name) or VariablePlan()
-    if entry.role == "direct":
+    # Fresh random labels keep nothing of an identifier but which records share it.
+    if entry.role == "direct" and name not in plan.design.masked_labels:
         return "it is a direct identifier"
     if plan.geography and name == plan.geography.tract:
         return "neighbourhood features are released in its place"
@@ -57,9 +58,8 @@ def check_codebook_names(plan: Plan, types: ColumnTypes) -> None:
     for name in plan.design.mentions():
         if reason := why_withheld(name, plan, types):
             raise InputError(
-                f'"{name}" is part of the survey design, but is withheld because {reason}. Analysts need it, and '
-                "it is released only under fresh random labels, or coarsened. Clear its role and its release setting, "
-                "or take it out of the design."
+                f'"{name}" is part of the survey design, but is withheld because {reason}. Analysts need it. '
+                "Clear its role and its release setting, or take it out of the design."
             )
     for name, entry in plan.variables.items():
         if entry.not_on and not plan.design.instrument:
@@ -79,6 +79,8 @@ def check_release_names(plan: Plan, types: ColumnTypes) -> None:
             raise InputError(
                 f'"{name}" is named in {place}, but is withheld because {reason}. Release it, or take it out there.'
             )
+        if name in plan.variables and plan.variables[name].role == "direct":
+            raise InputError(f'"{name}" is named in {place}, but is a direct identifier. Take it out there.')
 
 
 def check_names(plan: Plan, types: ColumnTypes) -> None:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdcportal.engine.errors import InputError
 from sdcportal.engine.inference.analyses import fit_analysis
 from sdcportal.engine.package.design_columns import MIN_CLASS, coarsen_weights, mask_design
 from sdcportal.engine.plan.analyses import Analysis
@@ -63,3 +64,17 @@ def test_weights_made_from_a_synthesised_variable_no_longer_tell_it():
     assert pd.Series(sex).groupby(coarse).mean().between(0.4, 0.6).all()
     assert len(set(coarse)) == 2
     assert len(set(coarsen_weights(weights, []))) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "plan"),
+    [
+        ("w", SURVEY),
+        ("race", {"design": {"instrument": "race"}}),
+        ("race", {"design": {"strata": "race", "sampling": {"stratum": "race"}}}),
+        ("area", SURVEY | {"impute": {"within": ["area"]}}),
+    ],
+)
+def test_a_direct_identifier_is_refused_wherever_its_own_values_would_show(name, plan):
+    with pytest.raises(InputError, match="direct identifier"):
+        records_of(people(), plan | {"variables": {name: {"role": "direct"}}})
