@@ -20,6 +20,8 @@ class Grid:
     highlighted: frozenset[int] = frozenset()
     text_columns: int = 1
     """How many of the first columns hold words. The others hold numbers and align right."""
+    folded_as: str = ""
+    """If set, the table stays closed under these words."""
 
 
 @dataclass(frozen=True)

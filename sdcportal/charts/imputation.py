@@ -52,8 +52,8 @@ def imputation_sections(evidence: ImputationEvidence) -> list[Section]:
     sections = [
         _summary(evidence),
         _attention(evidence),
-        _missingness(evidence),
         _convergence(evidence),
+        _missingness(evidence),
         _distributions(evidence),
         _shifts(evidence),
         *map(_comparison, evidence.analyses),
@@ -117,6 +117,7 @@ def _missingness(evidence: ImputationEvidence) -> Section:
         "A skip is a question that was not asked, and stays empty. No answer means refused, not known or dropped out, "
         "on the question or its gate. Means and ranges are over each instrument's variables.",
         blocks,
+        folded=True,
     )
 
 
@@ -140,6 +141,7 @@ def _convergence(evidence: ImputationEvidence) -> Section:
         "Each line follows one imputation's filled-in values. The lines should cross freely, with no trend. R-hat is "
         "near 1 when they do, though short chains reach 1.5 or 2 by chance. These are the highest.",
         [verdict, Gallery(charts)] if charts else [],
+        folded=not unsettled,
     )
 
 
@@ -149,6 +151,7 @@ def _distributions(evidence: ImputationEvidence) -> Section:
         "Observed and imputed values",
         "For the variables that need most attention. The two may differ, but the imputed values should be believable.",
         [Gallery([distribution_chart(name, shares) for name, shares in shown])] if shown else [],
+        folded=True,
     )
 
 
@@ -165,6 +168,7 @@ def _shifts(evidence: ImputationEvidence) -> Section:
         "The largest changes from the answers given to the completed table, without survey weights. "
         "A mean that moves by under 0.1 standard deviations seldom matters.",
         blocks,
+        folded=True,
     )
 
 
@@ -194,6 +198,7 @@ def _comparison(analysis: AnalysisComparison) -> Section:
         "Estimates, with standard errors in brackets. Where they agree, the result does not hinge on the imputation. "
         "Missing information is the share of the uncertainty that is due to missing answers.",
         blocks,
+        folded=True,
     )
 
 

@@ -115,7 +115,7 @@ def _terms(terms: tuple[TermComparison, ...]) -> Grid:
         for term in terms
     ]
     columns = ["Term", "Conclusion", "Confidential (SE)", "Released (SE)", "Bias/SE", "Overlap", "Coverage error"]
-    return Grid(columns, rows, frozenset(row for row, term in enumerate(terms) if term.change), text_columns=2)
+    return Grid(columns, rows, frozenset(row for row, term in enumerate(terms) if term.change), 2, "Each estimate")
 
 
 def _group_tables(tables: tuple[GroupTable, ...]) -> Grid:
@@ -142,7 +142,7 @@ def _group_tables(tables: tuple[GroupTable, ...]) -> Grid:
         rows.append(["", test, "", "", _p(table.observed_p), _p(table.released_p)])
     sides_of = ("confidential", "released")
     columns = ["Unadjusted, by", "Group", *(f"Share, {s}" for s in sides_of), *(f"Outcome (SE), {s}" for s in sides_of)]
-    return Grid(columns, rows, frozenset(changed), text_columns=2)
+    return Grid(columns, rows, frozenset(changed), 2, "The outcome in each group, unadjusted")
 
 
 def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
@@ -179,6 +179,7 @@ def _subgroups(evidence: UtilityEvidence) -> Section:
         "Synthesis can erase a pattern that holds in one group only. Simple regressions were repeated in each group, "
         "and these agreed least. If one matters, declare an analysis of it or synthesise within it.",
         [Grid(["Subgroup", "Records", "Overlap"], rows)],
+        folded=True,
     )
 
 
