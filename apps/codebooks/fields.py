@@ -85,8 +85,3 @@ class NumbersField(CodesField):
 
     def _written(self, item: Any) -> str:
         return repr(item).removesuffix(".0")
-
-
-class NumberField(forms.FloatField):
-    def prepare_value(self, value: Any) -> Any:
-        return repr(value).removesuffix(".0") if isinstance(value, float) else value

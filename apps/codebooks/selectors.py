@@ -90,6 +90,13 @@ def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[
     return list(filter(is_open, suggestions_of(version).items))
 
 
+def unsettled_rules(study: Study) -> int:
+    """How many open suggestions a run would be wrong without."""
+    version = current_version(study)
+    found = open_suggestions(study, version, plan_of(study)) if version else []
+    return sum(each.kind != "derived" and not each.change.year_only for each in found)
+
+
 def checked_part(plan: Plan) -> str:
     """What a check of the records depends on."""
     return plan.model_dump_json(include={"read", "variables", "rules", "design", "geography"}, exclude_defaults=True)

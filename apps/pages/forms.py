@@ -44,6 +44,11 @@ class Paragraph(forms.Textarea):
         super().__init__({"rows": rows})
 
 
+class NumberField(forms.FloatField):
+    def prepare_value(self, value: Any) -> Any:
+        return repr(value).removesuffix(".0") if isinstance(value, float) else value
+
+
 class PercentField(forms.DecimalField):
     """A share, typed as a percentage."""
 

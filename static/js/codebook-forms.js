@@ -1,9 +1,13 @@
 // Ticking a whole list, and moving an answer up or down.
 
-document.addEventListener("change", ({ target }) => {
-  if (!target.matches("[data-tick-all]")) return;
-  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
-});
+for (const all of document.querySelectorAll("[data-tick-all]")) {
+  const table = all.closest("table");
+  const boxes = [...table.querySelectorAll("tbody [type=checkbox]")];
+  const summarise = () => (all.checked = boxes.every((box) => box.checked));
+  all.addEventListener("change", () => boxes.forEach((box) => (box.checked = all.checked)));
+  table.addEventListener("change", summarise);
+  summarise();
+}
 
 document.addEventListener("click", ({ target }) => {
   const row = target.closest("tr");

@@ -17,9 +17,20 @@ document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || form.method !== "post") return;
   const question = event.submitter?.dataset.confirm;
   if (form.classList.contains("sending") || (question && !confirm(question))) return event.preventDefault();
-  if (!("download" in form.dataset)) form.classList.add("sending");
+  if ("download" in form.dataset) return;
+  form.classList.add("sending");
+  event.submitter?.classList.add("busy");
 });
-addEventListener("pageshow", () => document.querySelectorAll(".sending").forEach((form) => form.classList.remove("sending")));
+const allowSending = () => document.querySelectorAll(".sending, .busy").forEach((each) => each.classList.remove("sending", "busy"));
+addEventListener("pageshow", allowSending);
+
+// data-unsaved asks before the page is left with changes to that form.
+document.addEventListener("input", ({ target }) => target.name && target.form?.matches("[data-unsaved]") && target.form.classList.add("edited"));
+addEventListener("beforeunload", (event) => {
+  if (!document.querySelector(".edited:not(.sending)")) return;
+  event.preventDefault();
+  allowSending();
+});
 
 // data-when="model=linear,logistic" shows an element only while that field has one of those values.
 function showWhatApplies(form) {

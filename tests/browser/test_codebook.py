@@ -52,7 +52,12 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     page.get_by_label("Type", exact=True).select_option(label="Ordered category")
     for _ in range(2):
         page.get_by_role("button", name="Move Poor up").click()
+    page.get_by_label("Label", exact=True).fill("General health")
     look(page, "codebook-variable")
+    with page.expect_event("dialog") as leaving:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("link", name="All variables").click(no_wait_after=True)
+    assert leaving.value.type == "beforeunload"
     page.get_by_role("button", name="Save", exact=True).click()
     page.get_by_role("link", name="health").click()
     expect(page.locator(".answers tbody th")).to_have_text(["Poor", "Fair", "Good"])
@@ -60,8 +65,11 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     for name, path in (("data", "data/"), ("design", "codebook/design/"), ("suggestions", "codebook/suggestions/")):
         page.goto(study_url + path)
         look(page, f"codebook-{name}")
-    page.get_by_label("Tick all skip rules").check()
-    page.get_by_role("button", name="Accept the ticked").first.click()
+    page.get_by_label("Tick all skip rules").uncheck()
+    expect(page.get_by_label("Skip rules: packs")).not_to_be_checked()
+    page.get_by_label("Skip rules: packs").check()
+    expect(page.get_by_label("Tick all skip rules")).to_be_checked()
+    page.get_by_role("button", name="Accept the ticked").nth(1).click()
     expect(page.get_by_text("Accepted 1 suggestion.")).to_be_visible()
 
     page.get_by_role("link", name="Rules and checks").click()

@@ -6,9 +6,9 @@ from typing import Any
 from django import forms
 
 from apps.codebooks.edits import Content
-from apps.codebooks.fields import NumberField, NumbersField
+from apps.codebooks.fields import NumbersField
 from apps.codebooks.forms.merging import MergingForm
-from apps.pages.forms import Cards, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, VariablesField, as_choices
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.design import Design
 from sdcportal.engine.plan.files import validated

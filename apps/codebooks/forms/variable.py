@@ -8,10 +8,10 @@ from typing import Any
 from django import forms
 
 from apps.codebooks.edits import Content
-from apps.codebooks.fields import CodesField, ConditionField, NumberField, NumbersField
+from apps.codebooks.fields import CodesField, ConditionField, NumbersField
 from apps.codebooks.forms.merging import MergingForm
 from apps.datasets.templatetags.columns import TYPES
-from apps.pages.forms import Cards, VariablesField
+from apps.pages.forms import Cards, NumberField, VariablesField
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.mentions import holds_dates
 from sdcportal.engine.plan.plan import Plan

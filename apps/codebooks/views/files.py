@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from apps.audit.services import record
 from apps.codebooks import edits, services
 from apps.codebooks.forms.simple import FileForm
-from apps.codebooks.selectors import plan_of
+from apps.codebooks.selectors import STARTING_PLAN, draft_of, plan_of
 from apps.codebooks.views.frame import codebook_page, tab
 from apps.datasets.models import DatasetVersion
 from apps.datasets.selectors import changes_in, outline_of
@@ -23,6 +23,7 @@ def import_plan(request: StudyRequest, study: Study, version: DatasetVersion) ->
     plan_form = FileForm(request.POST, request.FILES, "plan", "Plan file", ".toml")
     redcap_form = FileForm(request.POST, request.FILES, "redcap", "Data dictionary", ".csv,.txt")
     context: dict[str, object] = {"plan_form": plan_form, "redcap_form": redcap_form}
+    context["replaces_work"] = draft_of(study) != STARTING_PLAN
     if plan_form.is_valid():
         with shown_on(plan_form):
             plan = services.import_plan(request.user, study, plan_form.cleaned_data["file"])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -16,12 +16,12 @@ from apps.studies.access import StudyRequest, View, for_roles
 from apps.studies.models import Role, Study
 
 
-def codebook_page(view: Callable[..., HttpResponseBase]) -> View:
+def codebook_page(view: Callable[..., HttpResponse]) -> View:
     """A steward's page, which gets the study and the version of the data in use."""
 
     @for_roles(Role.STEWARD)
     @wraps(view)
-    def framed(request: StudyRequest, study: Study, **kwargs: Any) -> HttpResponseBase:
+    def framed(request: StudyRequest, study: Study, **kwargs: Any) -> HttpResponse:
         version, reading = current_version(study), version_being_read(study)
         # What a steward sends is still saved while a new version is being read.
         if version is None or (reading and request.method != "POST"):
@@ -35,9 +35,18 @@ def codebook_page(view: Callable[..., HttpResponseBase]) -> View:
 
 def tab(request: StudyRequest, version: DatasetVersion, template: str, context: dict[str, Any]) -> HttpResponse:
     plan = plan_of(request.study)
+    suggestions, unconfirmed = open_suggestions(request.study, version, plan), unconfirmed_changes(version, plan)
+    if unconfirmed and template != "changes":
+        next_page, next_title = "data_changes", "what changed"
+    elif suggestions and template != "suggestions":
+        next_page, next_title = "suggestions", "suggested rules"
+    else:
+        next_page, next_title = "analyses", "analyses"
     frame = {
         "version": version,
-        "suggestion_count": len(open_suggestions(request.study, version, plan)),
-        "unconfirmed": unconfirmed_changes(version, plan),
+        "suggestion_count": len(suggestions),
+        "unconfirmed": unconfirmed,
+        "next_page": next_page,
+        "next_title": next_title,
     }
     return render(request, f"codebooks/{template}.html", frame | context)

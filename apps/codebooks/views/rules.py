@@ -24,7 +24,7 @@ KINDS = {
     ),
     "derived": (
         "Derived variables",
-        "With its formula, a variable stays in step when its sources are imputed or synthesised.",
+        "With its formula, a variable stays in step when its sources change. Tick those that you know to be right.",
     ),
     "protection": ("Protections", "What the HIPAA Safe Harbor method asks of ages and dates."),
 }
@@ -48,7 +48,8 @@ def suggestions(request: StudyRequest, study: Study, version: DatasetVersion) ->
             return redirect("suggestions", study.id)
     found = open_suggestions(study, version, plan_of(study))
     groups = [(kind, *words, [each for each in found if each.kind == kind]) for kind, words in KINDS.items()]
-    return tab(request, version, "suggestions", {"groups": groups, "chosen": chosen})
+    ticked = chosen or {each.key for each in found if not each.needs_thought}
+    return tab(request, version, "suggestions", {"groups": groups, "ticked": ticked, "variables": variables_of(study)})
 
 
 @codebook_page
@@ -56,12 +57,13 @@ def rules(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpR
     if "remove" in request.POST:
         edits.remove_rule(request.user, study, request.POST["remove"])
         return redirect("rules", study.id)
-    form = RuleForm(request.POST or None, variables_of(study))
+    variables = variables_of(study)
+    form = RuleForm(request.POST or None, variables)
     if form.is_valid():
         with shown_on(form):
             edits.add_rule(request.user, study, form.cleaned_data["rule"])
             return redirect("rules", study.id)
-    return tab(request, version, "rules", {"form": form, "rules": plan_of(study).rules})
+    return tab(request, version, "rules", {"form": form, "rules": plan_of(study).rules, "variables": variables})
 
 
 @codebook_page

@@ -44,10 +44,13 @@ def variable(request: StudyRequest, study: Study, version: DatasetVersion) -> Ht
         messages.success(request, f"“{name}” is saved.")
         if "next" in request.POST and following:
             return redirect(reverse("variable", args=[study.id], query={"name": following[0]}))
+        if request.GET.get("back") == "high_risk":
+            return redirect("high_risk", study.id)
         return redirect(reverse("classify", args=[study.id], fragment=f"v{names.index(name) + 1}"))
     context = {
         "form": form,
         "variable": variables[name],
+        "variables": variables,
         "column": column,
         "records": profile.rows,
         "following": following,

@@ -43,8 +43,5 @@ def _lines(suggestion: Suggestion) -> str:
         f" Records that break it: {suggestion.violations:,}." if suggestion.violations else ""
     )
     settings = tomli_w.dumps(suggestion.keys)
-    # What would release more, or overwrite the file's values, waits for a person.
-    waits = suggestion.kind == "derived" or suggestion.change.year_only or suggestion.violations
-    return textwrap.indent(textwrap.fill(reason, 116) + "\n" + (settings if waits else ""), "# ") + (
-        "" if waits else settings
-    )
+    comment = textwrap.indent(textwrap.fill(reason, 116), "# ")
+    return f"{comment}\n{textwrap.indent(settings, '# ' if suggestion.needs_thought else '')}"

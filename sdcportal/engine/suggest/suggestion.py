@@ -26,6 +26,11 @@ class Suggestion(Frozen):
         return self.digest()[:16]
 
     @property
+    def needs_thought(self) -> bool:
+        """It would release more or overwrite the file's values, or records contradict it. So it is no default."""
+        return bool(self.kind == "derived" or self.change.year_only or self.violations)
+
+    @property
     def keys(self) -> dict[str, Any]:
         return self.change.model_dump(mode="json", exclude_defaults=True)
 

@@ -40,6 +40,7 @@ _NUMBERED = (
 _NUMBER = "(?:no|nr|num|nbr|number|id|key)"
 
 AGE = _any(r"age", r"age(?:yrs?|years?|dx|at\w*)", "ridageyr", "years old", "how old")
+CORE = re.compile(AGE.pattern + r"|\b(?:sex|gender|race\w*|ethnic\w*)\b")
 DATE = _any(
     "dob",
     "dod",
@@ -146,6 +147,7 @@ TOPICS = (
         _any(
             r"sex|gender|(?:fe)?male|race\w*|ethnic\w*|hispanic|latin[oax]|marital\w*|married|marstat|educ\w*|schooling",
             r"occupation|job|profession|employ\w*|industry|language|citizen\w*|nationality|birthplace|veteran|military",
+            r"school (?:years|yrs)|(?:years|yrs) (?:of |in )?school|highest (?:grade|degree)|^work(?:ing| status)?$",
             r"(?:household|hh|family) ?size|(?:number|num|n) (?:of )?children",
         ),
     ),

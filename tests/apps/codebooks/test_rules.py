@@ -24,6 +24,27 @@ def test_suggestions_are_accepted_or_turned_down(steward):
     assert offered(steward) == {}
 
 
+def test_only_what_is_safe_comes_ticked_and_it_reads_as_a_sentence(steward):
+    keys, page = offered(steward), steward.get("suggestions")
+    assert filled_in(page)["chosen"] == [keys["age", "missing"], keys["packs", "skip"]]
+    assert "smokes is “Yes”" in page.text
+
+
+def test_the_way_to_a_run_leads_through_the_suggested_rules(steward):
+    steward.confirm_all()
+    assert "Next: suggested rules" in steward.get("classify").text
+    assert "2 suggested rules" in steward.get("recipe").text
+    steward.post("suggestions", filled_in(steward.get("suggestions")))
+    assert "Next: analyses" in steward.get("suggestions").text
+    assert "suggested rule" not in steward.get("recipe").text
+
+
+def test_importing_a_plan_asks_first_once_there_is_work_to_lose(steward):
+    assert "data-confirm" not in steward.get("import_plan").text
+    steward.confirm_all()
+    assert "data-confirm" in steward.get("import_plan").text
+
+
 def test_breaking_records_are_counted_and_looking_at_them_is_audited(steward):
     assert "not a condition" in steward.post("rules", {"rule": "age + 1"}).text
     steward.post("rules", {"rule": "age < 120"})

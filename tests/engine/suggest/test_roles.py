@@ -28,6 +28,8 @@ def column_of(values):
         *((name, MANY, "quasi") for name in ("AGE", "age_dx", "Ethnicity", "zip3", "birth_year")),
         *((name, MANY, "sensitive") for name in ("HIVStatus", "hhincome", "phq9_total")),
         *((name, MANY, "clinical") for name in ("stage", "dosage", "lipid", "drug_name", "steroid", "weight", "bmi")),
+        *((name, MANY, "quasi") for name in ("SchoolYears", "Work")),
+        ("days_off_work", MANY, "clinical"),
         ("has_phone", YES_NO, "clinical"),
         ("urinary tract infection", MANY, "clinical"),
         ("v1", [f"p{n}@example.org" for n in range(9)], "direct"),

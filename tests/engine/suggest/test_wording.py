@@ -1,0 +1,30 @@
+import pytest
+
+from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.suggest.wording import in_words
+
+VARIABLES = {"sex": Variable(name="sex", type="category", levels=("1", "2"), value_labels={"1": "Male", "2": "Female"})}
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("sex == 2 and age >= 2", "sex is “Female” and age is at least 2"),
+        ("1 != sex", "“Male” is not sex"),
+        ("sex not in [1, '2', 9]", "sex is none of “Male”, “Female”, 9"),
+        (
+            "(smokes == 'Yes' or answered(packs)) and `Age (years)` < 9",
+            "(smokes is “Yes” or packs is answered) and Age (years) is below 9",
+        ),
+        ("not 18 <= age <= 59", "not (18 is at most age and age is at most 59)"),
+        ("10 if sex == 1 else (a + b) / 2", "10 if sex is “Male” else (a + b) / 2"),
+    ],
+)
+def test_a_condition_reads_with_labels_and_keeps_its_brackets(condition, words):
+    assert in_words(condition, VARIABLES) == words
+
+
+def test_the_shared_parse_is_left_as_it_was():
+    in_words("sex == 2 and age > 1", VARIABLES)
+    assert [type(part).__name__ for part in parse("sex == 2 and age > 1").tree.values] == ["Compare", "Compare"]
