@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from django.db.models import QuerySet
 
-from apps.codebooks.selectors import draft_of, released_variables
+from apps.codebooks.selectors import draft_of, plan_of, released_variables
+from apps.datasets.selectors import current_version
 from apps.jobs.models import Batch
 from apps.runs.models import Run, Search, TractTable
 from apps.studies.models import Study
@@ -31,6 +32,20 @@ def published_runs(study: Study) -> QuerySet[Run]:
 
 def tract_table_of(study: Study) -> TractTable | None:
     return study.tract_tables.filter(table__isnull=False).first()
+
+
+def why_outdated(run: Run) -> str | None:
+    """What a new run would do differently. The policy is left out: every run is judged by today's."""
+    now, tracts = plan_of(run.study), tract_table_of(run.study)
+    differs = {
+        "the data": run.version != current_version(run.study) or run.plan.read != now.read,
+        "the codebook": any(getattr(run.plan, key) != getattr(now, key) for key in ("variables", "rules", "design")),
+        "the analyses": run.plan.analyses != now.analyses,
+        "the recipe": any(getattr(run.plan, key) != getattr(now, key) for key in ("impute", "synthesize", "geography")),
+        "the tract table": run.tracts_id and tracts and run.tracts_id != tracts.table_id,
+    }
+    changed = [part for part, different in differs.items() if different]
+    return f"Run {run.number} lacks later changes to {' and '.join(changed)}." if changed else None
 
 
 def result_of(search: Search) -> SearchResult:
@@ -66,7 +81,7 @@ def archive_of(run: Run) -> bytes:
         checksums = {}
         for name in set(archive.namelist()) - {MANIFEST}:
             with archive.open(name) as member:
-                checksums[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[arg-type]
+                checksums[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
     if checksums != manifest.checksums or manifest.canonical_digest() != run.candidate_hash:
         raise vault.VaultError(_ALTERED)
     return content

@@ -18,6 +18,7 @@ urlpatterns = [
     path("runs/compare/", runs.compare, name="compare_runs"),
     path("runs/<int:number>/", runs.run, name="run"),
     path("runs/<int:number>/cancel/", runs.cancel, name="cancel_run"),
+    path("runs/<int:number>/mend/", runs.mend, name="mend_run"),
     path("runs/<int:number>/report/", runs.report, name="run_report"),
     path("runs/<int:number>/candidate/", runs.candidate, name="run_candidate"),
     path("runs/<int:number>/plan/", runs.plan, name="run_plan"),

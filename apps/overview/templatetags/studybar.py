@@ -59,5 +59,6 @@ def studybar(context: template.Context) -> dict[str, Any]:
         "steps": [
             place(title, name, roles, "done" if name in done else "next" if name == following else "")
             for title, name, roles in STEPS
+            if not study.erased_at
         ],
     }

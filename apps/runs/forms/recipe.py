@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, PercentField, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, PercentField, VariablesField, as_choices
 from apps.pages.refusals import shown_on
 from sdcportal.charts.imputation import MODEL_NAMES
 from sdcportal.engine.evidence.search import DEFAULT_MINUTES
@@ -14,6 +14,7 @@ from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.imputation import Imputation, Override
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.suggest.vocabulary import CORE, words
 
 METHODS = [
     ("calibrated", "Calibrated (recommended)\nKeeps declared and undeclared analyses best, at low risk."),
@@ -74,7 +75,7 @@ class SynthesisForm(forms.Form):
         required=False,
         help_text="Leave it empty for the usual number. More copies add to the risk.",
     )
-    strength = forms.FloatField(
+    strength = NumberField(
         min_value=0, max_value=1, help_text="From 0, which keeps only the declared analyses, to 1, which keeps most."
     )
     min_leaf = forms.IntegerField(
@@ -144,14 +145,17 @@ class HighRiskForm(forms.Form):
 
     route: HighRisk
 
-    min_weighted_n = forms.FloatField(
+    min_weighted_n = NumberField(
         label="High risk is fewer people than", min_value=1, help_text="New York City uses 100, of 6.5 million adults."
     )
     at_most = PercentField(label="Replace at most (% of all records)", help_text="For each key.")
-    cutoff = PercentField(label="And at most (% of those at high risk)", help_text="They are picked at random.")
+    cutoff = PercentField(label="And at most (% of high-risk)", help_text="They are picked at random.")
 
     def __init__(self, data: Any, variables: Mapping[str, Variable], current: HighRisk | None) -> None:
         defaults = {name: field.default for name, field in HighRisk.model_fields.items() if not field.is_required()}
+        quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
+        defaults["core"] = [name for name in quasi if CORE.search(words(name))]
+        defaults["keys"] = [name for name in quasi if name not in defaults["core"]]
         super().__init__(data, initial=current.model_dump() if current else defaults)
         names = as_choices(sorted(variables, key=lambda name: variables[name].role != "quasi"))
         self.fields.update(

@@ -47,9 +47,10 @@ class TractLinkForm(forms.Form):
         }
         super().__init__(data, initial=current.model_dump() if current else guesses)
         names, variables = as_choices(columns), as_choices(released)
+        others = [name for name in columns if name not in (self.initial["id"], self.initial["population"])]
         areas = [
             ("state", "Each state (recommended)"),
-            *((name, f"Each {name}") for name in columns if columns[name] != "number"),
+            *((name, f"Each value of {name}") for name in others if columns[name] != "number"),
         ]
         self.fields.update(
             tract=forms.ChoiceField(
@@ -62,7 +63,9 @@ class TractLinkForm(forms.Form):
             ),
             population=forms.ChoiceField(label="The table’s population column", choices=[_CHOOSE, *names]),
             features=VariablesField(
-                label="Features to attach", choices=names, help_text="A deprivation index is computed from them."
+                label="Features to attach",
+                choices=as_choices(dict.fromkeys([*others, *columns])),
+                help_text="Such as income or poverty. A deprivation index is computed from them.",
             ),
             within=forms.ChoiceField(
                 label="Cluster within",

@@ -47,13 +47,19 @@ def high_risk(request: StudyRequest, study: Study) -> HttpResponse:
 def _flagged(request: StudyRequest, study: Study, route: HighRisk) -> dict[str, Any]:
     from sdcportal.engine.risk.weighted_n import flag_keys
 
-    records = records_of(study)
+    records, limit = records_of(study), study.policy.max_high_risk_share
     flags = flag_keys(records, plan_of(study), route)
+    summaries = [each.summary() for each in flags.values()]
     sentence = "The share of records whose answers, on the core variables and that key, stand for too few people."
-    chart = flags_chart([each.summary() for each in flags.values()], len(records))
+    chart = flags_chart(summaries, len(records))
     context: dict[str, Any] = {
         "sections": sections_html([Section("High-risk records for each key", sentence, [chart])]),
         "flags": flags.values(),
+        "limit": limit,
+        "out_of_reach": [
+            each.key for each in summaries if each.flagged - min(route.at_most, route.cutoff * each.flagged) > limit
+        ],
+        "coarsenable": route.mentions(),
     }
     key, _, number = request.POST.get("cells", "").rpartition(":")
     if key in flags:

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from apps.codebooks.selectors import draft_of
+from apps.codebooks.selectors import draft_of, unsettled_rules
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.runs import previews, services
@@ -18,6 +18,9 @@ from sdcportal.engine.evidence.risk_checks import floor_warning
 from sdcportal.engine.plan.congeniality import uncongenial
 from sdcportal.engine.plan.imputation import Override
 
+ROUTES = ("high_risk", "tracts")
+"""The pages beside the form, which save it on the way."""
+
 
 @for_roles(Role.STEWARD)
 def recipe(request: StudyRequest, study: Study) -> HttpResponse:
@@ -28,6 +31,8 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
         with shown_on(synthesis):
             settings = {"impute": imputation.settings(), "synthesize": synthesis.settings()}
             save_recipe(request.user, study, "Saved the recipe.", **settings)
+            if request.POST.get("then") in ROUTES:
+                return redirect(request.POST["then"], study.id)
             if "run" not in request.POST:
                 messages.success(request, "The recipe is saved.")
             elif (saved := draft_of(study)) != plan and uncongenial(saved):
@@ -36,7 +41,8 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
                 return redirect(services.start_run(request.user, study))
             return redirect("recipe", study.id)
     context = {"plan": plan, "variables": variables, "imputation": imputation, "synthesis": synthesis}
-    return render(request, "runs/recipe.html", context | {"findings": uncongenial(plan), "search_form": SearchForm()})
+    context |= {"findings": uncongenial(plan), "search_form": SearchForm(), "unsettled": unsettled_rules(study)}
+    return render(request, "runs/recipe.html", context)
 
 
 @for_roles(Role.STEWARD)

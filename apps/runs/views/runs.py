@@ -9,10 +9,10 @@ from django_htmx.http import HttpResponseClientRefresh
 from apps.audit.services import record
 from apps.jobs.selectors import status_of
 from apps.pages.downloads import download
-from apps.runs import policies, services
+from apps.runs import policies, remedies, services
 from apps.runs.dashboard import dashboard, report_download
 from apps.runs.models import Run
-from apps.runs.selectors import archive_of, evidence_of, finished_runs
+from apps.runs.selectors import archive_of, evidence_of, finished_runs, why_outdated
 from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import Role, Study
 from sdcportal.charts.changes import change_sections
@@ -35,6 +35,7 @@ def runs(request: StudyRequest, study: Study) -> HttpResponse:
         "page": page,
         "rows": [(run, summarize_recipe(run.plan), failed_checks(run)) for run in page],
         "finished": list(finished_runs(study).values_list("number", flat=True)),
+        "outdated": page and why_outdated(study.runs.latest("number")),
         "cannot_start": policies.why_cannot_start(request.user, study),
     }
     return render(request, "runs/runs.html", context)
@@ -54,6 +55,9 @@ def run(request: StudyRequest, study: Study, number: int) -> HttpResponse:
         return HttpResponseClientRefresh()
     if not found.batch.done:
         return render(request, "runs/unfinished.html", context | {"status": status_of(found.batch)})
+    context["outdated"] = not study.erased_at and why_outdated(found)
+    if not study.erased_at and not context["outdated"]:
+        context |= {"telltales": remedies.telltales(found), "can_replace": remedies.can_replace_more(found)}
     return render(request, "runs/run.html", context | dashboard(request, evidence_of(found), study.policy))
 
 
@@ -63,6 +67,13 @@ def cancel(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     found = get_object_or_404(study.runs, number=number)
     services.cancel(request.user, found)
     return redirect(found)
+
+
+@for_roles(Role.STEWARD)
+@require_POST
+def mend(request: StudyRequest, study: Study, number: int) -> HttpResponse:
+    found = get_object_or_404(finished_runs(study), number=number)
+    return redirect(remedies.run_without_telltales(request.user, found, withhold="withhold" in request.POST))
 
 
 @for_roles(*PREPARERS)

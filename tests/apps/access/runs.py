@@ -22,6 +22,7 @@ ROWS = {
     "compare_runs": Row(STEWARD | COORDINATOR),
     "run": Row(STEWARD | COORDINATOR, run),
     "cancel_run": Row(STEWARD, run),
+    "mend_run": Row(STEWARD, run),
     "run_report": Row(STEWARD | COORDINATOR, run),
     "run_candidate": Row(STEWARD, run),
     "run_plan": Row(STEWARD, run),

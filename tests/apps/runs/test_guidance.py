@@ -1,0 +1,85 @@
+"""What the pages tell a steward before time is lost."""
+
+import numpy as np
+import pytest
+from django.utils import timezone
+
+from apps.codebooks.services import import_plan
+from apps.runs.recipe import remove_analysis, save_recipe
+from apps.runs.remedies import telltales
+from apps.runs.selectors import why_outdated
+from apps.studies.services import change_policy
+from tests.apps.factories import classified, confirm_keys, finished_run
+from tests.apps.people import work_off
+from tests.apps.stewarding import Steward, filled_in
+from tests.small_study import PLAN, small_csv, small_study
+
+
+def test_a_run_is_out_of_date_after_any_change_but_the_policy_s(ready, run):
+    steward = Steward(ready)
+    change_policy(ready.coordinator, ready.study, {"approvals": 3})
+    assert why_outdated(run) is None
+    save_recipe(ready.steward, ready.study, "", synthesize={"method": "cart"})
+    remove_analysis(ready.steward, ready.study, "Illness")
+    for page in (steward.get("run", 1), steward.get("runs"), steward.get("submit", 1)):
+        assert "Run 1 lacks later changes to the analyses and the recipe." in page.text
+    assert "Out of date" in steward.get("study").text
+    import_plan(ready.steward, ready.study, PLAN.encode())
+    assert why_outdated(run) is None
+    steward.upload(small_csv(seed=2))
+    assert why_outdated(run) == "Run 1 lacks later changes to the data."
+
+
+def test_the_steward_hears_early_that_the_coordinator_must_confirm(ready):
+    steward, pages = Steward(ready), [("study",), ("recipe",), ("run", 1)]
+    assert all(f"mailto:{ready.coordinator.email}" in steward.get(*page).text for page in pages)
+    confirm_keys(ready)
+    assert not any("mailto:" in steward.get(*page).text for page in pages)
+
+
+def test_the_recipe_is_saved_on_the_way_to_another_route(ready):
+    steward = Steward(ready)
+    response = steward.post("recipe", filled_in(steward.get("recipe")) | {"impute-m": 3, "then": "tracts"})
+    assert response.url.endswith("/recipe/tracts/")
+    assert steward.plan.impute.m == 3
+
+
+def test_an_erased_study_has_no_steps_left(ready):
+    assert "Steps to a release" in Steward(ready).get("study").text
+    ready.study.erased_at = timezone.now()
+    ready.study.save()
+    assert "Steps to a release" not in Steward(ready).get("study").text
+
+
+@pytest.mark.parametrize("act", ["replace", "withhold"])
+def test_a_column_that_gives_a_value_away_is_dealt_with_in_one_click(team, act):
+    data = small_study()
+    data["hormone"] = np.round(np.where(data.sex == "male", 400, 30) + data.age % 7 + data.index % 13)
+    plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }')
+    first, steward = finished_run(classified(team, data.to_csv(index=False).encode(), plan)), Steward(team)
+    assert telltales(first) == ["hormone"]
+    address = f"{first.get_absolute_url()}mend/"
+    steward.client.post(address, {act: ""})
+    work_off()
+    second = team.study.runs.get(number=2)
+    assert telltales(second) == []
+    assert second.plan.synthesize.variables == (None if act == "withhold" else ("age", "sex", "region", "hormone"))
+    assert steward.client.post(address, {act: ""}).status_code == 409
+
+
+def test_the_high_risk_page_starts_from_the_roles_and_says_what_cannot_pass(team):
+    data = small_study().assign(weight=900).to_csv(index=False).encode()
+    steward = Steward(classified(team, data, PLAN + '[design]\nweight = "weight"'))
+
+    def advice():
+        page = steward.get("high_risk")
+        return steward.client.post(page.request["PATH_INFO"], filled_in(page), headers={"HX-Request": "true"})
+
+    entry = filled_in(steward.get("high_risk"))
+    assert (entry["core"], entry["keys"]) == (["age", "sex"], ["region"])
+    assert advice().context["out_of_reach"] == ["region"]
+    steward.post("high_risk", entry | {"min_weighted_n": 60})
+    assert filled_in(steward.get("high_risk"))["min_weighted_n"] == ["60"]
+    banded = filled_in(steward.get("variable", name="age")) | {"bands": "50"}
+    assert steward.post("variable", banded, name="age", back="high_risk").url.endswith("/high-risk/")
+    assert advice().context["out_of_reach"] == []
