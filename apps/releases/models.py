@@ -75,7 +75,7 @@ class Round(models.Model):
     final_policy_json = models.TextField(blank=True, help_text="The policy when the round ended; empty until then.")
 
     class Meta:
-        ordering = ["-number"]
+        ordering = ["-id"]
         constraints = [models.UniqueConstraint(fields=["release", "number"], name="rounds_are_numbered")]
 
     def __str__(self) -> str:
@@ -91,6 +91,7 @@ class Signed(models.Model):
     candidate_hash = models.CharField(max_length=64)
     evidence_hash = models.CharField(max_length=64)
     policy_hash = models.CharField(max_length=64)
+    lapsed = models.BooleanField(default=False, help_text="For good, even if the policy is changed back.")
 
     class Meta:
         abstract = True
@@ -109,7 +110,9 @@ class Decision(Signed):
         ordering = ["id"]
         constraints = [
             models.UniqueConstraint(
-                fields=["round", "author", "candidate_hash", "evidence_hash", "policy_hash"], name="one_decision_each"
+                fields=["round", "author", "candidate_hash", "evidence_hash", "policy_hash"],
+                condition=models.Q(lapsed=False),
+                name="one_decision_each",
             )
         ]
 

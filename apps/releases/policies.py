@@ -53,11 +53,21 @@ def why_cannot_draft(user: User, run: Run) -> str | None:
 def why_cannot_submit(user: User, run: Run) -> str | None:
     if reason := why_cannot_prepare(user, run):
         return reason
-    if reason := why_keys_are_unconfirmed(run.study, KeyScope.of(run.plan, evidence_of(run).released)):
-        return reason
-    confirmation = selectors.key_confirmation(run.study)
-    if confirmation and confirmation.author in {user, *run.contributors.all()}:
-        return "The intruders were confirmed by someone who helped to prepare this run. Another coordinator must do it."
+    if why_keys_are_unconfirmed(run.study, KeyScope.of(run.plan, evidence_of(run).released)):
+        return why_keys_are_unconfirmed(run.study, selectors.current_scope(run.study)) or (
+            "The coordinator confirmed the intruders for a later plan than this run’s. Make a new run."
+        )
+    if selectors.pass_mark_setters(run.study) & {user, *selectors.contributors_to(run)}:
+        return (
+            "Someone who helped to prepare this run has set the policy. Another coordinator must confirm the intruders."
+        )
+    return None
+
+
+def why_cannot_set_policy(user: User, study: Study) -> str | None:
+    release = selectors.open_release(study)
+    if release and user in selectors.contributors(release):
+        return f"You helped to prepare {release}, so another coordinator must set the policy while it is open."
     return None
 
 
@@ -67,9 +77,11 @@ def why_cannot_review(user: User, review: Review) -> str | None:
         return reason
     if release.state != State.IN_REVIEW:
         return "This release is not in review."
-    granted_exception = CheckException.objects.filter(round__release=release, author=user).exists()
-    if granted_exception or user in selectors.contributors(release):
+    if user in selectors.contributors(release):
         return "You helped to prepare this release, so someone else must review it."
+    exceptions = CheckException.objects.filter(round__run__rounds__release=release, author=user)
+    if exceptions.exists() or user in selectors.pass_mark_setters(release.study):
+        return "You set the terms on which this release is judged, so someone else must review it."
     if review.standing_decisions().filter(author=user).exists():
         return "You have already given your decision."
     return None
@@ -124,5 +136,5 @@ def why_cannot_recall(user: User, release: Release) -> str | None:
 
 def why_stale(review: Review, seal: str) -> str | None:
     if seal != review.seal:
-        return "The release or the policy changed while you were reading. Check the page again before you sign."
+        return "The release, its policy or an exception changed while you were reading. Check it again, then sign."
     return None

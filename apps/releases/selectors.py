@@ -17,8 +17,10 @@ from apps.releases.models import (
     Release,
     Round,
 )
+from apps.runs.models import Run
 from apps.runs.selectors import evidence_of
 from apps.studies.models import Role, Study
+from apps.studies.selectors import people_who
 from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.evidence import Evidence, judge
 from sdcportal.engine.plan.policy import Policy
@@ -49,11 +51,17 @@ def current_scope(study: Study) -> KeyScope:
 
 
 def contributors(release: Release) -> set[User]:
-    """Everyone who had a hand in any round: its data, codebook, recipe or submission."""
-    people: set[User] = set()
-    for each in release.rounds.all():
-        people |= {each.submitted_by, *each.run.contributors.all()}
-    return people
+    """Everyone who had a hand in the run of any round, also where it was submitted before."""
+    return {person for each in release.rounds.all() for person in contributors_to(each.run)}
+
+
+def contributors_to(run: Run) -> set[User]:
+    return {*run.contributors.all(), *(each.submitted_by for each in run.rounds.all())}
+
+
+def pass_mark_setters(study: Study) -> set[User]:
+    """A coordinator who confirms the intruders takes the policy over from those who shaped it before."""
+    return set(people_who(study, "policy.", since="policy.keys_confirmed"))
 
 
 @dataclass(frozen=True)
@@ -92,19 +100,23 @@ class Review:
     @property
     def seal(self) -> str:
         """A form carries this, so that nobody signs what changed while they were reading."""
-        return f"{self.round.id}:{':'.join(self.hashes.values())}"
+        exceptions = sorted(str(each.id) for each in self.exceptions().values())
+        return ":".join([str(self.round.id), *self.hashes.values(), *exceptions])
 
     def standing_decisions(self) -> QuerySet[Decision]:
-        return self.round.decisions.filter(**self.hashes).select_related("author")
+        return self.round.decisions.filter(**self.hashes, lapsed=False).select_related("author")
 
     def lapsed_decisions(self) -> QuerySet[Decision]:
-        return self.round.decisions.exclude(**self.hashes).select_related("author")
+        return self.round.decisions.exclude(**self.hashes, lapsed=False).select_related("author")
 
     def approvals(self) -> int:
         return self.standing_decisions().filter(verdict=Decision.Verdict.APPROVE).count()
 
     def exceptions(self) -> dict[str, CheckException]:
-        return {each.check_key: each for each in self.round.exceptions.filter(**self.hashes).select_related("author")}
+        return {
+            each.check_key: each
+            for each in self.round.exceptions.filter(**self.hashes, lapsed=False).select_related("author")
+        }
 
     def blocking_checks(self) -> list[Check]:
         excepted = self.exceptions()

@@ -30,6 +30,7 @@ OBJECTIONS: dict[str, State] = {
 def confirm_keys(user: User, study: Study, intruders: Mapping[str, Sequence[str]], scope: KeyScope) -> None:
     if not intruders or not all(intruders.values()):
         raise RefusedError("Name at least one intruder, and give each at least one variable that they know.")
+    refuse_if(policies.why_cannot_set_policy(user, studies.locked(study)))
     policy = studies.change_policy(user, study, {"intruders": intruders}).policy
     confirmed = {"intruders": policy.intruders, "scope": scope.model_dump(), "author": user}
     KeyConfirmation.objects.update_or_create(study=study, defaults=confirmed)
@@ -121,9 +122,13 @@ def recall(user: User, release: Release, reason: str) -> None:
 
 def follow_policy(study: Study, user: User, **kwargs: Any) -> None:
     """Decisions are bound to the policy, so a change can take an approval away."""
+    refuse_if(policies.why_cannot_set_policy(user, study))
     release = selectors.open_release(study)
     if release and release.state in (State.IN_REVIEW, State.APPROVED):
-        _settle(user, Review.of(_locked(release)))
+        review = Review.of(_locked(release))
+        review.round.decisions.update(lapsed=True)
+        review.round.exceptions.update(lapsed=True)
+        _settle(user, review)
 
 
 def _with_new_round(user: User, run: Run, title: str, note: str) -> Release:

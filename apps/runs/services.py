@@ -15,6 +15,7 @@ from apps.runs.models import Run, Search
 from apps.runs.selectors import published_runs, result_of, tract_table_of
 from apps.studies import services as studies
 from apps.studies.models import Role, Study
+from apps.studies.selectors import people_who
 from apps.vault import services as vault
 from sdcportal.engine.evidence.recipe import summarize_recipe
 from sdcportal.engine.evidence.search import MOST_TRIALS
@@ -27,13 +28,11 @@ from sdcportal.engine.stages import stages
 def start_run(user: User, study: Study) -> Run:
     study = studies.locked(study)
     refuse_if(policies.why_cannot_start(user, study))
-    plan, tracts = plan_of(study), tract_table_of(study)
+    plan = plan_of(study)
     batch = jobs.start(study.id, _steps(plan))
     run = study.runs.create(number=study.runs.count() + 1, batch=batch, **_inputs(user, study, plan))
     run.earlier.set(published_runs(study))
-    run.contributors.set({user, run.version.uploaded_by, *study.draft.contributors.all()})
-    if run.tracts and tracts:
-        run.contributors.add(tracts.uploaded_by)
+    run.contributors.set({user, *people_who(study, "data."), *study.draft.contributors.all()})
     record(study.id, user, "run.started", f"Started {run} on {run.version} of the data. {summarize_recipe(plan)}.")
     return run
 

@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 
 from apps.accounts.models import User
+from apps.audit.models import Event
 from apps.studies.models import Membership, Study
 
 
@@ -14,3 +15,10 @@ def role_of(user: User, study: Study) -> str | None:
 
 def members_with(study: Study, *roles: str) -> QuerySet[User]:
     return User.objects.filter(is_active=True, memberships__study=study, memberships__role__in=roles)
+
+
+def people_who(study: Study, acted: str, since: str | None = None) -> QuerySet[User]:
+    """Those with an audit event whose action starts with `acted`, from the last event of the action `since` on."""
+    events = Event.objects.filter(study_id=study.id)
+    start = events.filter(action=since).values_list("id", flat=True).first() or 0
+    return User.objects.filter(email__in=events.filter(action__startswith=acted, id__gte=start).values("actor"))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -122,6 +122,8 @@ class Prepared(Handover[Preparation]):
 
 
 class Link(Frozen):
+    version: Literal[1] = 1
+    """Of the whole assembly, which is kept for as long as later releases must be measured with this one."""
     rows: tuple[int, ...]
     """The secret way back: for each record of the candidate, its row in the input, from 0."""
     imputations: int

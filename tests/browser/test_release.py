@@ -59,7 +59,7 @@ def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     reviewer = page_of("reviewer1")
     reviewer.goto(release_url)
     look(reviewer, "verdict")
-    assert canaries_in(look_at_evidence(reviewer, look)) == []
+    seen_by_reviewer = look_at_evidence(reviewer, look)
     approve(reviewer, release_url)
     approve(page_of("reviewer2"), release_url)
 
@@ -71,7 +71,11 @@ def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     checksums = json.loads(files.pop("manifest.json"))["checksums"]
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == checksums
     assert {"data_1.csv", "data_2.csv", "data_3.csv", "codebook.html", "README.txt"} <= set(files)
-    assert canaries_in(b"".join(files.values()) + portal.log.read_bytes()) == []
+    seeds = portal.shell(
+        "from apps.runs.inputs import seed_of; print(*(seed_of(run).value for run in Run.objects.all()))"
+    ).split()
+    assert seeds
+    assert canaries_in(b"".join([*files.values(), portal.log.read_bytes(), seen_by_reviewer.encode()]), *seeds) == []
 
     click(coordinator, "Audit trail")
     look(coordinator, "audit")

@@ -71,9 +71,10 @@ def import_policy(request: StudyRequest, study: Study) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             imported = plan_from_toml(form.cleaned_data["file"].read(MAX_PLAN_BYTES + 1)).policy
-            change_policy(
-                request.user, study, imported.model_dump(exclude=None if imported.intruders else {"intruders"})
-            )
+            # What the file does not mention stays as it is: a default could be looser than the study's own limit.
+            if not imported.model_fields_set:
+                raise RefusedError("That file has no [policy] table, so nothing was changed.")
+            change_policy(request.user, study, imported.model_dump(exclude_unset=True))
             messages.success(request, "The policy is imported. Check it below.")
             return redirect("policy", study.id)
     return policy(request, study.id, file_form=form)

@@ -1,14 +1,18 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
 from apps.audit.models import Event
 from apps.codebooks.services import edit_plan
+from apps.datasets.services import upload
 from apps.pages.refusals import RefusedError
 from apps.releases import services
 from apps.releases.models import State
 from apps.runs.models import Run
 from apps.studies.services import change_policy
 from tests.apps.factories import confirm_keys, decide, finished_run, release_in, review_of
-from tests.apps.people import signed_in
+from tests.apps.people import signed_in, work_off
+from tests.small_study import small_csv
 
 ACTS = {
     "decide": (lambda team, release: decide(team.join("reviewer"), release), {State.IN_REVIEW}),
@@ -131,9 +135,14 @@ def test_a_check_that_is_not_met_blocks_approval_until_the_coordinator_excepts_i
     change_policy(ready.coordinator, ready.study, change)
     with pytest.raises(RefusedError, match="blocked"):
         decide(ready.reviewer, release)
-    review = review_of(release)
-    for check in review.blocking_checks():
-        services.grant_exception(ready.coordinator, release, check.key, "The board accepts this.", review.seal)
+    blocked = review_of(release)
+    unaware = blocked.seal
+    for check in blocked.blocking_checks():
+        services.grant_exception(
+            ready.coordinator, release, check.key, "The board accepts this.", review_of(release).seal
+        )
+    with pytest.raises(RefusedError, match="changed while you were reading"):
+        services.decide(ready.reviewer, release, "approve", "I never saw the exception.", unaware)
     assert "The board accepts this." in signed_in(ready.reviewer).get(release.get_absolute_url()).text
     decide(ready.reviewer, release)
     assert decide(ready.second_reviewer, release) == State.APPROVED
@@ -157,6 +166,48 @@ def test_a_run_must_have_been_measured_with_all_that_is_published(ready, run):
 def test_a_refused_decision_comes_back_with_its_reason_still_typed(ready, run):
     release = release_in(State.IN_REVIEW, ready, run)
     entry = {"verdict": "approve", "reason": "A long and careful reason", "seal": "stale"}
-    page = signed_in(ready.reviewer).post(f"{release.get_absolute_url()}decide/", entry).text
-    assert "A long and careful reason" in page
-    assert "changed while you were reading" in page
+    reviewer, url = signed_in(ready.reviewer), f"{release.get_absolute_url()}decide/"
+    page = reviewer.post(url, entry)
+    assert "A long and careful reason" in page.text
+    assert "changed while you were reading" in page.text
+    reviewer.post(url, entry | {"seal": page.context["decision_form"]["seal"].value()})
+    assert review_of(release).approvals() == 1
+
+
+def test_a_lapsed_decision_stays_lapsed_when_the_policy_is_changed_back(ready, run):
+    release = release_in(State.APPROVED, ready, run)
+    for limit in (0.03, ready.study.policy.max_true_match_rate):
+        change_policy(ready.coordinator, ready.study, {"max_true_match_rate": limit})
+    assert review_of(release).approvals() == 0
+    assert decide(ready.reviewer, release) == State.IN_REVIEW
+
+
+def test_swapping_roles_lets_nobody_set_their_own_pass_mark_or_review_under_it(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    ready.study.memberships.filter(user=ready.steward).update(role="coordinator")
+    ready.study.memberships.filter(user=ready.coordinator).update(role="reviewer")
+    with pytest.raises(RefusedError, match="another coordinator"):
+        change_policy(ready.steward, ready.study, {"max_true_match_rate": 1.0})
+    with pytest.raises(RefusedError, match="set the terms"):
+        decide(ready.coordinator, release)
+    services.withdraw(ready.steward, release, "To change the policy first.")
+    change_policy(ready.steward, ready.study, {"max_true_match_rate": 1.0})
+    with pytest.raises(RefusedError, match="has set the policy"):
+        services.submit(ready.join("steward"), run, "Again", "")
+
+
+def test_an_imported_policy_changes_only_what_the_file_sets(ready):
+    change_policy(ready.coordinator, ready.study, {"approvals": 4})
+    coordinator, url = signed_in(ready.coordinator), reverse("policy_import", args=[ready.study.id])
+    assert "no [policy] table" in coordinator.post(url, {"file": SimpleUploadedFile("p.toml", b"[impute]")}).text
+    coordinator.post(url, {"file": SimpleUploadedFile("p.toml", b"[policy]\nmin_ci_overlap = 0.9")})
+    ready.study.refresh_from_db()
+    assert (ready.study.policy.approvals, ready.study.policy.min_ci_overlap) == (4, 0.9)
+
+
+def test_the_review_says_when_newer_data_has_been_uploaded(ready, run):
+    release, reviewer = release_in(State.IN_REVIEW, ready, run), signed_in(ready.reviewer)
+    assert "a newer version" not in reviewer.get(release.get_absolute_url()).text
+    upload(ready.steward, ready.study, "corrected.csv", small_csv(499))
+    work_off()
+    assert "a newer version" in reviewer.get(release.get_absolute_url()).text

@@ -18,6 +18,7 @@ from sdcportal.charts.tabs import tabs_of
 from sdcportal.cli.main import main
 from sdcportal.engine.plan.files import plan_to_toml
 from tests.apps.factories import finished_run, release_in
+from tests.apps.inbox import delivered
 from tests.apps.people import agreed, signed_in, work_off
 from tests.small_study import PLAN, canaries_in, small_csv
 
@@ -36,7 +37,7 @@ def test_the_portal_and_the_command_give_the_same_files(run, tmp_path):
         assert (tmp_path / "candidate" / name).read_bytes() == content
 
 
-def test_no_planted_value_or_seed_reaches_a_reviewer_an_investigator_or_the_disk(ready, run, mailoutbox):
+def test_no_planted_value_or_seed_reaches_a_reviewer_an_investigator_or_the_disk(ready, run):
     release, seed = release_in(State.PUBLISHED, ready, run), inputs.seed_of(run).value
     reviewer, address = signed_in(ready.reviewer), release.get_absolute_url()
     shown = {
@@ -47,7 +48,8 @@ def test_no_planted_value_or_seed_reaches_a_reviewer_an_investigator_or_the_disk
     shown["audit"] = signed_in(ready.coordinator).get(reverse("audit_trail", args=[run.study_id])).text
     investigator = signed_in(agreed(ready.investigator, ready.study))
     shown |= unzipped(investigator.get(reverse("download_release", args=[run.study_id, 1])).content)
-    shown |= {mail.subject: mail.body for mail in mailoutbox}
+    shown["e-mails"] = "".join(mail.subject + mail.body for mail in delivered())
+    assert "Study" in shown["e-mails"]
     shown |= {str(path): path.read_bytes() for path in Path(settings.HOME).rglob("*") if path.is_file()}
     assert {"risk", "data_1.csv"} <= set(shown)
     assert {name: found for name, content in shown.items() if (found := canaries_in(content, seed))} == {}
