@@ -81,7 +81,8 @@ def _before_and_after(evidence: RiskEvidence, policy: Policy) -> Section:
         notices.append(
             Notice(
                 f"These figures count the {count(evidence.earlier_files)} files already published about the same "
-                "people, and assume that an intruder can link them to these ones record by record."
+                "people, and assume that an intruder can link them to these ones record by record. "
+                f"At least {percent(evidence.traced)} of the people were traced to each."
             )
         )
     for proxy in list(dict.fromkeys(proxy for each in intruders for proxy in each.proxies))[:MAX_GIVEAWAYS]:

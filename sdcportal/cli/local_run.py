@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from sdcportal.cli.cores import spread
 from sdcportal.cli.files import read_file, read_plan
 from sdcportal.cli.progress import progress_line
@@ -32,7 +30,7 @@ from sdcportal.engine.stages import stages, synthesis_groups
 from sdcportal.engine.tables.profile import Question
 from sdcportal.engine.tables.questions import refuse_open_questions
 from sdcportal.engine.tables.read import read_data_file, read_table
-from sdcportal.engine.tables.table import Table, row_count
+from sdcportal.engine.tables.table import Table
 
 T = TypeVar("T")
 
@@ -150,7 +148,7 @@ def _linked_tracts(folder: Path) -> bool:
 def _earlier_release(folder: Path, source: Table, table: Table, plan: Plan) -> EarlierRelease:
     published = read_candidate_folder(folder / "candidate")
     link = read_table(read_file(folder / LINK_FILE), LINK_FILE, Plan()).get("row")
-    if link is None or not np.array_equal(np.sort(link.values), np.arange(row_count(source)) + 1):
-        raise InputError(f"The run in {folder} was not made from the file given with it: their records do not pair up.")
+    if link is None or link.type != "integer":
+        raise InputError(f"{folder / LINK_FILE} is damaged.")
     rows = (link.values - 1).astype(int).tolist()
     return EarlierRelease.of(published.files, published.manifest.synthesized, rows, source, table, plan)

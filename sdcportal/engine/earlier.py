@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.comparison import EarlierFile
 from sdcportal.engine.records.people import same_people
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.tables.table import Table
+from sdcportal.engine.tables.table import Table, row_count
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class EarlierRelease:
         plan: Plan,
     ) -> "EarlierRelease":
         """`link` leads from the files' records to the rows of `source`, the upload that they were made from."""
+        if not np.array_equal(np.sort(link), np.arange(row_count(source))):
+            raise InputError(
+                "An earlier release was not made from the file given with it: their records do not pair up."
+            )
         record_of_row = np.append(np.argsort(link), -1)
         return cls(files, tuple(synthesized), record_of_row[same_people(table, source, plan)])
 

@@ -168,6 +168,8 @@ class RiskEvidence(Frozen):
     records: int
     files: int
     earlier_files: int
+    traced: float | None = None
+    """The lowest share of people who were found again in an earlier file, of the smaller of the two."""
     quasi: tuple[str, ...]
     """What the default intruder knows: withholding a variable does not make it unknown."""
     findable: Findable

@@ -9,6 +9,8 @@ from sdcportal.engine.plan.policy import Policy
 
 Measure = Literal["expected", "true"]
 
+MIN_TRACED = 0.5
+
 _TITLES = {"expected": "Expected matches", "true": "True matches"}
 _FINDINGS = {
     "expected": "Someone who knows {keys} picks the right record for {figure} of people ({unprotected} unprotected).",
@@ -33,6 +35,8 @@ def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
         added = [(intruder.name, intruder.keys) for intruder in evidence.intruders if not intruder.from_policy]
         for name, keys in [*policy.intruder_keys(evidence.quasi).items(), *added]:
             checks += [_match_check(evidence, policy, name, keys, measure) for measure in ("expected", "true")]
+    if evidence.traced is not None and evidence.traced < MIN_TRACED:
+        checks.append(_untraced_check(evidence.traced))
     return [*checks, _giveaway_check(evidence, policy)]
 
 
@@ -130,6 +134,21 @@ def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measu
     ):
         return "The files tell more together than alone. Release fewer copies, or coarsen the keys."
     return "Too many records keep their true keys. Coarsen the keys, synthesise more of them or try another method."
+
+
+def _untraced_check(traced: float) -> Check:
+    return Check(
+        key="earlier_releases",
+        question="risk",
+        title="People found in the earlier releases",
+        status="unmeasured",
+        figure=share_against(traced, MIN_TRACED),
+        limit=f"at least {MIN_TRACED:.0%}",
+        sentence=(
+            "Too few people could be traced to an earlier release to measure what the two tell together. Unless they "
+            "really are other people, keep the same id column in both uploads, classified as direct."
+        ),
+    )
 
 
 def _giveaway_check(evidence: RiskEvidence, policy: Policy) -> Check:

@@ -14,25 +14,42 @@ LEAST_AGREEMENT = 0.7
 def same_people(table: Table, earlier: Table, plan: Plan) -> IntArray:
     """For each row, that person's row in the earlier upload, or -1.
 
-    Rows are paired by each direct identifier in turn, by position, and by all of their answers. The pairing under
-    which most people's answers agree is taken.
+    Rows are paired by each direct identifier in turn, by position, by all of their answers, and by the answers that
+    a refresh left alone. The pairing that is right for most people is taken, unless it is wrong for most of its own.
     """
     rows, earlier_rows = row_count(table), row_count(earlier)
     columns = {name: _stacked(table[name], earlier[name]) for name in table if name in earlier}
     direct = [name for name in columns if name in plan.variables and plan.variables[name].role == "direct"]
     answers = [values for name, values in columns.items() if name not in direct]
+    if not answers:
+        return _paired(cell_numbers([columns[direct[0]]], rows + earlier_rows), rows) if direct else np.full(rows, -1)
+    changes = [_change(values, rows) for values in answers]
+    steady = [values for values, change in zip(answers, changes, strict=True) if change <= np.median(changes)]
     pairings = [_paired(cell_numbers([columns[name]], rows + earlier_rows), rows) for name in direct]
     pairings.append(np.where(np.arange(rows) < earlier_rows, np.arange(rows), -1))
     pairings.append(_paired(cell_numbers(answers, rows + earlier_rows), rows))
+    cells = cell_numbers(steady, rows + earlier_rows)
+    pairings.append(np.where(np.bincount(cells)[cells[:rows]] == 2, _paired(cells, rows), -1))
 
     def agreeing(pairing: IntArray) -> int:
         same = np.zeros(rows)
-        for values in answers:
+        for values in steady:
             now, before = values[:rows], values[rows:][pairing]
             same += (now == before) | (np.isnan(now) & np.isnan(before))
-        return int(((pairing >= 0) & (same >= LEAST_AGREEMENT * len(answers))).sum())
+        return int(((pairing >= 0) & (same >= LEAST_AGREEMENT * len(steady))).sum())
 
-    return max(pairings, key=agreeing)
+    # A stride that is prime sets strangers side by side, however the files are sorted.
+    by_chance = agreeing((np.arange(rows) * 7919 + earlier_rows // 2) % earlier_rows) / (rows + 1)
+    right = [round((agreeing(each) - by_chance * np.sum(each >= 0)) / (1 - by_chance)) for each in pairings]
+    best = pairings[int(np.argmax(right))]
+    return best if 2 * max(right) >= np.sum(best >= 0) else np.full(rows, -1)
+
+
+def _change(values: FloatArray, rows: int) -> int:
+    """How many values of the smaller upload have no equal in the other."""
+    cells = cell_numbers([values], len(values))
+    now, before = (np.bincount(part, minlength=cells.max() + 1) for part in (cells[:rows], cells[rows:]))
+    return min(rows, len(values) - rows) - int(np.minimum(now, before).sum())
 
 
 def _stacked(column: Column, earlier: Column) -> FloatArray:

@@ -110,7 +110,7 @@ def _by_rank(truth: FloatArray, clue: FloatArray) -> _Translation:
     correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1)
     shown = np.empty(len(truth))
     shown[np.argsort(second * correlation)] = np.sort(truth)
-    return _Translation(correlation**2, truth, _cell_means(cells_of([clue], len(clue)), shown))
+    return _Translation(float(correlation) ** 2, truth, _cell_means(cells_of([clue], len(clue)), shown))
 
 
 def _by_mean(truth: FloatArray, clue: FloatArray) -> _Translation:

@@ -1,5 +1,7 @@
 """The risk stage. Nothing in it is random, so the evidence is a function of the files alone."""
 
+import numpy as np
+
 from sdcportal.engine.evidence.risk import RiskEvidence, RiskiestRecords, RiskyRecord
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part, unwatched
@@ -38,6 +40,10 @@ def measure_risk(
         records=len(comparison.original),
         files=len(comparison.files),
         earlier_files=len(comparison.earlier),
+        traced=min(
+            (np.sum(file.rows >= 0) / min(len(file.rows), len(file.records)) for file in comparison.earlier),
+            default=None,
+        ),
         quasi=quasi,
         findable=released,
         synthesized=comparison.synthesized,

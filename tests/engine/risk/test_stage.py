@@ -175,6 +175,7 @@ def test_an_earlier_release_of_true_keys_undoes_the_synthesis():
     intruder = evidence.intruders[0]
     assert intruder.most_expected.expected_rate == pytest.approx(intruder.unprotected.expected_rate)
     assert "not beside those already published" in checks(evidence)[DEFAULT].sentence
+    assert (evidence.traced, "earlier_releases" in checks(evidence)) == (1, False)
     assert "in an earlier release" in checks(evidence)["giveaways"].sentence
 
 
@@ -190,7 +191,9 @@ def test_earlier_synthetic_files_count_as_further_copies():
 def test_people_absent_from_an_earlier_release_gain_nothing_from_it():
     frame = people()
     earlier = EarlierFile(records_of(people(seed=5), PLAN), np.full(1500, -1), synthesized=())
-    attempts = measured(frame, scrambled(frame), earlier=[earlier]).intruders[0].attempts
+    evidence = measured(frame, scrambled(frame), earlier=[earlier])
+    assert checks(evidence)["earlier_releases"].status == "unmeasured"
+    attempts = evidence.intruders[0].attempts
     alone, linked = ([each.expected_rate for each in attempts if each.with_earlier == flag] for flag in (False, True))
     assert linked == pytest.approx(alone)
 
