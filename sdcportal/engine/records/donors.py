@@ -34,5 +34,15 @@ def lendable(values: FloatArray, variable: Variable) -> FloatArray:
     rare = np.flatnonzero(np.repeat(counts < MIN_CELL, counts))
     ranked[rare] = (ranked[rare - 1] + ranked[rare + 1]) / 2
     blurred = np.empty_like(values)
-    blurred[order] = rounded(ranked, variable)
+    step = _step(values, variable)
+    blurred[order] = rounded(np.round(ranked / step) * step if step else ranked, variable)
     return blurred
+
+
+def _step(values: FloatArray, variable: Variable) -> float | None:
+    """What every value is a multiple of, such as 500 or 0.25, if that is coarser than its last decimal."""
+    if variable.decimals is None:
+        return None
+    units = np.round(values * 10.0**variable.decimals)
+    common = int(np.gcd.reduce(units.astype(np.int64))) if np.abs(units).max() < 2**53 else 1
+    return common / 10.0**variable.decimals if common > 1 else None
