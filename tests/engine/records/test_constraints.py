@@ -93,3 +93,11 @@ def test_a_common_number_at_either_end_is_lent_exactly():
     for top in np.random.default_rng(3).uniform(1, 2, 100):
         lent = lendable(np.concatenate([[-top] * 6, np.linspace(-0.9, 0.9, 20), [top] * 6]), variable)
         assert (np.abs(lent) == top).sum() == 12
+
+
+@pytest.mark.parametrize("step", [500, 5, 0.25])
+def test_blurred_numbers_keep_to_the_steps_of_the_true_ones(step):
+    values = np.random.default_rng(0).lognormal(4, 1, 200).round() * step
+    lent = lendable(values, records_of({"x": values}).variable("x"))
+    assert (lent % step == 0).all()
+    assert lent.max() < values.max()
