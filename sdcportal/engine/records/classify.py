@@ -14,6 +14,7 @@ from sdcportal.engine.records.bands import band_labels
 from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
 from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.derived import with_derived
+from sdcportal.engine.records.draft import with_inputs
 from sdcportal.engine.records.protect import coarsening_of
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.spelling import WRITTEN_DATE, Answers
@@ -101,6 +102,8 @@ def resolved(
     for name in records.codebook.in_dependency_order:
         if records.variable(name).derived:
             records = with_derived(records, name, holds_dates(name, plan, types))
+        elif plan.design.instrument and records.variable(name).asked_when:
+            records = _left_off_with_its_gates(records, name)
     return _with_fixed_columns(records)
 
 
@@ -127,6 +130,18 @@ def _with_instruments(variable: Variable, instrument: Variable) -> Variable:
             )
         forms += [form] if form in instrument.levels else known.called(form)
     return variable.model_copy(update={"not_on": tuple(forms)})
+
+
+def _left_off_with_its_gates(records: Records, name: str) -> Records:
+    """An instrument that lacks a gate lacks its follow-up too, unless some of its records were asked that."""
+    codebook, variable, instrument = records.codebook, records.variable(name), str(records.codebook.design.instrument)
+    lacking = {form for gate in with_inputs(codebook, variable.gates) for form in codebook[gate].not_on}
+    if not (lacking := lacking - set(variable.not_on)):
+        return records
+    asked = records[instrument][records.where(variable.asked_when) | ~np.isnan(records[name])]
+    forms = [form for at, form in enumerate(codebook[instrument].levels) if form in lacking and at not in asked]
+    inherited = variable.model_copy(update={"not_on": (*variable.not_on, *forms)})
+    return replace(records, codebook=codebook.with_variables(inherited))
 
 
 def _with_fixed_columns(records: Records) -> Records:

@@ -122,6 +122,28 @@ def test_blocks_that_an_instrument_lacks_are_restored_unless_kept(keep_blocks):
     assert lacked > 1000
 
 
+@pytest.mark.parametrize("keep_blocks", [False, True])
+def test_follow_ups_leave_an_instrument_with_their_gate(keep_blocks):
+    data = smokers(300, np.random.default_rng(10)).assign(form=["long", "short", "long"] * 100)
+    short = data["form"] == "short"
+    data.loc[short, ["smoker", "daily", "packs"]] = None
+    plan = SMOKING + 'smoker = { not_on = ["short"] }\n[design]\ninstrument = "form"\n[impute]\n'
+    result = impute(data, plan + f"keep_blocks = {str(keep_blocks).lower()}")
+    frame = result.frames[0]
+    assert (frame["packs"].notna() == (frame["daily"] == "yes")).all()
+    assert frame["packs"][short].notna().any() == keep_blocks
+    assert not result.notes
+    reasons = {name: [(each.cells, each.by_design) for each in cells] for name, cells in result.unfilled().items()}
+    assert reasons == ({} if keep_blocks else {name: [(100, True)] for name in ("smoker", "daily", "packs")})
+
+
+def test_a_follow_up_that_an_instrument_asks_without_its_gate_is_not_left_off():
+    data = smokers(300, np.random.default_rng(10)).assign(form=["long", "short", "long"] * 100)
+    data.loc[data["form"] == "short", "smoker"] = None
+    result = impute(data, SMOKING + 'smoker = { not_on = ["short"] }\n[design]\ninstrument = "form"')
+    assert result.original.variable("daily").not_on == result.original.variable("packs").not_on == ()
+
+
 @pytest.mark.reference
 def test_all_of_nhanes_is_filled_without_breaking_a_skip_or_rule():
     plan = plan_from_toml((SHARED / "plans/nhanes.toml").read_bytes())
