@@ -69,6 +69,21 @@ def test_weighting_and_imputation_remove_the_bias_of_complete_cases(selective):
     assert 0 < imputed.fmi < 0.5
 
 
+def test_non_response_weights_multiply_those_of_a_stratified_sample():
+    rng = np.random.default_rng(5)
+    x, stratum = rng.normal(size=3000), np.repeat(["few", "many"], 1500)
+    y = x + 3 * (stratum == "many") + 0.5 * rng.normal(size=3000)
+    data = {"x": x, "stratum": stratum, "y": hidden(y, 1 / (1 + np.exp(0.5 - x)), rng)}
+    plan = {"design": {"sampling": {"stratum": "stratum", "sizes": {"few": 2000, "many": 18000}}}}
+    plan["analyses"] = [{"name": "Mean", "model": "mean", "outcome": "y"}]
+    complete, _, weighted, imputed = (
+        each.terms[0] for each in impute(data, plan, m=3).evidence().analyses[0].approaches
+    )
+    truth = np.average(y, weights=np.where(stratum == "many", 9, 1))
+    assert truth - complete.estimate > 0.25
+    assert [weighted.estimate, imputed.estimate] == pytest.approx([truth] * 2, abs=0.08)
+
+
 def test_missingness_indicators_match_statsmodels_and_a_rare_level_is_not_shown(selective):
     data, _, evidence = selective
     levels = pd.get_dummies(data["g"].fillna("none")).iloc[:, 1:]
