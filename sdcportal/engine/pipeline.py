@@ -18,6 +18,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.preflight import preflight, withheld
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.classify import classify
+from sdcportal.engine.records.derived import formula_notes
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.risk.withheld import withheld_keys
 from sdcportal.engine.seeds import Seed
@@ -34,7 +35,7 @@ def prepare(
             raise InputError("The plan links census tracts, but no tract table was given.")
         linked = link_tracts(records, tracts, plan, published, seed.generator("tracts"), progress)
         records, geography, partition = linked.records, linked.evidence, linked.partition
-    notes = preflight(records, plan)
+    notes = (*preflight(records, plan), *formula_notes(table, plan, records))
     setup = set_up_imputation(records, plan) if plan.impute else None
     report = Preparation(
         notes=notes, withheld=withheld(table, plan), imputation=setup, geography=geography, partition=partition

@@ -148,3 +148,12 @@ def test_direct_identifiers_in_the_design_leave_only_their_grouping(tmp_path):
     assert sorted(leaks) == ["confidential/imputed_1.csv", "confidential/imputed_2.csv"]
     file = pd.read_csv(tmp_path / "out" / "candidate" / "data_1.csv")
     assert file[list(labels)].nunique().tolist() == [4, 10, 96]
+
+
+@pytest.mark.parametrize(("slips", "count"), [(2, "fewer than 5"), (6, "6")])
+def test_a_note_says_where_a_formula_overrules_the_file(tmp_path, capsys, slips, count):
+    source = small_study(200)
+    source["months"] = source["age"] * 12 + (source.index < slips)
+    plan = PLAN.replace("[impute]", 'months = { role = "quasi", derived = "age * 12" }\n[impute]')
+    run(tmp_path, plan=plan, data=source.to_csv(index=False).encode())
+    assert f'Note: "months" differs from its formula in {count} records.' in capsys.readouterr().err

@@ -10,6 +10,11 @@ def shown(count: int) -> int | None:
     return None if 0 < count < MIN_CELL else count
 
 
+def spoken(count: int) -> str:
+    """A count as a sentence may give it."""
+    return f"fewer than {MIN_CELL}" if shown(count) is None else f"{count:,}"
+
+
 def withheld_together(counts: Sequence[float]) -> list[bool]:
     """Which counts of a known total to hide: the small ones and, until their sum is not small, the next smallest."""
     hidden = [0 < count < MIN_CELL for count in counts]

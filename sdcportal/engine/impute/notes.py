@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.errors import listed
-from sdcportal.engine.evidence.cells import MIN_CELL
+from sdcportal.engine.evidence.cells import MIN_CELL, spoken
 from sdcportal.engine.fitting.logit import MAX_CLASSES
 from sdcportal.engine.fitting.predictors import Term
 from sdcportal.engine.impute.correlations import pairwise_correlations
@@ -38,7 +38,7 @@ def column_notes(records: Records) -> Iterator[str]:
     for first, second in _collinear_pairs(records, [name for name in names if distinct[name] > 2])[:_MOST_OF_A_KIND]:
         yield f'"{first}" and "{second}" are collinear: each gives the other. Consider declaring one as derived.'
     for sentence, rows in sorted(violations(records).items()):
-        count = f"{rows.sum():,}" if rows.sum() >= MIN_CELL else f"fewer than {MIN_CELL}"
+        count = spoken(int(rows.sum()))
         yield f"{sentence}, in {count} records. Observed answers are never changed, so these stay as they are."
 
 

@@ -1,20 +1,23 @@
 """Fitting a derived column's formula to the column that the file already holds, if it holds one."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
+from sdcportal.engine.evidence.cells import spoken
 from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import derive
-from sdcportal.engine.records.convert import decimals_of
+from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.evaluate import Values
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.tables.table import spell_number
+from sdcportal.engine.tables.table import Table, spell_number
 
 MAX_DIFFERING_SHARE = 0.05
 """A formula that misses more of the file's own values than this is the wrong formula."""
@@ -26,6 +29,25 @@ def with_derived(records: Records, name: str, is_date: bool) -> Records:
     variable, recorded, computed = records.variable(name), records[name], derive(records, name)
     _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
     return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
+
+
+def overruled(table: Table, plan: Plan, records: Records) -> Iterator[tuple[str, Records, BoolArray]]:
+    """Each derived column of the file: its name, records that hold the file's values, and the rows that differ."""
+    for name, entry in plan.variables.items():
+        if entry.derived and name in table and name in records.codebook:
+            own = convert(name, table[name], entry)
+            update = {"type": own.type, "levels": own.levels, "derived": entry.derived, "derived_spelling": {}}
+            codebook = records.codebook.with_variables(records.variable(name).model_copy(update=update))
+            recorded = replace(records, codebook=codebook).with_columns({name: own.values})
+            recorded = fit_formula(recorded, name, is_date=own.type == "date")
+            yield name, recorded, differing(recorded.variable(name), recorded[name], derive(recorded, name))
+
+
+def formula_notes(table: Table, plan: Plan, records: Records) -> Iterator[str]:
+    for name, _, rows in overruled(table, plan, records):
+        if rows.any():
+            count = spoken(int(rows.sum()))
+            yield f'"{name}" differs from its formula in {count} records. The formula\'s result is used there.'
 
 
 def fit_formula(records: Records, name: str, is_date: bool) -> Records:

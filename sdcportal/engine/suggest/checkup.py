@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, repeat
 
 import numpy as np
@@ -15,9 +14,8 @@ from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.classify import checked, column_types, resolved
 from sdcportal.engine.records.codebook import Codebook
-from sdcportal.engine.records.consistency import derive, expectations
-from sdcportal.engine.records.convert import convert
-from sdcportal.engine.records.derived import differing, fit_formula
+from sdcportal.engine.records.consistency import expectations
+from sdcportal.engine.records.derived import overruled
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.spelled import spelled
@@ -89,29 +87,9 @@ def _formulas(
     table: Table, plan: Plan, records: Records
 ) -> Iterator[tuple[Records, tuple[str, tuple[str, ...], BoolArray]]]:
     """Where a formula overrules the file, with records that hold the file's own value."""
-    for name, entry in plan.variables.items():
-        if entry.derived and name in table and name in records.codebook:
-            own = convert(name, table[name], entry)
-            update: dict[str, object] = {
-                "type": own.type,
-                "levels": own.levels,
-                "derived": entry.derived,
-                "derived_spelling": {},
-            }
-            variable = records.variable(name).model_copy(update=update)
-            recorded = replace(records, codebook=records.codebook.with_variables(variable)).with_columns(
-                {name: own.values}
-            )
-            recorded = fit_formula(recorded, name, is_date=own.type == "date")
-            wrong = differing(recorded.variable(name), recorded[name], derive(recorded, name))
-            yield (
-                recorded,
-                (
-                    f'"{name}" differs from its formula, whose result a run uses instead',
-                    (name, *variable.sources),
-                    wrong,
-                ),
-            )
+    for name, recorded, rows in overruled(table, plan, records):
+        sentence = f'"{name}" differs from its formula, whose result a run uses instead'
+        yield recorded, (sentence, (name, *recorded.variable(name).sources), rows)
 
 
 def _stand_in(column: ColumnOutline, entry: VariablePlan, rows: int) -> Column:
