@@ -57,16 +57,12 @@ def _result(approach: Approach, analyse: Callable[[], AnalysisResult]) -> Approa
     return ApproachResult(approach=approach, rows=result.rows, terms=terms)
 
 
-def _predictors(analysis: Analysis) -> list[str]:
-    return list(dict.fromkeys(name for term in analysis.terms() for name in term))
-
-
 def _answered(records: Records, analysis: Analysis, names: Sequence[str]) -> BoolArray:
     return records.where(analysis.subset) & np.all([~np.isnan(records[name]) for name in names], axis=0)
 
 
 def _require_same_references(original: Records, completed: Records, analysis: Analysis) -> None:
-    names = [analysis.outcome, *_predictors(analysis)]
+    names = [analysis.outcome, *analysis.predictor_names()]
     for name in (name for name in names[1:] if original.variable(name).categorical):
         before, after = (table[name][_answered(table, analysis, names)] for table in (original, completed))
         if len(before) and before.min() != after.min():
@@ -76,10 +72,10 @@ def _require_same_references(original: Records, completed: Records, analysis: An
 def with_indicators(records: Records, analysis: Analysis) -> tuple[Records, Analysis]:
     """A missing category becomes a level. A missing number becomes the mean, with a term that marks it."""
     used = _answered(records, analysis, [analysis.outcome, *filter(None, [analysis.by])])
-    for name in _predictors(analysis):
+    for name in analysis.predictor_names():
         used &= ~records.skipped(name)
     marks, markers = [np.ones(used.sum())], []
-    for name in sorted(_predictors(analysis), key=lambda name: not records.variable(name).categorical):
+    for name in sorted(analysis.predictor_names(), key=lambda name: not records.variable(name).categorical):
         variable, missing = records.variable(name), records.missing(name) & used
         if not missing.any() or missing[used].all():
             continue

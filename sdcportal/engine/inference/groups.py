@@ -45,7 +45,7 @@ class Group:
             domain = domain & (
                 records[by.name] == (level_index(by, self.level) if by.categorical else float(self.level))
             )
-        for name in {analysis.outcome, *self._predictor_names()}:
+        for name in {analysis.outcome, *analysis.predictor_names()}:
             domain = domain & ~records.skipped(name)
             complete &= np.isfinite(records[name])
         if self.estimator == "probands":
@@ -62,16 +62,13 @@ class Group:
     def terms(self, files: Sequence[Records], rows: Sequence[IntArray]) -> tuple[Term, ...]:
         """A category's reference is its first level that every file holds, so that a term means one thing."""
         levels = {}
-        for name in self._predictor_names():
+        for name in self.analysis.predictor_names():
             if files[0].variable(name).categorical:
                 held = [_levels_held(file, name, used) for file, used in zip(files, rows, strict=True) if len(used)]
                 order = _in_order(files, name, held)
                 reference = next((level for level in order if all(level in some for some in held)), order[0])
                 levels[name] = [reference, *(level for level in order if level != reference)]
         return code_terms(self.analysis.terms(), levels, files[0].codebook)
-
-    def _predictor_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for term in self.analysis.terms() for name in term))
 
 
 def groups_of(files: Sequence[Records], analysis: Analysis, estimator: Estimator) -> list[Group]:

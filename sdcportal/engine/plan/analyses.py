@@ -29,9 +29,9 @@ class Analysis(Frozen):
             raise ValueError(f'A {self.model} has no predictors. Use "by" for groups, or choose a regression.')
         if () in self.terms():
             raise ValueError("An interaction lists no variable.")
-        if any(self.outcome in term for term in self.terms()) or self.outcome == self.by:
+        if self.outcome in self.predictor_names() or self.outcome == self.by:
             raise ValueError(f'"{self.outcome}" is the outcome, so it cannot also be a predictor or the grouping.')
-        if any(self.by in term for term in self.terms()):
+        if self.by in self.predictor_names():
             raise ValueError(f'"{self.by}" is the same throughout each group, so it cannot also be a predictor.')
         if self.estimator in ("conditional", "probands") and self.model != "logistic":
             raise ValueError(f"The {self.estimator} estimator is for logistic models.")
@@ -48,8 +48,11 @@ class Analysis(Frozen):
     def terms(self) -> tuple[tuple[str, ...], ...]:
         return tuple((term,) if isinstance(term, str) else term for term in self.predictors)
 
+    def predictor_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.terms() for name in term))
+
     def mentions(self) -> tuple[str, ...]:
-        names = [self.outcome, *(name for term in self.terms() for name in term)]
+        names = [self.outcome, *self.predictor_names()]
         names += [self.by] if self.by else []
         names += parse(self.subset).names if self.subset else ()
         return tuple(dict.fromkeys(names))

@@ -24,7 +24,7 @@ TABLES_PER_ANALYSIS = 6
 
 def group_tables(comparison: Comparison, analysis: Analysis, progress: Progress) -> tuple[GroupTable, ...]:
     """Where only the outcome or the subset is synthesised, every predictor gets a table."""
-    names = list(dict.fromkeys([*filter(None, [analysis.by]), *(name for term in analysis.terms() for name in term)]))
+    names = [*filter(None, [analysis.by]), *analysis.predictor_names()]
     names = ([name for name in names if name in comparison.synthesized] or names)[:TABLES_PER_ANALYSIS]
     tables = []
     for done, name in enumerate(names):

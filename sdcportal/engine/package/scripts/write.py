@@ -39,7 +39,7 @@ def analysis_scripts(files: Sequence[Records], manifest: Manifest, analyses: Seq
     facts = {
         "example": example,
         "analysis": analysis,
-        "needed": list(dict.fromkeys([analysis.outcome, *(name for term in analysis.terms() for name in term)])),
+        "needed": [analysis.outcome, *analysis.predictor_names()],
         "rule": manifest.rule,
         "design": design,
         "clusters": design.psu or design.family,
