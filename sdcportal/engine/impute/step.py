@@ -49,7 +49,8 @@ class Step:
         values = self._within_constraints(draw, draft, np.arange(len(draft)), rng)
         if len(stuck := self.misfits(draft, values)):
             # Other imputed values may be in the way. Fit the observed ones alone, and the others give way in turn.
-            values[stuck] = self._within_constraints(draw, Draft(self._original, draft.rows[stuck]), stuck, rng)
+            observed = Draft(self._original, draft.rows[stuck])
+            values[stuck] = self._within_constraints(draw, observed, stuck, rng, extrapolate=True)
         return values
 
     def misfits(self, draft: Draft, values: FloatArray) -> IntArray:
@@ -62,9 +63,15 @@ class Step:
         without = draft.take(suspects).with_drawn({self.name: np.full(len(suspects), np.nan)})
         return suspects[broken[suspects] > self._constraints.broken(self.name, without)]
 
-    def _within_constraints(self, draw: Draw, draft: Draft, at: IntArray, rng: np.random.Generator) -> FloatArray:
+    def _within_constraints(
+        self, draw: Draw, draft: Draft, at: IntArray, rng: np.random.Generator, extrapolate: bool = False
+    ) -> FloatArray:
         attempts = count()
-        return self._constraints.draw(self.name, draft, lambda some: draw(at[some], 2 ** (next(attempts) // 2)), rng)
+
+        def propose(some: IntArray) -> FloatArray:
+            return draw(at[some], 2 ** (next(attempts) // 2))
+
+        return self._constraints.draw(self.name, draft, propose, rng, extrapolate)
 
     def _sampler(
         self,

@@ -72,8 +72,14 @@ class Constraints:
             count += check.fails(records, draft.rows)
         return count
 
-    def draw(self, name: str, draft: Draft, propose: Propose, rng: np.random.Generator) -> FloatArray:
-        """A value for each row, from the proposal cut down to the values that fit. Failing that, the best fit."""
+    def draw(
+        self, name: str, draft: Draft, propose: Propose, rng: np.random.Generator, extrapolate: bool = False
+    ) -> FloatArray:
+        """A value for each row, from the proposal cut down to the values that fit. Failing that, the best fit.
+
+        A rule is solved beyond the observed range only if `extrapolate`. Otherwise an unlucky draw of one part of a
+        total would make the next part negative.
+        """
         unfit = np.arange(len(draft))
         values = propose(unfit).astype(float)
         if not self.binds(name):
@@ -85,7 +91,9 @@ class Constraints:
             if not len(unfit):
                 return values
         for positions in np.array_split(unfit, 1 + len(unfit) * len(self._usual_values(name)[0]) // SEARCH_CELLS):
-            values[positions] = self._best_fit(name, draft.take(positions), values[positions], rng)
+            some = draft.take(positions)
+            spare = self._spare_values(name, some, extrapolate)
+            values[positions] = self._best_fit(name, some, values[positions], spare, rng)
         return values
 
     def leave_no_choice(self, name: str, draft: Draft) -> BoolArray:
@@ -101,11 +109,12 @@ class Constraints:
                 break
         return np.isin(np.arange(len(draft)), stuck)
 
-    def _best_fit(self, name: str, draft: Draft, proposed: FloatArray, rng: np.random.Generator) -> FloatArray:
+    def _best_fit(
+        self, name: str, draft: Draft, proposed: FloatArray, spare: list[FloatArray], rng: np.random.Generator
+    ) -> FloatArray:
         """Try every usual value, and draw among those that fit, favouring common ones near the proposal."""
         variable = self._original.variable(name)
         usual, counts = self._usual_values(name)
-        spare = self._spare_values(name, draft)
         choices = np.column_stack([np.tile(usual, (len(draft), 1)), *spare])
         odds = np.append(np.log(counts), -1e3 * np.arange(1, len(spare) + 1)) + rng.gumbel(size=choices.shape)
         if not variable.categorical and len(usual) > 1:
@@ -115,7 +124,7 @@ class Constraints:
         odds[broken > broken.min(axis=1, keepdims=True)] = -np.inf
         return choices[np.arange(len(draft)), odds.argmax(axis=1)]
 
-    def _spare_values(self, name: str, draft: Draft) -> list[FloatArray]:
+    def _spare_values(self, name: str, draft: Draft, extrapolate: bool) -> list[FloatArray]:
         """For rows that no usual value fits: unused levels or the edges of the rules, and last the row's own."""
         variable = self._original.variable(name)
         if variable.categorical:
@@ -123,8 +132,18 @@ class Constraints:
             spare = [np.full(len(draft), float(level)) for level in unused[:MAX_CHOICES]]
         else:
             bounds = [np.full(len(draft), bound) for bound in (variable.min, variable.max) if bound is not None]
-            spare = [*boundary_values(name, draft), *bounds]
+            low, high = (-np.inf, np.inf) if extrapolate else self._range(name)
+            edges = (np.where((low <= edge) & (edge <= high), edge, np.nan) for edge in boundary_values(name, draft))
+            spare = [*edges, *bounds]
         return [*spare, draft.records[name][draft.rows]]
+
+    def _range(self, name: str) -> tuple[float, float]:
+        """The declared bounds or, for want of them, the observed ones."""
+        variable, values = self._original.variable(name), self._original[name]
+        return (
+            np.nanmin(values) if variable.min is None else variable.min,
+            np.nanmax(values) if variable.max is None else variable.max,
+        )
 
     def _usual_values(self, name: str) -> tuple[FloatArray, FloatArray]:
         """Values from all over the variable's range, and how common each is."""

@@ -73,6 +73,17 @@ def test_a_total_is_solved_for_its_missing_part():
     assert not impute(data, 'rules = ["wage + other == total"]').unfilled()
 
 
+def test_several_missing_parts_of_a_total_stay_in_range_unless_the_answers_force_them_out():
+    rng = np.random.default_rng(11)
+    parts = rng.integers(0, 10, (3, 400))
+    parts[:, 0] = 15, 1, 2
+    data = pd.DataFrame({name: hidden(part, 0.3, rng) for name, part in zip("abc", parts, strict=True)})
+    data.loc[0] = np.nan, 1, 2
+    for frame in impute(data.assign(total=parts.sum(axis=0)), 'rules = ["a + b + c == total"]', m=3).frames:
+        assert frame["a"][0] == 15
+        assert frame[["a", "b", "c"]][1:].isin(range(10)).all().all()
+
+
 def test_a_cell_that_nothing_fits_stays_empty_and_is_explained():
     age = np.arange(1.0, 61)
     data = {"age": age, "onset": np.where(age % 10 < 8, np.nan, 8)}

@@ -135,3 +135,13 @@ def test_the_nhanes_plan_breaks_no_skip_or_rule():
     (copy,), _ = synthesize(records, plan, np.random.default_rng(0), unwatched)
     assert violations(copy) == {}
     assert np.mean(copy["Gender"] != records["Gender"]) > 0.2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_drawn_parts_of_a_kept_total_stay_in_range(method):
+    a, b = np.random.default_rng(0).integers(0, 10, (2, 300))
+    plan = recipe(["a", "b"], method=method) | {"rules": ["a + b == total"]}
+    for copy in map(frame_of, run({"a": a, "b": b, "total": a + b}, plan)[1]):
+        assert (copy.a + copy.b == copy.total).all()
+        assert copy[["a", "b"]].isin(range(10)).all().all()
+        assert (copy.a != a).mean() > 0.5
