@@ -23,12 +23,12 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(BIN / "python")
 
-# Each task has its group of extra packages, and its commands. The last command takes the user's arguments.
+# Each task has its groups of extra packages, and its commands. The last command takes the user's arguments.
 TASKS = {
-    "test": ("test", [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
-    "bench": ("test", [[PYTHON, "-m", "benchmarks"]]),
+    "test": (["test"], [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    "bench": (["test", "bench"], [[PYTHON, "-m", "benchmarks"]]),
     "lint": (
-        "lint",
+        ["lint"],
         [
             [PYTHON, "-m", "ruff", "check"],
             [PYTHON, "-m", "ruff", "format", "--check"],
@@ -39,17 +39,17 @@ TASKS = {
 }
 
 
-def install(group: str | None) -> None:
-    """Install the project and a group of extra packages, unless that was done for these same lists."""
+def install(groups: list[str]) -> None:
+    """Install the project and groups of extra packages, unless that was done for these same lists."""
     project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
     wanted = hashlib.sha256(project.encode() + (ROOT / "requirements.txt").read_bytes()).hexdigest()
-    stamp = VENV / f"installed-{group or 'product'}"
+    stamp = VENV / "-".join(["installed", *groups])
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing into .venv. The first time, this takes a few minutes.", file=sys.stderr)
     if not (BIN / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", str(VENV)], check=True)
-    extras = tomllib.loads(project)["dependency-groups"][group] if group else []
+    extras = [package for group in groups for package in tomllib.loads(project)["dependency-groups"][group]]
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", str(ROOT), *extras], check=True)
     stamp.write_text(wanted)
 
@@ -58,12 +58,12 @@ def main(arguments: list[str]) -> None:
     if not arguments:
         sys.exit(__doc__)
     if arguments[0] in TASKS:
-        group, commands = TASKS[arguments.pop(0)]
+        groups, commands = TASKS[arguments.pop(0)]
         os.chdir(ROOT)
     else:
-        group, commands = None, [[PYTHON, "-m", "sdcportal.cli.main"]]
+        groups, commands = [], [[PYTHON, "-m", "sdcportal.cli.main"]]
     try:
-        install(group)
+        install(groups)
         for command in commands[:-1]:
             subprocess.run(command, check=True)
     except subprocess.CalledProcessError as error:

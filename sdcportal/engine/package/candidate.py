@@ -20,7 +20,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.records import Records
 
-_LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "scikit-learn", "pyarrow")
+_LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "pyarrow")
 
 
 @dataclass(frozen=True)
