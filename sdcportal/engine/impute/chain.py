@@ -15,6 +15,7 @@ from sdcportal.engine.impute.step import Step
 from sdcportal.engine.progress import Progress, part, unwatched
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
+from sdcportal.engine.records.derived import given_results
 from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
 
@@ -53,24 +54,32 @@ def impute_chain(
 
 def _completed(original: Records, columns: dict[str, FloatArray]) -> Records:
     """Formulas are computed afresh. Where an instrument lacks a gate, what was imputed behind it goes with it."""
-    records = original.with_columns(columns)
+    records, given = original.with_columns(columns), given_results(original)
     for name in original.codebook.in_dependency_order:
         variable = original.variable(name)
         if variable.derived and not columns.keys().isdisjoint(with_inputs(original.codebook, [name])):
-            records = records.with_columns({name: derive(records, name)})
+            records = _recomputed(records, name, given)
         elif variable.asked_when and name in columns:
             asked = records.where(variable.asked_when)
             records = records.with_columns({name: np.where(asked, records[name], original[name])})
     return records
 
 
+def _recomputed(records: Records, name: str, given: dict[str, FloatArray]) -> Records:
+    """A result that the file gives is an observed answer, so it stays."""
+    values = derive(records, name)
+    return records.with_columns(
+        {name: np.where(np.isnan(given[name]), values, given[name]) if name in given else values}
+    )
+
+
 class _Chain:
     """One group's table, with the predictor matrix kept in step with it."""
 
     def __init__(self, original: Records, models: tuple[VariableModel, ...], rng: np.random.Generator) -> None:
-        self.records, self._rng = original, rng
+        self.records, self._rng, self._given = original, rng, given_results(original)
         self._dependents = dependents(original.codebook)
-        constraints = Constraints(original, skips_may_open=True)
+        constraints = Constraints(original, skips_may_open=True, given=self._given)
         self._steps = [Step(model, original, constraints, self._dependents[model.name]) for model in models]
         self._unfilled = {model.name for model in models}
         always_asked = [
@@ -119,5 +128,5 @@ class _Chain:
         self._matrix.update(self.records, step.name, blank)
         for name in self._dependents[step.name]:
             if self.records.variable(name).derived:
-                self.records = self.records.with_columns({name: derive(self.records, name)})
+                self.records = _recomputed(self.records, name, self._given)
                 self._matrix.update(self.records, name)

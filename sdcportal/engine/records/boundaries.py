@@ -1,7 +1,7 @@
-"""Solving a rule for one number, where it leaves too little room for any donor: a total, say."""
+"""Solving a rule or a formula for one number, where it leaves too little room for any donor: a total, say."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -9,16 +9,18 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import Expression, parse
+from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import rounded
 from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.evaluate import evaluate
+
+_HALVINGS = 30
 
 
 def boundary_values(name: str, draft: Draft) -> Iterator[FloatArray]:
     """For each comparison in a rule, the values at and beside which it turns, if it is linear in the variable."""
     codebook = draft.records.codebook
     variable = codebook[name]
-    step = 10.0 ** -(6 if variable.decimals is None else variable.decimals)
     for rule in map(parse, codebook.rules):
         if variable.categorical or name not in rule.names:
             continue
@@ -33,4 +35,21 @@ def boundary_values(name: str, draft: Draft) -> Iterator[FloatArray]:
                 except InputError:
                     continue  # It compares words.
                 root = 1 - first / np.where(first == second, np.nan, second - first)
-                yield from (rounded(root + offset, variable) for offset in (0, -step, step))
+                yield from _at_and_beside(root, variable)
+
+
+def roots(
+    gap: Callable[[FloatArray], FloatArray], low: FloatArray, high: FloatArray, variable: Variable
+) -> Iterator[FloatArray]:
+    """The values at and beside which each row's gap changes its sign, by bisection."""
+    sign = np.sign(gap(low))
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        short = gap(middle) * sign > 0
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return _at_and_beside(high, variable)
+
+
+def _at_and_beside(root: FloatArray, variable: Variable) -> Iterator[FloatArray]:
+    step = 10.0 ** -(6 if variable.decimals is None else variable.decimals)
+    return (rounded(root + offset, variable) for offset in (0, -step, step))

@@ -1,6 +1,6 @@
 """Which drawn values fit the rest of a row: its skips, the rules, the bounds and its sampling stratum."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.plan.conditions import parse
-from sdcportal.engine.records.boundaries import boundary_values
+from sdcportal.engine.records.boundaries import boundary_values, roots
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.derived import slack
 from sdcportal.engine.records.donors import is_coded, lendable
 from sdcportal.engine.records.draft import Draft, with_inputs
 from sdcportal.engine.records.records import Records
@@ -46,11 +47,21 @@ class Constraints:
 
     A question that was asked, or not asked, stays so, unless it is `redrawn` and so follows its gates.
     Where `skips_may_open`, only a question that was answered makes demands.
+    A formula must come to the results that are `given` for it.
     """
 
-    def __init__(self, original: Records, redrawn: Collection[str] = (), skips_may_open: bool = False) -> None:
-        self._original = original
+    def __init__(
+        self,
+        original: Records,
+        redrawn: Collection[str] = (),
+        skips_may_open: bool = False,
+        given: Mapping[str, FloatArray] | None = None,
+    ) -> None:
+        self._original, self._given = original, given or {}
         self._checks = [*_skip_checks(original, redrawn, skips_may_open), *_value_checks(original)]
+        for name, results in self._given.items():
+            allowed = slack(original.variable(name), original[name])
+            self._checks.append(_Check((name,), partial(_contradicts, name, results, allowed)))
         self._inputs = [frozenset(with_inputs(original.codebook, check.names)) for check in self._checks]
         self._scopes: dict[str, _Scope] = {}
         self._choices: dict[str, tuple[FloatArray, FloatArray]] = {}
@@ -60,15 +71,8 @@ class Constraints:
 
     def broken(self, name: str, draft: Draft) -> IntArray:
         """For each row, how many constraints its value of this variable breaks."""
-        scope, count = self._scope(name), np.zeros(len(draft), dtype=np.int64)
-        records = draft.only(scope.columns)
-        for follower in scope.followers:
-            if records.variable(follower).derived:
-                values = derive(records, follower)
-            else:
-                values = np.where(records.not_asked(follower), np.nan, records[follower])
-            records = records.with_columns({follower: values})
-        for check in scope.checks:
+        records, count = self._followed(name, draft), np.zeros(len(draft), dtype=np.int64)
+        for check in self._scope(name).checks:
             count += check.fails(records, draft.rows)
         return count
 
@@ -109,6 +113,18 @@ class Constraints:
                 break
         return np.isin(np.arange(len(draft)), stuck)
 
+    def _followed(self, name: str, draft: Draft) -> Records:
+        """The rows with their skips and formulas in step with this variable."""
+        scope = self._scope(name)
+        records = draft.only(scope.columns)
+        for follower in scope.followers:
+            if records.variable(follower).derived:
+                values = derive(records, follower)
+            else:
+                values = np.where(records.not_asked(follower), np.nan, records[follower])
+            records = records.with_columns({follower: values})
+        return records
+
     def _best_fit(
         self, name: str, draft: Draft, proposed: FloatArray, spare: list[FloatArray], rng: np.random.Generator
     ) -> FloatArray:
@@ -133,9 +149,24 @@ class Constraints:
         else:
             bounds = [np.full(len(draft), bound) for bound in (variable.min, variable.max) if bound is not None]
             low, high = (-np.inf, np.inf) if extrapolate else self._range(name)
-            edges = (np.where((low <= edge) & (edge <= high), edge, np.nan) for edge in boundary_values(name, draft))
+            solved = (*boundary_values(name, draft), *self._formula_roots(name, draft))
+            edges = (np.where((low <= edge) & (edge <= high), edge, np.nan) for edge in solved)
             spare = [*edges, *bounds]
         return [*spare, draft.records[name][draft.rows]]
+
+    def _formula_roots(self, name: str, draft: Draft) -> Iterator[FloatArray]:
+        """The values that make a formula give the file's own result, sought a little beyond the range."""
+
+        def gap(result: str, values: FloatArray) -> FloatArray:
+            return self._followed(name, draft.with_drawn({name: values}))[result] - self._given[result][draft.rows]
+
+        low, high = self._range(name)
+        margin = (high - low) / 4
+        # Many formulas turn or have no value at zero.
+        below = np.full(len(draft), max(low - margin, low / 2) if low >= 0 else low - margin)
+        above = np.full(len(draft), high + margin)
+        for result in filter(self._given.__contains__, self._scope(name).followers):
+            yield from roots(partial(gap, result), below, above, self._original.variable(name))
 
     def _range(self, name: str) -> tuple[float, float]:
         """The declared bounds or, for want of them, the observed ones."""
@@ -193,6 +224,10 @@ def _value_checks(original: Records) -> list[_Check]:
     if stratum and codebook[stratum].derived:
         return [*checks, _Check((stratum,), lambda records, rows: abs(records[stratum] - original[stratum][rows]) > 0)]
     return checks + [_Check(tuple(cells.edges), cells.closed) for cells in stratum_cells(original)]
+
+
+def _contradicts(name: str, given: FloatArray, allowed: float, records: Records, rows: IntArray) -> BoolArray:
+    return (np.abs(records[name] - given[rows]) > allowed) | (records.not_asked(name) & ~np.isnan(given[rows]))
 
 
 def _breaks(rule: str, records: Records, rows: IntArray) -> BoolArray:

@@ -31,6 +31,13 @@ def with_derived(records: Records, name: str, is_date: bool) -> Records:
     return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
 
 
+def given_results(records: Records) -> dict[str, FloatArray]:
+    """The derived values that the file gives where their formulas cannot, such as a BMI without a height."""
+    formulas = (name for name, variable in records.codebook.variables.items() if variable.derived)
+    given = {name: np.where(np.isnan(derive(records, name)), records[name], np.nan) for name in formulas}
+    return {name: values for name, values in given.items() if not np.isnan(values).all()}
+
+
 def overruled(table: Table, plan: Plan, records: Records) -> Iterator[tuple[str, Records, BoolArray]]:
     """Each derived column of the file: its name, records that hold the file's values, and the rows that differ."""
     for name, entry in plan.variables.items():
@@ -82,12 +89,16 @@ def fit_formula(records: Records, name: str, is_date: bool) -> Records:
 
 
 def differing(variable: Variable, recorded: FloatArray, computed: FloatArray) -> BoolArray:
+    return np.abs(recorded - computed) > slack(variable, recorded)
+
+
+def slack(variable: Variable, recorded: FloatArray) -> float:
     """Files round their sources after deriving from them, so a decimal may be slightly off."""
     if variable.categorical or variable.decimals == 0:
-        return np.abs(recorded - computed) > 0.5
+        return 0.5
     last_place = 0.0 if variable.decimals is None else 1.5 * 10.0**-variable.decimals
     present = recorded[np.isfinite(recorded)]
-    return np.abs(recorded - computed) > max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
+    return max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
 
 
 def _outcomes(node: ast.expr, result: Values) -> tuple[str, ...] | None:

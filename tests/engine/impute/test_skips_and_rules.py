@@ -113,6 +113,30 @@ def test_derived_columns_follow_their_sources_gate_other_questions_and_keep_thei
     assert ("bmi",) not in result.model("weight").predictors
 
 
+def test_a_derived_value_that_the_file_gives_stays_and_binds_its_missing_sources():
+    rng = np.random.default_rng(12)
+    height, age = rng.normal(168, 9, 500).round(1), rng.integers(18, 90, 500)
+    weight = (0.45 * height + rng.normal(0, 11, 500)).round(1)
+    data = {name: hidden(values, 0.2, rng) for name, values in {"ht": height, "wt": weight, "age": age}.items()}
+    data |= {"bmi": (weight / (height / 100) ** 2).round(1), "group": np.where(age >= 65, "old", "young")}
+    plan = """[variables]
+    bmi = { derived = "wt / (ht / 100) ** 2" }
+    group = { derived = "'old' if age >= 65 else 'young'" }"""
+    for frame in impute(data, plan, m=3).frames:
+        assert frame["bmi"].tolist() == data["bmi"].tolist()
+        assert (frame["wt"] / (frame["ht"] / 100) ** 2).tolist() == pytest.approx(data["bmi"], abs=0.21)
+        assert ((frame["age"] >= 65) == (age >= 65)).all()
+        assert frame["ht"].between(height.min() - 1, height.max() + 1).all()
+
+
+def test_a_derived_value_whose_source_was_skipped_is_not_erased():
+    rng = np.random.default_rng(13)
+    data = smokers(300, rng)
+    data = data.assign(yearly=data["packs"].fillna(0) * 52, packs=hidden(data["packs"], 0.3, rng))
+    frame = impute(data, SMOKING + 'yearly = { derived = "packs * 52" }').frames[0]
+    assert frame["yearly"].tolist() == data["yearly"].tolist() == (frame["packs"].fillna(0) * 52).tolist()
+
+
 def test_a_follow_up_of_a_withheld_and_missing_gate_is_explained():
     data = smokers(300, np.random.default_rng(9))
     data.loc[:19, ["smoker", "daily", "packs"]] = None
