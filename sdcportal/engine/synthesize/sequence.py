@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
@@ -19,15 +19,15 @@ ROWS_AT_ONCE = 65_536
 
 
 class Sampler:
-    def __init__(self, records: Records, models: Mapping[str, Model], within: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, records: Records, models: Mapping[str, Model], within: tuple[str, ...], rng: np.random.Generator
+    ) -> None:
         self.models, self.within = models, within
         self.names = in_drawing_order(records.codebook, models, within)
         """Every column that changes: the drawn ones, and those computed from them."""
         self.records = _with_skips_following_gates(records, self.names)
         self._constraints = Constraints(self.records, redrawn=self.names)
-        self._stays_blank = {
-            name: records.missing(name) | (records.off_instrument(name) & np.isnan(records[name])) for name in models
-        }
+        self._stays_blank = {name: _blank_if_asked(records, name, self.names, rng) for name in models}
         self._bound = [name for name in models if self._constraints.binds(name)]
         self._already_broken = self._broken(Draft(self.records, np.arange(len(records))))
 
@@ -62,6 +62,7 @@ class Sampler:
             if name in self.models:
                 values = np.full(len(draft), np.nan)
                 answers = ~inputs.not_asked(name) & ~self._stays_blank[name][draft.rows]
+                answers &= inputs.where(codebook[name].asked_when) | ~self.records.skipped(name)[draft.rows]
                 if answers.any():
                     values[answers] = self._values(name, draft.take(answers), rng)
             else:
@@ -82,6 +83,16 @@ def filled(draft: Draft) -> Records:
     for name, values in columns.items():
         values[draft.rows] = draft[name]
     return draft.records.with_columns(columns)
+
+
+def _blank_if_asked(records: Records, name: str, changing: tuple[str, ...], rng: np.random.Generator) -> BoolArray:
+    """A question that a new gate opens goes unanswered at the usual rate, or a blank would tell the true gate."""
+    variable, missing, off = records.variable(name), records.missing(name), records.off_instrument(name)
+    blank = missing | (off & np.isnan(records[name]))
+    unanswered = missing[records.where(variable.asked_when) & ~off]
+    if unanswered.any() and not set(changing).isdisjoint(with_inputs(records.codebook, variable.gates)):
+        blank |= records.skipped(name) & (rng.random(len(records)) < unanswered.mean())
+    return blank
 
 
 def _with_skips_following_gates(records: Records, changing: tuple[str, ...]) -> Records:

@@ -55,7 +55,7 @@ def synthesize(
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
     task = Task(completed, predictors_in_turn(completed, drawn), rows, plan)
-    sampler = Sampler(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within)
+    sampler = Sampler(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within, rng)
     drawing = part(progress, 0.4, 1)
     if settings.method == "calibrated":
         drafts, calibration, notes = calibrate(sampler, plan, settings.strength, rng, drawing)

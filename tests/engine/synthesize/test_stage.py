@@ -64,6 +64,18 @@ def test_a_coded_skip_follows_its_new_gate():
     assert not copy.missing("births").any()
 
 
+def test_an_unanswered_follow_up_does_not_tell_its_true_gate():
+    rng = np.random.default_rng(4)
+    married = rng.random(2000) < 0.5
+    years = np.where(married & (rng.random(2000) < 0.7), rng.integers(1, 40, 2000), np.nan)
+    frame = people(2000).assign(married=np.where(married, "yes", "no"), years=years)
+    plan = {"variables": {"years": {"asked_when": "married == 'yes'"}}} | recipe(["married", "years"], method="logit")
+    blank = np.array([copy.missing("years") for copy in run(frame, plan)[1]])
+    assert blank.mean() == pytest.approx(0.15, abs=0.03)
+    for times in (1, 3):
+        assert married[blank.sum(axis=0) >= times].mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_parts_of_a_kept_total_still_add_up():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({"a": rng.integers(0, 900, 300), "b": rng.integers(0, 900, 300)}).eval("total = a + b")
