@@ -19,7 +19,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 @signals.worker_init.connect
 def give_way_to_the_pages(**kwargs: object) -> None:
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(10)
 
 
 @signals.setup_logging.connect

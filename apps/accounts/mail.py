@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from apps.accounts.models import Mail, User
 
-GIVE_UP_AFTER = timedelta(days=7)
+SHORTEST_WAIT, GIVE_UP_AFTER = timedelta(minutes=1), timedelta(days=7)
+_BAD_ADDRESS = 553
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +45,26 @@ def notify(people: Iterable[User], subject: str, sentence: str, path: str) -> No
 
 
 def send_waiting() -> None:
-    for mail in Mail.objects.order_by("id"):
-        try:
-            EmailMessage(mail.subject, mail.body, to=[mail.to]).send()
-        except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, ValueError):
-            logger.warning("E-mail %s was refused. It is tried again for %s days.", mail.id, GIVE_UP_AFTER.days)
-            if mail.created_at > timezone.now() - GIVE_UP_AFTER:
-                continue
-        mail.delete()
+    """Raises if the mail server is away, and then everything stays for the next time."""
+    for mail in Mail.objects.filter(due_at__lte=timezone.now()).order_by("id"):
+        reply, age = _send(mail), timezone.now() - mail.created_at
+        if reply:
+            logger.warning("E-mail %s was refused with code %s.", mail.id, reply)
+        if 400 <= reply < 500 and age < GIVE_UP_AFTER:
+            mail.due_at = timezone.now() + max(age, SHORTEST_WAIT)
+            mail.save(update_fields=["due_at"])
+        else:
+            mail.delete()
+
+
+def _send(mail: Mail) -> int:
+    """The SMTP code of a refusal, or 0. A code from 400 to 499 means "try later"."""
+    try:
+        EmailMessage(mail.subject, mail.body, to=[mail.to]).send()
+    except smtplib.SMTPRecipientsRefused as refusal:
+        return max(code for code, _ in refusal.recipients.values())
+    except smtplib.SMTPDataError as refusal:
+        return refusal.smtp_code
+    except ValueError:
+        return _BAD_ADDRESS
+    return 0

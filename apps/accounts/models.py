@@ -1,5 +1,6 @@
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
+from django.utils import timezone
 
 
 class Users(BaseUserManager["User"]):
@@ -41,6 +42,7 @@ class Mail(models.Model):
     subject = models.TextField()
     body = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
+    due_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return self.subject

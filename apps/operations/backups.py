@@ -125,7 +125,7 @@ def _contents_of(archive: tarfile.TarFile) -> dict[str, Any]:
 
 
 def _load(contents: dict[str, Any]) -> None:
-    rows = list(serializers.deserialize("jsonl", io.StringIO(contents["rows"])))
+    rows = list(serializers.deserialize("jsonl", io.StringIO(contents["rows"]), ignorenonexistent=True))
     wanted = set(contents["files"])
     files = [row.object for row in rows if isinstance(row.object, StoredFile) and row.object.path in wanted]
     if not all(map(vault.is_whole, files)):
@@ -158,7 +158,9 @@ def _models() -> list[type[Model]]:
 
 
 def _migrations() -> list[str]:
-    return sorted(f"{app}.{name}" for app, name in MigrationRecorder(connection).applied_migrations())
+    """Only the portal's own, since a rebuild of the same version may bring newer libraries."""
+    ours = {app.label for app in apps.get_app_configs() if app.name.startswith("apps.")}
+    return sorted(f"{app}.{name}" for app, name in MigrationRecorder(connection).applied_migrations() if app in ours)
 
 
 def _summary(contents: dict[str, Any]) -> Summary:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.services.inside import SEED
 from tests.services.servers import program
 from tests.services.site import Site, servers
 from tests.small_study import canaries_in
@@ -25,11 +26,11 @@ def site(real_servers):
 
 @pytest.fixture(autouse=True)
 def _log(site):
-    """What the site logged during a test holds no planted value, and is shown if the test fails."""
+    """What the site logged during a test holds no planted value and no seed, and is shown if the test fails."""
     before = len(site.log)
     yield
     print(site.log[before:])
-    assert canaries_in(site.log) == []
+    assert canaries_in(site.log, SEED.value) == []
 
 
 @pytest.fixture(scope="package")

@@ -53,7 +53,11 @@ def answer(request: StudyRequest, study: Study, request_id: int) -> HttpResponse
         with shown_on(refusal):
             refuse = services.decline if act == "decline" else services.revoke
             refuse(request.user, asked, refusal.cleaned_data["reason"])
-            messages.success(request, f"{asked.user} cannot download {asked.release}, and can see your reason.")
+            if policies.why_not_entitled(asked.user, asked.release):
+                messages.success(request, f"{asked.user} cannot download {asked.release}, and can see your reason.")
+            else:
+                why = "it is open to all, or they are one of the study’s investigators"
+                messages.warning(request, f"That is recorded, but {asked.user} can still download it, because {why}.")
             return redirect("access", study.id)
     context = {
         "asked": asked,

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts import mail
-from apps.accounts.models import User
+from apps.accounts.models import Mail, User
 from apps.studies.services import add_member
 from tests.apps.inbox import delivered, path_in
 from tests.apps.people import person, signed_in
@@ -60,7 +60,8 @@ def test_an_administrator_invites_and_manages_others_but_not_themselves():
     assert client.post(reverse("person", args=[administrator.id]), {"is_active": "on"}).status_code == 409
 
 
-def test_mail_outlasts_an_outage_and_a_refused_address_holds_up_no_other(monkeypatch):
+@pytest.mark.parametrize(("code", "later"), [(450, [["gone@example.org"]]), (550, [])])
+def test_mail_outlasts_an_outage_and_a_refused_address_holds_up_no_other(monkeypatch, code, later):
     for address in ("gone@example.org", "ada@example.org"):
         mail.post(address, "A\nsubject", "A sentence.", "/")
     send = EmailMessage.send
@@ -74,7 +75,9 @@ def test_mail_outlasts_an_outage_and_a_refused_address_holds_up_no_other(monkeyp
     error = ConnectionRefusedError()
     with pytest.raises(ConnectionRefusedError):
         delivered()
-    error = smtplib.SMTPRecipientsRefused({})
+    error = smtplib.SMTPRecipientsRefused({"gone@example.org": (code, b"")})
     assert [message.to for message in delivered()] == [["ada@example.org"]]
     monkeypatch.undo()
-    assert [message.to for message in delivered()] == [["gone@example.org"]]
+    assert delivered() == []
+    Mail.objects.update(due_at=timezone.now())
+    assert [message.to for message in delivered()] == later

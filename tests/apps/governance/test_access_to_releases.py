@@ -112,6 +112,16 @@ def test_a_revocation_outlasts_opening_the_release_and_asking_again(ready, relea
         services.grant(ready.coordinator, asked, timezone.localdate())
 
 
+@pytest.mark.parametrize(("joins", "said"), [(False, "cannot download"), (True, "can still download")])
+def test_the_coordinator_is_told_what_a_revocation_leaves(ready, release, joins, said):
+    asked = granted(ready, release, person())
+    if joins:
+        ready.study.memberships.create(user=asked.user, role="investigator")
+    answer, revocation = reverse("answer", args=[ready.study.id, asked.id]), {"act": "revoke", "reason": "Ended."}
+    assert said in signed_in(ready.coordinator).post(answer, revocation, follow=True).text
+    assert gets_files(asked.user, release) == joins
+
+
 def test_a_coordinator_cannot_grant_their_own_request(ready, release):
     with pytest.raises(RefusedError, match="your own request"):
         granted(ready, release, ready.coordinator)
