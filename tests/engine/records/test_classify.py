@@ -107,7 +107,7 @@ def test_instruments_are_matched_in_any_case():
         ("design.instrument = 'Form'\nvariables.Age.not_on = ['Breif']", 'no such value. Did you mean "Brief"'),
         ("variables.Age.not_on = ['Brief']", "no instrument column"),
         (
-            "design.psu = 'Form'\nvariables.Form.role = 'direct'",
+            "design.instrument = 'Form'\nvariables.Form.role = 'direct'",
             "survey design, but is withheld because it is a direct",
         ),
         ("design.weight = 'Age'\nvariables.Age.release = false", "survey design, but is withheld"),
