@@ -82,6 +82,8 @@ def _notes(variable: Variable, manifest: Manifest) -> Iterator[str]:
         yield f"Not on these questionnaires: {', '.join(variable.not_on)}."
     if variable.derived:
         yield f"Computed as {variable.derived}."
+    if variable.derived and variable.derived_if_skipped is not None:
+        yield f"It is {variable.derived_if_skipped:g} where a question behind it was skipped."
     if variable.coarsening:
         yield variable.coarsening.sentence
     for word, bound in (("least", variable.min), ("most", variable.max)):

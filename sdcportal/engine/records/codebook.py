@@ -44,6 +44,8 @@ class Variable(Frozen):
     derived: str | None = None
     derived_spelling: dict[str, str] = {}
     """The level that stands for each result of the formula, where the file has its own words for them."""
+    derived_if_skipped: float | None = None
+    """The number that the file gives where a source was skipped, such as no pack-years for those who never smoked."""
     coarsening: Coarsening | None = None
 
     @property

@@ -22,6 +22,8 @@ def derive(records: Records, name: str) -> FloatArray:
     assert variable.derived is not None
     result = records.evaluate(variable.derived)
     values = result.numbers
+    if variable.derived_if_skipped is not None:
+        values = np.where(result.skipped, variable.derived_if_skipped, values)
     if variable.categorical:
         values, outcomes = as_levels(values, result.levels)
         position = {level: float(index) for index, level in enumerate(variable.levels)}

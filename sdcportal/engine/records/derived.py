@@ -8,7 +8,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.evidence.cells import spoken
+from sdcportal.engine.evidence.cells import MIN_CELL, spoken
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
@@ -25,7 +25,7 @@ MAX_DIFFERING_SHARE = 0.05
 
 def with_derived(records: Records, name: str, is_date: bool) -> Records:
     """The formula's results. The file's own value stays where the formula gives none."""
-    records = fit_formula(records, name, is_date)
+    records = _with_number_for_skips(fit_formula(records, name, is_date), name)
     variable, recorded, computed = records.variable(name), records[name], derive(records, name)
     _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
     return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
@@ -99,6 +99,18 @@ def slack(variable: Variable, recorded: FloatArray) -> float:
     last_place = 0.0 if variable.decimals is None else 1.5 * 10.0**-variable.decimals
     present = recorded[np.isfinite(recorded)]
     return max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
+
+
+def _with_number_for_skips(records: Records, name: str) -> Records:
+    """If the file gives one number wherever a source was skipped, that is part of the formula."""
+    variable = records.variable(name)
+    result = records.evaluate(str(variable.derived))
+    held = records[name][result.skipped & np.isnan(result.numbers) & ~records.not_asked(name)]
+    given = held[~np.isnan(held)]
+    if variable.categorical or len(given) < max(MIN_CELL, len(held) / 2) or np.ptp(given):
+        return records
+    variable = variable.model_copy(update={"derived_if_skipped": float(given[0])})
+    return replace(records, codebook=records.codebook.with_variables(variable))
 
 
 def _outcomes(node: ast.expr, result: Values) -> tuple[str, ...] | None:

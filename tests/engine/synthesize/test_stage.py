@@ -76,6 +76,15 @@ def test_an_unanswered_follow_up_does_not_tell_its_true_gate():
         assert married[blank.sum(axis=0) >= times].mean() == pytest.approx(0.5, abs=0.1)
 
 
+def test_a_derived_column_keeps_its_number_for_a_skipped_source():
+    frame = survey()
+    frame["months"] = frame.births.fillna(0) * 9
+    plan = {"variables": CODEBOOK["variables"] | {"months": {"derived": "births * 9"}}}
+    copy = frame_of(run(frame, plan | recipe(["sex", "births"], method="logit", copies=1))[1][0])
+    assert (copy.births.isna() != frame.births.isna()).mean() > 0.2
+    assert copy.months.equals(copy.births.fillna(0) * 9)
+
+
 def test_parts_of_a_kept_total_still_add_up():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({"a": rng.integers(0, 900, 300), "b": rng.integers(0, 900, 300)}).eval("total = a + b")
