@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.logit import LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.matching import Matcher
 from sdcportal.engine.fitting.predictors import Encoding, encoding_of
 from sdcportal.engine.fitting.screening import Screen
@@ -20,7 +20,6 @@ from sdcportal.engine.synthesize.protocol import Model, Task
 
 MAX_PER_SECTION = 25
 MAX_PREDICTORS = 60
-MAX_CLASSES = 60
 
 
 @dataclass(frozen=True)
