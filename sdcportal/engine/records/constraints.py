@@ -172,8 +172,8 @@ class Constraints:
         """The declared bounds or, for want of them, the observed ones."""
         variable, values = self._original.variable(name), self._original[name]
         return (
-            np.nanmin(values) if variable.min is None else variable.min,
-            np.nanmax(values) if variable.max is None else variable.max,
+            float(np.nanmin(values)) if variable.min is None else variable.min,
+            float(np.nanmax(values)) if variable.max is None else variable.max,
         )
 
     def _usual_values(self, name: str) -> tuple[FloatArray, FloatArray]:

@@ -43,7 +43,8 @@ def overruled(table: Table, plan: Plan, records: Records) -> Iterator[tuple[str,
     for name, entry in plan.variables.items():
         if entry.derived and name in table and name in records.codebook:
             own = convert(name, table[name], entry)
-            update = {"type": own.type, "levels": own.levels, "derived": entry.derived, "derived_spelling": {}}
+            update: dict[str, object] = {"type": own.type, "levels": own.levels}
+            update |= {"derived": entry.derived, "derived_spelling": {}}
             codebook = records.codebook.with_variables(records.variable(name).model_copy(update=update))
             recorded = replace(records, codebook=codebook).with_columns({name: own.values})
             recorded = fit_formula(recorded, name, is_date=own.type == "date")
