@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, Paragraph, PercentField, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, Paragraph, PercentField, VariablesField, as_choices
 from apps.releases.models import Decision
 
 
@@ -66,13 +66,13 @@ class LimitsForm(forms.Form):
     max_revealed_share = PercentField(
         label="Values given away, at most (%)", help_text="Synthesised values that the other columns reveal."
     )
-    min_ci_overlap = forms.FloatField(
+    min_ci_overlap = NumberField(
         label="Overlap in each declared analysis, at least",
         min_value=0,
         max_value=1,
         help_text="1 means identical confidence intervals. 0 waives the check.",
     )
-    min_undeclared_overlap = forms.FloatField(
+    min_undeclared_overlap = NumberField(
         label="Overlap in other analyses, at least",
         min_value=0,
         max_value=1,
@@ -124,4 +124,4 @@ IntruderForms = forms.formset_factory(
 
 
 class PolicyFileForm(forms.Form):
-    file = forms.FileField(label="Plan file", help_text="Only its [policy] table is taken.")
+    file = forms.FileField(label="Plan file", help_text="Only what its [policy] table sets is taken.")

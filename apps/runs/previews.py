@@ -1,6 +1,6 @@
 """What the data says about a plan before it is run. The scientific stack is loaded only when it is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from uuid import UUID
 
@@ -23,6 +23,7 @@ class Preview:
     postponed: str = ""
     notes: tuple[str, ...] = ()
     floors: dict[str, Floor] | None = None
+    telltales: dict[str, str] = field(default_factory=dict)
 
 
 def check_analysis(study: Study, analysis: Analysis) -> None:
@@ -54,13 +55,17 @@ def _preview(study: Study, table_id: UUID | None, plan_digest: str) -> Preview:
     from sdcportal.engine.impute.setup import set_up_imputation
     from sdcportal.engine.preflight import preflight
     from sdcportal.engine.risk.floor import floors
+    from sdcportal.engine.suggest.telltales import foresee_telltales
     from sdcportal.engine.synthesize.stage import synthesized_variables
 
     plan = plan_of(study)
     try:
         records = records_of(study)
         notes = preflight(records, plan) + (set_up_imputation(records, plan).notes if plan.impute else ())
-        return Preview(notes=notes, floors=floors(records, plan, synthesized_variables(records.codebook, plan)))
+        replaced = synthesized_variables(records.codebook, plan)
+        whole_columns = plan.synthesize and not plan.synthesize.high_risk
+        telltales = foresee_telltales(records, replaced, plan.policy.max_revealed_share) if whole_columns else {}
+        return Preview(notes=notes, floors=floors(records, plan, replaced), telltales=telltales)
     except InputError as error:
         return Preview(refusal=str(error))
 

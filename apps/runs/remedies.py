@@ -1,15 +1,14 @@
 """The commonest failed check, mended in one step: a kept column that gives a replaced value away."""
 
+from collections.abc import Sequence
 from typing import Any
-
-from django.db import transaction
 
 from apps.accounts.models import User
 from apps.codebooks.services import edit_plan
-from apps.pages.refusals import RefusedError, refuse_if
+from apps.pages.refusals import RefusedError
 from apps.runs.models import Run
-from apps.runs.selectors import evidence_of, model_variables, why_outdated
-from apps.runs.services import start_run
+from apps.runs.selectors import evidence_of, model_variables
+from apps.studies.models import Study
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.risk_checks import harmful_proxies
 
@@ -25,26 +24,21 @@ def telltales(run: Run) -> list[str]:
     return [name for name in dict.fromkeys(columns) if name in changeable]
 
 
-def can_replace_more(run: Run) -> bool:
-    return bool(run.plan.synthesize and not run.plan.synthesize.high_risk)
-
-
-@transaction.atomic
-def run_without_telltales(user: User, run: Run, withhold: bool) -> Run:
-    """Withhold them or replace them too, and start the next run."""
-    refuse_if(why_outdated(run))
-    columns, variables = telltales(run), model_variables(run.study)
-    if not columns or not (withhold or can_replace_more(run)):
-        raise RefusedError("That would not mend this run. Change the recipe instead.")
+def protect_columns(user: User, study: Study, columns: Sequence[str], withhold: bool) -> str:
+    """Withhold them, or replace them too. Returns what was done."""
+    variables = model_variables(study)
 
     def change(plan: dict[str, Any]) -> None:
+        synthesis = plan["synthesize"]
+        if not columns or set(columns) - (variables.keys() & plan["variables"].keys()) or not synthesis:
+            raise RefusedError("The plan has changed since you opened this page. Look at the recipe again.")
         if withhold:
             for name in columns:
                 plan["variables"][name]["release"] = False
         else:
             quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
-            plan["synthesize"]["variables"] = [*(plan["synthesize"]["variables"] or quasi), *columns]
+            synthesis["variables"] = list(dict.fromkeys([*(synthesis["variables"] or quasi), *columns]))
 
-    summary = f"{'Withheld' if withhold else 'Chose to replace'} {listed(columns)}, which gave values away in {run}."
-    edit_plan(user, run.study, "plan.recipe", summary, change)
-    return start_run(user, run.study)
+    summary = f"The next run {'withholds' if withhold else 'also replaces'} {listed(columns)}."
+    edit_plan(user, study, "plan.recipe", summary, change)
+    return summary

@@ -14,7 +14,7 @@ from apps.runs.models import Run, Search, TractTable
 from apps.studies.models import Study
 from apps.vault import services as vault
 from apps.vault.models import StoredFile
-from sdcportal.engine.evidence.evidence import Evidence
+from sdcportal.engine.evidence.evidence import Evidence, judge
 from sdcportal.engine.evidence.search import SearchResult
 from sdcportal.engine.package.manifest import MANIFEST, Manifest
 from sdcportal.engine.records.codebook import Codebook, Variable
@@ -70,6 +70,10 @@ def _evidence(file: StoredFile, expected_hash: str) -> Evidence:
     if hashlib.sha256(content).hexdigest() != expected_hash:
         raise vault.VaultError(_ALTERED)
     return Evidence.model_validate_json(content)
+
+
+def unmet_checks(run: Run) -> int:
+    return sum(not check.passed for check in judge(evidence_of(run), run.study.policy)) if run.batch.done else 0
 
 
 def archive_of(run: Run) -> bytes:

@@ -51,7 +51,7 @@ def bars(
         },
     }
     if limit is not None:
-        line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
         name = f"Policy limit ({limit * 100:g}%)" if shares else f"Policy limit ({limit:g})"
         layout["shapes"] = [
             line | {"line": {"color": MUTED, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}

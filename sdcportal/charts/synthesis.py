@@ -119,7 +119,7 @@ def _calibration(calibration: Calibration) -> Section:
     return Section(
         "Calibration",
         "Of several draws for each record, one was picked so that the file's sums come close to the true ones. "
-        "The matched analyses agree by design, so judge the files by the undeclared ones under Utility.",
+        "The matched analyses agree by design, so judge the files by the undeclared ones under Analyses.",
         [Stats(stats)],
     )
 

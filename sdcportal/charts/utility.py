@@ -56,15 +56,19 @@ def analysis_section(analysis: AnalysisComparison) -> Section:
 def _summary(evidence: UtilityEvidence) -> Section:
     terms = [term for analysis in (*evidence.declared, *evidence.undeclared) for term in analysis.terms]
     stats = [
-        Stat("Declared analyses", _overlap(evidence.declared_overlap), f"mean overlap of {len(evidence.declared)}"),
         Stat(
-            "Undeclared analyses", _overlap(evidence.undeclared_overlap), f"mean overlap of {len(evidence.undeclared)}"
+            "Declared analyses", _overlap(evidence.declared_overlap), f"mean overlap, {len(evidence.declared)} tested"
+        ),
+        Stat(
+            "Undeclared analyses",
+            _overlap(evidence.undeclared_overlap),
+            f"mean overlap, {len(evidence.undeclared)} tested",
         ),
         Stat("Changed conclusions", count(sum(bool(term.change) for term in terms)), f"of {len(terms):,} estimates"),
     ]
     if evidence.propensity:
-        note = f"pMSE {number(evidence.propensity.pmse, 2)}; 1 or less is as alike as chance allows"
-        stats.append(Stat("pMSE ratio", f"{evidence.propensity.ratio:.2f}", note))
+        note = f"1 or less is as alike as chance allows (pMSE {number(evidence.propensity.pmse, 2)})"
+        stats.append(Stat("Told apart (pMSE ratio)", f"{evidence.propensity.ratio:.2f}", note))
     blocks: list[Block] = [Stats(stats[not evidence.declared :])]
     if changed := [(analysis, term) for analysis in evidence.declared for term in analysis.changes]:
         blocks.append(_changes(changed))

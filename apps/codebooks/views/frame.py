@@ -44,6 +44,7 @@ def tab(request: StudyRequest, version: DatasetVersion, template: str, context: 
         next_page, next_title = "analyses", "analyses"
     frame = {
         "version": version,
+        "plan": plan,
         "suggestion_count": len(suggestions),
         "unconfirmed": unconfirmed,
         "next_page": next_page,

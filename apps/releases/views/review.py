@@ -1,5 +1,6 @@
 """A release on its way through review."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import User
+from apps.datasets.selectors import current_version
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.releases import policies, selectors, services
@@ -16,6 +18,7 @@ from apps.releases.forms import CommentForm, DecisionForm, ExceptionForm, Reason
 from apps.releases.models import Release
 from apps.releases.selectors import Review
 from apps.runs.dashboard import dashboard, report_download
+from apps.runs.selectors import unmet_checks, why_outdated
 from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import TEAM, Role, Study
 from sdcportal.charts.changes import change_sections
@@ -34,7 +37,8 @@ def releases(request: StudyRequest, study: Study) -> HttpResponse:
 @for_roles(Role.STEWARD)
 def submit(request: StudyRequest, study: Study, run_number: int) -> HttpResponse:
     run, current = get_object_or_404(study.runs, number=run_number), selectors.open_release(study)
-    initial = {"title": current.title if current else f"{study.name[:120]}, release {study.releases.count() + 1}"}
+    name = textwrap.shorten(study.name, 130, placeholder="…")
+    initial = {"title": current.title if current else f"{name}, release {study.releases.count() + 1}"}
     if current and not current.round.submitted_at:
         initial["note"] = current.round.note
     form = SubmissionForm(posted(request), initial=initial)
@@ -46,6 +50,8 @@ def submit(request: StudyRequest, study: Study, run_number: int) -> HttpResponse
         "form": form,
         "run": run,
         "current": current,
+        "outdated": why_outdated(run),
+        "unmet": unmet_checks(run),
         "cannot_submit": policies.why_cannot_submit(request.user, run),
         "cannot_draft": policies.why_cannot_draft(request.user, run),
     }
@@ -58,9 +64,10 @@ def release(request: StudyRequest, study: Study, number: int, **bound_forms: Any
     rounds = [Review(review.release, each) for each in review.release.rounds.select_related("run", "submitted_by")]
     extra_tabs = [_changes_since(each, review) for each in rounds[1:2]]
     exceptions, comments = review.exceptions(), review.release.comments()
-    context = dashboard(request, review.evidence, review.policy, extra_tabs) | {
+    context: dict[str, Any] = dashboard(request, review.evidence, review.policy, extra_tabs) | {
         "review": review,
         "release": review.release,
+        "superseded": review.round.run.version != current_version(study) and not review.release.published_at,
         "rounds": [(each, each.shows_decisions_to(user, request.role)) for each in rounds],
         "decision_form": DecisionForm(initial={"seal": review.seal}),
         "cannot_review": policies.why_cannot_review(user, review),
@@ -100,6 +107,8 @@ def decide(request: StudyRequest, study: Study, number: int) -> HttpResponse:
             services.decide(request.user, found, **form.cleaned_data)
             messages.success(request, "Your decision is recorded.")
             return redirect(found)
+    # The page that comes back is up to date, so the same reason can be signed from it.
+    form.data = {**request.POST.dict(), "seal": Review.of(release_for(request, number)).seal}
     return release(request, study.id, number=number, decision_form=form)
 
 

@@ -38,10 +38,17 @@ def high_risk(request: StudyRequest, study: Study) -> HttpResponse:
             context |= _flagged(request, study, form.route)
             if not request.htmx:
                 settings = {"high_risk": form.route.model_dump(), "variables": None, "copies": None}
-                save_recipe(request.user, study, "Chose to protect only high-risk records.", synthesize=settings)
+                # With nothing to fill in, imputations would only turn the one file into several.
+                tables = {"synthesize": settings} | ({} if _has_missing_answers(study) else {"impute": None})
+                save_recipe(request.user, study, "Chose to protect only high-risk records.", **tables)
                 messages.success(request, "The recipe now protects only the high-risk records.")
                 return redirect("recipe", study.id)
     return render(request, "runs/high_risk_result.html" if request.htmx else "runs/high_risk.html", context)
+
+
+def _has_missing_answers(study: Study) -> bool:
+    records = records_of(study)
+    return any(records.missing(name).any() for name in records.codebook.answers)
 
 
 def _flagged(request: StudyRequest, study: Study, route: HighRisk) -> dict[str, Any]:

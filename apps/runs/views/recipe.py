@@ -6,9 +6,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from apps.codebooks.selectors import draft_of, unsettled_rules
+from apps.datasets.selectors import current_version
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
-from apps.runs import previews, services
+from apps.runs import previews, remedies, services
 from apps.runs.forms.recipe import ImputationForm, OverrideForm, SearchForm, SynthesisForm
 from apps.runs.recipe import save_override, save_recipe
 from apps.runs.selectors import model_variables
@@ -40,8 +41,14 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
             else:
                 return redirect(services.start_run(request.user, study))
             return redirect("recipe", study.id)
-    context = {"plan": plan, "variables": variables, "imputation": imputation, "synthesis": synthesis}
+    context: dict[str, object] = {
+        "plan": plan,
+        "variables": variables,
+        "imputation": imputation,
+        "synthesis": synthesis,
+    }
     context |= {"findings": uncongenial(plan), "search_form": SearchForm(), "unsettled": unsettled_rules(study)}
+    context["version"] = current_version(study)
     return render(request, "runs/recipe.html", context)
 
 
@@ -52,7 +59,8 @@ def preview(request: StudyRequest, study: Study) -> HttpResponse:
     shown_above = {finding.sentence for finding in uncongenial(draft_of(study))}
     notes = [note for note in found.notes if not note.startswith(tuple(shown_above))]
     floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
-    return render(request, "runs/preview.html", {"preview": found, "floors": floors, "notes": notes})
+    context = {"preview": found, "floors": floors, "notes": notes, "revealed": dict.fromkeys(found.telltales.values())}
+    return render(request, "runs/preview.html", context)
 
 
 @for_roles(Role.STEWARD)
@@ -63,6 +71,17 @@ def remedy(request: StudyRequest, study: Study) -> HttpResponse:
             summary = f"Changed the synthesis to suit the analysis “{finding.analysis}”."
             save_recipe(request.user, study, summary, synthesize=finding.remedy.model_dump())
             messages.success(request, summary)
+    return redirect("recipe", study.id)
+
+
+@for_roles(Role.STEWARD)
+@require_POST
+def protect_columns(request: StudyRequest, study: Study) -> HttpResponse:
+    """From a run's page it starts the next run, unless that one is already seen to fail."""
+    done = remedies.protect_columns(request.user, study, request.POST.getlist("column"), "withhold" in request.POST)
+    messages.success(request, done)
+    if "run" in request.POST and not ((found := previews.preview(study)).telltales or found.refusal):
+        return redirect(services.start_run(request.user, study))
     return redirect("recipe", study.id)
 
 

@@ -11,14 +11,12 @@ from apps.jobs.selectors import status_of
 from apps.pages.downloads import download
 from apps.runs import policies, remedies, services
 from apps.runs.dashboard import dashboard, report_download
-from apps.runs.models import Run
-from apps.runs.selectors import archive_of, evidence_of, finished_runs, why_outdated
+from apps.runs.selectors import archive_of, evidence_of, finished_runs, unmet_checks, why_outdated
 from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import Role, Study
 from sdcportal.charts.changes import change_sections
 from sdcportal.charts.render import sections_html
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.evidence.evidence import judge
 from sdcportal.engine.evidence.recipe import summarize_recipe
 from sdcportal.engine.plan.files import plan_to_toml
 
@@ -27,13 +25,10 @@ PREPARERS = (Role.STEWARD, Role.COORDINATOR)
 
 @for_roles(*PREPARERS)
 def runs(request: StudyRequest, study: Study) -> HttpResponse:
-    def failed_checks(run: Run) -> int:
-        return sum(not check.passed for check in judge(evidence_of(run), study.policy)) if run.batch.done else 0
-
     page = Paginator(study.runs.select_related("batch", "version", "started_by"), 10).get_page(request.GET.get("page"))
     context = {
         "page": page,
-        "rows": [(run, summarize_recipe(run.plan), failed_checks(run)) for run in page],
+        "rows": [(run, summarize_recipe(run.plan), unmet_checks(run)) for run in page],
         "finished": list(finished_runs(study).values_list("number", flat=True)),
         "outdated": page and why_outdated(study.runs.latest("number")),
         "cannot_start": policies.why_cannot_start(request.user, study),
@@ -57,7 +52,7 @@ def run(request: StudyRequest, study: Study, number: int) -> HttpResponse:
         return render(request, "runs/unfinished.html", context | {"status": status_of(found.batch)})
     context["outdated"] = not study.erased_at and why_outdated(found)
     if not study.erased_at and not context["outdated"]:
-        context |= {"telltales": remedies.telltales(found), "can_replace": remedies.can_replace_more(found)}
+        context["telltales"] = remedies.telltales(found)
     return render(request, "runs/run.html", context | dashboard(request, evidence_of(found), study.policy))
 
 
@@ -67,13 +62,6 @@ def cancel(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     found = get_object_or_404(study.runs, number=number)
     services.cancel(request.user, found)
     return redirect(found)
-
-
-@for_roles(Role.STEWARD)
-@require_POST
-def mend(request: StudyRequest, study: Study, number: int) -> HttpResponse:
-    found = get_object_or_404(finished_runs(study), number=number)
-    return redirect(remedies.run_without_telltales(request.user, found, withhold="withhold" in request.POST))
 
 
 @for_roles(*PREPARERS)

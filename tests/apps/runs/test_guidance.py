@@ -10,7 +10,6 @@ from apps.runs.remedies import telltales
 from apps.runs.selectors import why_outdated
 from apps.studies.services import change_policy
 from tests.apps.factories import classified, confirm_keys, finished_run
-from tests.apps.people import work_off
 from tests.apps.stewarding import Steward, filled_in
 from tests.small_study import PLAN, small_csv, small_study
 
@@ -37,6 +36,11 @@ def test_the_steward_hears_early_that_the_coordinator_must_confirm(ready):
     assert not any("mailto:" in steward.get(*page).text for page in pages)
 
 
+def test_submitting_a_run_that_fails_comes_with_a_warning(ready):
+    change_policy(ready.coordinator, ready.study, {"min_ci_overlap": 1})
+    assert "not met, so the reviewers can approve" in Steward(ready).get("submit", 1).text
+
+
 def test_the_recipe_is_saved_on_the_way_to_another_route(ready):
     steward = Steward(ready)
     response = steward.post("recipe", filled_in(steward.get("recipe")) | {"impute-m": 3, "then": "tracts"})
@@ -52,19 +56,38 @@ def test_an_erased_study_has_no_steps_left(ready):
 
 
 @pytest.mark.parametrize("act", ["replace", "withhold"])
-def test_a_column_that_gives_a_value_away_is_dealt_with_in_one_click(team, act):
+def test_columns_that_give_a_value_away_are_foreseen_and_dealt_with(team, act):
     data = small_study()
-    data["hormone"] = np.round(np.where(data.sex == "male", 400, 30) + data.age % 7 + data.index % 13)
-    plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }')
+    data["hormone"] = np.where(data.sex == "male", 400, 30) + data.index % 7
+    data["beard"] = np.where(data.sex == "male", 50, 0) + data.index % 3
+    plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }\nbeard = { role = "clinical" }')
     first, steward = finished_run(classified(team, data.to_csv(index=False).encode(), plan)), Steward(team)
-    assert telltales(first) == ["hormone"]
-    address = f"{first.get_absolute_url()}mend/"
-    steward.client.post(address, {act: ""})
-    work_off()
+    assert steward.get("preview").context["preview"].telltales == {"beard": "sex", "hormone": "sex"}
+    assert telltales(first) == ["beard"]
+    # The other column would fail the next run, so none is started yet.
+    assert steward.post("protect_columns", filled_in(steward.get("run", 1)) | {act: ""}).url.endswith("/recipe/")
+    steward.post("protect_columns", filled_in(steward.get("preview")) | {act: "", "run": ""})
     second = team.study.runs.get(number=2)
     assert telltales(second) == []
-    assert second.plan.synthesize.variables == (None if act == "withhold" else ("age", "sex", "region", "hormone"))
-    assert steward.client.post(address, {act: ""}).status_code == 409
+    replaced = None if act == "withhold" else ("age", "sex", "region", "beard", "hormone")
+    assert second.plan.synthesize.variables == replaced
+    assert steward.post("protect_columns", {"column": "mrn"}).status_code == 409
+
+
+def test_after_a_refresh_the_steward_is_asked_about_the_strata_s_sizes(team):
+    plan = PLAN + '[design.sampling]\nstratum = "ill"\nsizes = { Yes = 900, No = 9000 }'
+    steward = Steward(classified(team, plan=plan))
+    assert "sizes of the sampling strata" not in steward.get("recipe").text
+    steward.upload(small_csv(600))
+    assert all("sizes of the sampling strata" in steward.get(page).text for page in ("recipe", "data_changes"))
+
+
+@pytest.mark.parametrize(("data", "files"), [(small_study(), 2), (small_study().dropna(), 1)])
+def test_the_high_risk_route_imputes_only_if_something_is_missing(team, data, files):
+    content = data.assign(weight=900).to_csv(index=False).encode()
+    steward = Steward(classified(team, content, PLAN + '[design]\nweight = "weight"'))
+    steward.post("high_risk", filled_in(steward.get("high_risk")))
+    assert steward.plan.imputations * steward.plan.copies == files
 
 
 def test_the_high_risk_page_starts_from_the_roles_and_says_what_cannot_pass(team):
