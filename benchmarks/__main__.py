@@ -1,15 +1,15 @@
 """`python -m benchmarks [topic[.case] ...]`: run benchmarks, on one thread, and print each figure beside its target."""
 
 import importlib
-import os
 import pkgutil
 import sys
 
 from benchmarks import topics
+from sdcportal.process import set_up_process
 
 
 def main(wanted: list[str]) -> int:
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    set_up_process()
     missed = 0
     for name in wanted or [module.name for module in pkgutil.iter_modules(topics.__path__) if not module.ispkg]:
         topic, _, only = name.partition(".")

@@ -5,9 +5,9 @@ from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 
 from sdcportal.logs import route_everything_to_the_log
-from sdcportal.threads import use_one_thread
+from sdcportal.process import set_up_process
 
-use_one_thread()
+set_up_process()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sdcportal.settings")
 # Celery scolds whoever runs it as root, once for each worker, and names an option that the portal does not have.
 warnings.simplefilter("ignore", SecurityWarning)

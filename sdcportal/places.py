@@ -27,7 +27,3 @@ def package_folder(name: str) -> Path:
 
 def plotly_scripts() -> Path:
     return package_folder("plotly") / "package_data"
-
-
-def compiled_code() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sdcportal"

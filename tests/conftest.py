@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from sdcportal.process import set_up_process
 from tests.reference import SHARED
 
-# Tests run side by side, as workers do, so each keeps to one thread.
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
+# Tests run side by side, as workers do, and share their compiled code with the commands that they start.
+set_up_process()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck), database=None

@@ -2,14 +2,12 @@
 
 import argparse
 import importlib
-import os
 import sys
 from importlib.metadata import version
 
-from sdcportal import places
 from sdcportal.engine.errors import InputError
 from sdcportal.logs import without_messages
-from sdcportal.threads import use_one_thread
+from sdcportal.process import set_up_process
 
 COMMANDS = ("serve", "inspect", "run", "search", "analyze", "tracts", "admin", "service")
 
@@ -17,9 +15,7 @@ FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: list[str] | None = None) -> int:
-    use_one_thread()
-    # The installed package's folder may be read-only, and without a cache every start would compile again.
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(places.compiled_code()))
+    set_up_process()
     parser = argparse.ArgumentParser(prog="sdcportal", description="Turn confidential records into a public-use file.")
     parser.add_argument("--version", action="version", version=version("sdcportal"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
