@@ -25,7 +25,7 @@ PYTHON = str(BIN / "python")
 
 # Each task has its groups of extra packages, and its commands. The last command takes the user's arguments.
 TASKS = {
-    "test": (["test"], [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    "test": (["test"], [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]]),
     "bench": (["test", "bench"], [[PYTHON, "-m", "benchmarks"]]),
     "lint": (
         ["lint"],

@@ -32,7 +32,7 @@ def check(**changes):
         ("ADDRESS", "http://portal.example.org"),
         ("ADDRESS", "https://example.org/portal"),
         ("SECRET_KEY", "a" * 64),
-        ("VAULT_KEYS", f"{new_key()},change-me"),
+        pytest.param("VAULT_KEYS", f"{new_key()},change-me", id="a bad second key"),
         ("VAULT_KEYS", "A" * 43 + "="),
         ("DATABASE_URL", "sqlite:///portal.sqlite3"),
         ("DATABASE_URL", "postgresql://portal:guessable@database/portal"),
