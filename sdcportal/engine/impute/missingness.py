@@ -69,7 +69,7 @@ def _reasons(table: Records, name: str, modelled: BoolArray, keep_blocks: bool) 
             yield _OFF_INSTRUMENT, table.off_instrument(other) & np.isnan(table[other])
     if variable.derived:
         yield "Its formula gives no value, or one of its sources has none.", everywhere
-    if reason := why_not_imputed(table.codebook, name):
+    if reason := why_not_imputed(table, name):
         yield f"{reason} Such a variable is not imputed.", everywhere
     if not modelled.any():
         yield "It has no observed values.", everywhere

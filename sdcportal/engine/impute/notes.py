@@ -26,8 +26,8 @@ def column_notes(records: Records) -> Iterator[str]:
         yield f"No observed values, so left empty and not used as a predictor: {listed(empty, _MOST_OF_A_KIND)}."
     if constant := [name for name in names if distinct[name] == 1]:
         yield (
-            f"Only one observed value, so not used as a predictor: {listed(constant, _MOST_OF_A_KIND)}. "
-            "A missing cell gets that value."
+            f"Only one observed value, so neither imputed nor a predictor: {listed(constant, _MOST_OF_A_KIND)}. "
+            "If a blank means no, as in a tick box, derive a variable with answered()."
         )
     for name in names:
         if records.variable(name).type == "category" and distinct[name] > MAX_CLASSES:

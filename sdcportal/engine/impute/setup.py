@@ -13,7 +13,6 @@ from sdcportal.engine.impute.notes import column_notes, unanswered_notes, unseen
 from sdcportal.engine.impute.predictors import PredictorChooser
 from sdcportal.engine.plan.imputation import Imputation, Model
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.records import Records
 
 MANY_ZEROS = 0.25
@@ -47,7 +46,7 @@ def set_up_imputation(records: Records, plan: Plan) -> ImputationSetup:
     groups, notes = [], list(column_notes(records))
     for group in groups_of(records, recipe.within):
         basis = basis_of(records, group)
-        models = tuple(_models(basis, plan, recipe))
+        models = tuple(_models(basis, records, plan, recipe))
         groups.append(GroupModels(label=group.label, models=models))
         if group.pooled and recipe.within:
             notes.append("Records whose group is unknown or very small are imputed from models of the whole table.")
@@ -63,19 +62,24 @@ def set_up_imputation(records: Records, plan: Plan) -> ImputationSetup:
     )
 
 
-def why_not_imputed(codebook: Codebook, name: str) -> str | None:
+def why_not_imputed(records: Records, name: str) -> str | None:
+    codebook, answers = records.codebook, records[name][~np.isnan(records[name])]
     if codebook[name].derived:
         return "It is computed from other variables."
     if name in codebook.design.mentions():
         return "It describes the design."
     if codebook[name].type == "text":
         return "It is free text or an identifier."
-    return None if codebook[name].released else "It is withheld."
+    if not codebook[name].released:
+        return "It is withheld."
+    if len(answers) and answers.min() == answers.max():
+        return "It has only one observed value, so a blank may mean the opposite, as in a tick box."
+    return None
 
 
 def _check_overrides(records: Records, recipe: Imputation) -> None:
     for name, override in recipe.variables.items():
-        if reason := why_not_imputed(records.codebook, name):
+        if reason := why_not_imputed(records, name):
             raise InputError(f'"{name}" is not imputed, so it takes no model or predictors. {reason}')
         kind, values = records.variable(name).type, records[name]
         distinct = len(np.unique(values[~np.isnan(values)]))
@@ -90,8 +94,9 @@ def _check_overrides(records: Records, recipe: Imputation) -> None:
         raise InputError(f'"{name}" cannot be imputed by the {override.model} model, because {fault}.')
 
 
-def _models(records: Records, plan: Plan, recipe: Imputation) -> Iterator[VariableModel]:
-    targets = _targets(records)
+def _models(records: Records, whole: Records, plan: Plan, recipe: Imputation) -> Iterator[VariableModel]:
+    """`records` is one group of the `whole` table."""
+    targets = _targets(records, whole)
     if not targets:
         return
     chooser = PredictorChooser(records, plan, recipe)
@@ -121,7 +126,7 @@ def _usual_model(records: Records, name: str, recipe: Imputation) -> Model:
     return "two_part" if (answers == 0).mean() >= MANY_ZEROS else "matching"
 
 
-def _targets(records: Records) -> list[str]:
+def _targets(records: Records, whole: Records) -> list[str]:
     """The least incomplete first, and each follow-up as soon as its gates are drawn. Column order plays no part."""
     codebook = records.codebook
     places: dict[str, tuple[tuple[int, str], ...]] = {}
@@ -132,7 +137,7 @@ def _targets(records: Records) -> list[str]:
         missing = int(records.missing(name).sum())
         # A skip that rests on answered() can open once its gate is filled.
         may_open = bool(after) and bool(np.isnan(records[name]).any())
-        if (missing or may_open) and not why_not_imputed(codebook, name):
+        if (missing or may_open) and not why_not_imputed(whole, name):
             targets.append(name)
             after = (*after, (missing, name))
         places[name] = after

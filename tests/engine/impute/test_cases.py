@@ -57,10 +57,10 @@ def test_collinear_pairs_are_named_and_inform_each_other():
 
 def test_constant_and_empty_columns_are_reported_and_predict_nothing():
     result = case("constant_and_empty.csv")
-    assert [(name, cells.cells, cells.reason) for name, (cells,) in result.unfilled().items()] == [
-        ("lab_result", 80, "It has no observed values.")
-    ]
-    assert set(result.frames[0]["consent"]) == {"yes"}
+    unfilled = {name: (cells.cells, cells.reason) for name, (cells,) in result.unfilled().items()}
+    assert unfilled.pop("lab_result") == (80, "It has no observed values.")
+    assert (list(unfilled), unfilled["consent"][0]) == (["consent"], 6)
+    assert "tick box" in unfilled["consent"][1]
     assert not {("wave",), ("consent",), ("lab_result",)} & set(result.model("age").predictors)
 
 
