@@ -29,6 +29,8 @@ class DataFreeFormatter(logging.Formatter):
 
 def route_everything_to_the_log() -> None:
     """Python writes warnings, and the exceptions of threads and finalisers, straight to standard error."""
+    # Celery calls this later, which would put the messages back. Only the first call has an effect.
+    logging.captureWarnings(True)
     warnings.showwarning = _log_warning
     threading.excepthook = sys.unraisablehook = _log_uncaught
 

@@ -210,6 +210,8 @@ if CELERY_BROKER_URL.startswith("filesystem:"):
 else:
     # A page must not hang on a broker that is away. The sweeper sends the message later.
     CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 10}
+    # An acknowledgement that Redis misses leaves the worker deaf for good, and the database has no use for them.
+    CELERY_BROKER_TRANSPORT_OPTIONS["ack_emulation"] = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+import warnings
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,6 +29,7 @@ from tests.apps.factories import classified
 from tests.apps.people import new_team, person
 from tests.services.servers import until
 from tests.services.site import Outcome
+from tests.small_study import CANARIES
 
 SEED = Seed(0x9E3779B97F4A7C15F39CC0605CEDC834)
 
@@ -64,6 +66,7 @@ def outcome(study_id):
 def held(job, progress):
     """The first attempt does its work, gives its process id, and waits in mid-job until that file is gone."""
     result = jobs.impute(job, progress)
+    warnings.warn(CANARIES["name"], stacklevel=1)  # As a library might; each test searches the log.
     if job.attempt == 1:
         gate = Path(settings.HOME, "held")
         gate.write_text(str(os.getpid()))

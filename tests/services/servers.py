@@ -95,6 +95,10 @@ class Redis:
         self.stop()
         self.start()
 
+    def listeners(self):
+        with redis.Redis.from_url(self.url) as client:
+            return client.info("clients")["blocked_clients"]
+
     def waiting(self, queue):
         with redis.Redis.from_url(self.url) as client:
             return client.llen(queue)

@@ -84,6 +84,7 @@ def test_redis_is_away_as_a_job_finishes(site, busy_worker, gate, ends_as_undist
     finally:
         site.broker.start()
     ends_as_undisturbed()
+    until(lambda: site.broker.listeners() == 2)
 
 
 def test_postgres_crashes_as_a_job_finishes(site, busy_worker, gate, ends_as_undisturbed):
