@@ -51,11 +51,10 @@ def bars(
         },
     }
     if limit is not None:
-        line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
+        line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "layer": "between"}
         name = f"Policy limit ({limit * 100:g}%)" if shares else f"Policy limit ({limit:g})"
         layout["shapes"] = [
             line | {"line": {"color": MUTED, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}
         ]
         layout["showlegend"] = True
-    lines = max(name.count("<br>") + 1 for name in layout["yaxis"]["ticktext"])
-    return figure(traces, height=110 + len(names) * max(8 + 20 * len(series), 6 + 17 * lines), **layout)
+    return figure(traces, height=110 + len(names) * (8 + 20 * len(series)), **layout)

@@ -93,6 +93,7 @@ def _overlap_bars(overlaps: Sequence[float]) -> dict[str, Any]:
         "y": list(range(len(overlaps))),
         "text": [f"{overlap:.2f}" for overlap in overlaps],
         "textposition": "outside",
+        "cliponaxis": False,
         "textfont": {"color": INK},
         "marker": {"color": MUTED},
         "width": 0.4,

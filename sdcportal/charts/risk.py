@@ -134,8 +134,8 @@ def _exposed(evidence: RiskEvidence, policy: Policy) -> Section:
     return Section(
         "Who remains most exposed",
         f'A low average can hide a small group at high risk. The strongest intruder, "{intruder.name}", is right about '
-        f"{percent(intruder.most_expected.expected_rate)} of people overall, and more often in these groups. "
-        "The policy's limit applies to the average.",
+        f"{percent(intruder.most_expected.expected_rate)} of people overall. "
+        "The policy's limit applies to that average.",
         [block],
     )
 

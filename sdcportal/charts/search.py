@@ -75,7 +75,7 @@ def _chart(result: SearchResult, policy: Policy) -> Chart:
         policy.max_high_risk_share if by_weighted_n else policy.max_expected_match_rate,
         policy.min_undeclared_overlap,
     )
-    limit = {"type": "line", "line": {"color": INK, "dash": "dash", "width": 1}}
+    limit = {"type": "line", "line": {"color": INK, "dash": "dash", "width": 2}}
     shapes = [
         limit | {"xref": "paper", "x0": 0, "x1": 1, "y0": most, "y1": most, "name": "Policy limits", "showlegend": True}
     ]

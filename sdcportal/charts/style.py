@@ -29,12 +29,17 @@ _TEMPLATE = {
 
 
 def figure(traces: list[dict[str, Any]], height: int = 320, **layout: Any) -> Figure:
+    """It grows until the labels of its rows fit."""
+    if rows := layout.get("yaxis", {}).get("ticktext"):
+        height = max(height, 90 + len(rows) * (23 + 17 * max(text.count("<br>") for text in rows)))
     return {"data": traces, "layout": {"template": _TEMPLATE, "height": height, **layout}}
 
 
 def label(text: str, width: int = 40) -> str:
     """Users' text for a chart. Plotly renders HTML and fills %{...}, so every label must pass through here."""
-    lines = textwrap.wrap(text, width, max_lines=3, placeholder="…")
+    # Long names often differ only at their end, so the middle goes.
+    words = [word if len(word) <= width else f"{word[: width // 2]}…{word[2 - width // 2 :]}" for word in text.split()]
+    lines = textwrap.wrap(" ".join(words), width, max_lines=3, placeholder="…")
     return "<br>".join(html.escape(line, quote=False).replace("%{", "%&#123;") for line in lines)
 
 

@@ -67,8 +67,8 @@ def _summary(evidence: UtilityEvidence) -> Section:
         Stat("Changed conclusions", count(sum(bool(term.change) for term in terms)), f"of {len(terms):,} estimates"),
     ]
     if evidence.propensity:
-        note = f"1 or less is as alike as chance allows (pMSE {number(evidence.propensity.pmse, 2)})"
-        stats.append(Stat("Told apart (pMSE ratio)", f"{evidence.propensity.ratio:.2f}", note))
+        note = f"at 1 or less, a model cannot tell the files from the data (pMSE {number(evidence.propensity.pmse, 2)})"
+        stats.append(Stat("pMSE ratio", f"{evidence.propensity.ratio:.2f}", note))
     blocks: list[Block] = [Stats(stats[not evidence.declared :])]
     if changed := [(analysis, term) for analysis in evidence.declared for term in analysis.changes]:
         blocks.append(_changes(changed))
