@@ -1,12 +1,15 @@
 """One look for every form, and the fields that several apps share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
+from django.utils.text import Truncator
+
+from sdcportal.engine.records.codebook import Variable
 
 
 class Renderer(TemplatesSetting):
@@ -21,6 +24,14 @@ def posted(request: HttpRequest) -> Any:
 
 def as_choices(names: Iterable[str]) -> list[tuple[str, str]]:
     return [(name, name) for name in names]
+
+
+def variable_choices(variables: Mapping[str, Variable], first: Iterable[str] = ()) -> list[tuple[str, str]]:
+    """With their labels, since a name such as V104 says nothing. A name in `first` need not be a variable."""
+    labels = {name: Truncator(variable.label).chars(80) for name, variable in variables.items()}
+    return [
+        (name, f"{name}: {labels[name]}" if labels.get(name) else name) for name in dict.fromkeys([*first, *labels])
+    ]
 
 
 class Picker(forms.CheckboxSelectMultiple):

@@ -1,10 +1,11 @@
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, NumberField, Paragraph, PercentField, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, Paragraph, PercentField, VariablesField, variable_choices
 from apps.releases.models import Decision
+from sdcportal.engine.records.codebook import Variable
 
 
 class SubmissionForm(forms.Form):
@@ -94,11 +95,11 @@ class IntruderForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="Such as “A neighbour” or “An insurer”.")
     keys = VariablesField(label="Knows")
 
-    def __init__(self, *args: Any, variables: Iterable[str], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, variables: Mapping[str, Variable], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # A key that is withheld today stays on offer: the steward may release it again.
-        names = dict.fromkeys([*self.initial.get("keys", ()), *variables])
-        self.fields["keys"].choices = as_choices(names)  # type: ignore[attr-defined]
+        choices = variable_choices(variables, first=self.initial.get("keys", ()))
+        self.fields["keys"].choices = choices  # type: ignore[attr-defined]
 
 
 class BaseIntruderForms(forms.BaseFormSet):

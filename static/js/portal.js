@@ -42,10 +42,25 @@ function showWhatApplies(form) {
 }
 
 function summarisePicker(picker) {
-  const chosen = [...picker.querySelectorAll(":checked")].map((box) => box.parentElement.textContent.trim());
+  const chosen = [...picker.querySelectorAll(":checked")].map((box) => box.value);
   const output = picker.querySelector("output");
   if (output) output.textContent = chosen.length ? `${chosen.length} chosen: ${chosen.join(", ")}` : "None chosen";
 }
+
+// A long list is one stop for the Tab key, and the arrows move within it.
+const choicesOf = (picker) => [...picker.querySelectorAll(".picker-choices label:not([hidden]) input")];
+function stopAt(picker, stop = choicesOf(picker)[0]) {
+  for (const box of picker.querySelectorAll(".picker-choices input")) box.tabIndex = box === stop ? 0 : -1;
+}
+document.querySelectorAll(".picker:has(.picker-bar)").forEach((picker) => stopAt(picker));
+document.addEventListener("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[event.key];
+  if (!step || !event.target.matches(".picker-bar + .picker-choices input")) return;
+  event.preventDefault();
+  const choices = choicesOf(event.target.closest(".picker"));
+  choices[choices.indexOf(event.target) + step]?.focus();
+});
+document.addEventListener("focusin", ({ target }) => target.matches(".picker-bar + .picker-choices input") && stopAt(target.closest(".picker"), target));
 
 function refresh() {
   document.querySelectorAll("form:has([data-when])").forEach(showWhatApplies);
@@ -61,6 +76,7 @@ document.addEventListener("input", ({ target }) => {
   for (const choice of target.closest(".picker").querySelectorAll(".picker-choices label")) {
     choice.hidden = !choice.textContent.toLowerCase().includes(wanted);
   }
+  stopAt(target.closest(".picker"));
 });
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches(".picker-bar input")) event.preventDefault();

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.apps.stewarding import clinic_csv
+from tests.browser import steps
 
 pytestmark = pytest.mark.browser
 
@@ -81,3 +82,19 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     page.get_by_role("button", name="Add the rule").click()
     page.get_by_role("link", name="Show the records").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("3 records break a rule")
+
+
+def test_a_long_list_of_variables_is_one_tab_stop(study_url, page_of, look):
+    page, names = page_of("steward"), [f"answer{number}" for number in range(30)]
+    rows = (",".join(str((row * 7 + column) % (column + 3)) for column in range(30)) for row in range(60))
+    steps.upload(page, study_url, "wide.csv", "\n".join([",".join(names), *rows]).encode())
+    steps.click(page, "Next: classify")
+    steps.click(page, "Confirm all suggestions")
+    expect(page.locator("#saved")).to_have_text("Saved")
+    page.goto(f"{study_url}analyses/declare/")
+    page.get_by_label("Search these choices").fill("answer2")
+    for key in ("Tab", "ArrowDown", "Space", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator(".picker output")).to_have_text("1 chosen: answer20")
+    expect(page.get_by_text("Add interactions or squares")).to_be_focused()
+    look(page, "long-picker")

@@ -38,7 +38,7 @@ def tab(request: StudyRequest, version: DatasetVersion, template: str, context: 
     suggestions, unconfirmed = open_suggestions(request.study, version, plan), unconfirmed_changes(version, plan)
     if unconfirmed and template != "changes":
         next_page, next_title = "data_changes", "what changed"
-    elif suggestions and template != "suggestions":
+    elif suggestions and template in ("classify", "changes"):
         next_page, next_title = "suggestions", "suggested rules"
     else:
         next_page, next_title = "analyses", "analyses"

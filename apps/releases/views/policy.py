@@ -7,7 +7,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from apps.codebooks.selectors import plan_of, released_variables
+from apps.codebooks.selectors import plan_of, released_variables, variables_of
+from apps.datasets.selectors import current_version
 from apps.pages.refusals import RefusedError, shown_on
 from apps.releases import policies, selectors, services
 from apps.releases.forms import IntruderForms, LimitsForm, PolicyFileForm
@@ -83,6 +84,7 @@ def import_policy(request: StudyRequest, study: Study) -> HttpResponse:
 def _intruder_forms(study: Study, data: Any = None) -> Any:
     # A withheld quasi-identifier is on offer too, since a released column can stand in for it.
     quasi = [name for name, entry in plan_of(study).variables.items() if entry.role == "quasi"]
-    variables = dict.fromkeys([*quasi, *released_variables(study)])
+    known = variables_of(study) if current_version(study) else {}
+    variables = {name: known[name] for name in quasi if name in known} | released_variables(study)
     initial = [{"name": name, "keys": list(keys)} for name, keys in study.policy.intruder_keys(quasi).items()]
     return IntruderForms(data, initial=initial, form_kwargs={"variables": variables})

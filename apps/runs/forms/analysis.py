@@ -6,7 +6,7 @@ from typing import Any, get_args
 from django import forms
 
 from apps.codebooks.fields import ConditionField
-from apps.pages.forms import Cards, VariablesField, as_choices
+from apps.pages.forms import Cards, VariablesField, as_choices, variable_choices
 from apps.pages.refusals import shown_on
 from sdcportal.engine.plan.analyses import Analysis, Estimator
 from sdcportal.engine.plan.files import validated
@@ -44,13 +44,13 @@ class AnalysisForm(forms.Form):
         initial = existing.model_dump() if existing else {}
         initial |= {"predictors": [term[0] for term in self._terms if len(term) == 1], "kept": list(self._interactions)}
         super().__init__(data, initial=initial)
-        names = [(name, _described(variable)) for name, variable in variables.items()]
+        names = variable_choices(variables)
         groups = [choice for choice in names if variables[choice[0]].categorical]
         events = _events(variables.get(outcome or self.data.get("outcome") or initial.get("outcome", "")))
         self.fields.update(
             outcome=forms.ChoiceField(choices=[("", "Choose…"), *names]),
             event=forms.ChoiceField(label="The answer that counts", choices=[("", "Choose…"), *events], required=False),
-            predictors=VariablesField(choices=as_choices(variables), required=False),
+            predictors=VariablesField(choices=names, required=False),
             kept=VariablesField(label="Interactions", choices=as_choices(self._interactions), required=False),
             by=forms.ChoiceField(label="Separately for each", choices=[("", "No groups"), *groups], required=False),
             subset=ConditionField(variables, label="Only the people for whom", required=False),
@@ -85,10 +85,6 @@ class AnalysisForm(forms.Form):
         content["predictors"] = [term[0] if len(term) == 1 else term for term in terms] if regression else []
         with shown_on(self):
             self.analysis = validated(Analysis, content)
-
-
-def _described(variable: Variable) -> str:
-    return f"{variable.name}: {variable.label[:60]}" if variable.label else variable.name
 
 
 def _events(outcome: Variable | None) -> list[tuple[str, str]]:

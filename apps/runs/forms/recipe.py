@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, NumberField, PercentField, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, PercentField, VariablesField, variable_choices
 from apps.pages.refusals import shown_on
 from sdcportal.charts.imputation import MODEL_NAMES
 from sdcportal.engine.evidence.search import DEFAULT_MINUTES
@@ -26,7 +26,7 @@ METHODS = [
 
 
 def _groupings(variables: Mapping[str, Variable]) -> list[tuple[str, str]]:
-    return as_choices(name for name, variable in variables.items() if variable.categorical)
+    return variable_choices({name: variable for name, variable in variables.items() if variable.categorical})
 
 
 class ImputationForm(forms.Form):
@@ -91,7 +91,7 @@ class SynthesisForm(forms.Form):
         self.fields.update(
             variables=VariablesField(
                 label="Variables to replace",
-                choices=as_choices(dict.fromkeys([*self._quasi, *variables])),
+                choices=variable_choices(variables, first=filter(variables.get, [*self._quasi, *initial["variables"]])),
                 required=False,
                 help_text="Every quasi-identifier, unless you change it.",
             ),
@@ -101,7 +101,9 @@ class SynthesisForm(forms.Form):
                 required=False,
                 help_text="Keeps effects that exist in only one of these groups.",
             ),
-            forced=VariablesField(label="Predictors to keep always", choices=as_choices(variables), required=False),
+            forced=VariablesField(
+                label="Predictors to keep always", choices=variable_choices(variables), required=False
+            ),
         )
 
     def settings(self) -> dict[str, Any] | None:
@@ -118,10 +120,10 @@ class OverrideForm(forms.Form):
     def __init__(self, data: Any, variables: Mapping[str, Variable], name: str, current: Override) -> None:
         super().__init__(data, initial={"variable": name, **current.model_dump()})
         self.fields.update(
-            variable=forms.ChoiceField(choices=as_choices(variables)),
+            variable=forms.ChoiceField(choices=variable_choices(variables)),
             model=forms.ChoiceField(choices=[("", "Automatic"), *MODEL_NAMES.items()], required=False),
             predictors=VariablesField(
-                choices=as_choices(variables),
+                choices=variable_choices(variables),
                 required=False,
                 help_text="With none ticked, the data chooses them. The design and declared analyses are always in.",
             ),
@@ -157,7 +159,7 @@ class HighRiskForm(forms.Form):
         defaults["core"] = [name for name in quasi if CORE.search(words(name))]
         defaults["keys"] = [name for name in quasi if name not in defaults["core"]]
         super().__init__(data, initial=current.model_dump() if current else defaults)
-        names = as_choices(sorted(variables, key=lambda name: variables[name].role != "quasi"))
+        names = variable_choices(variables, first=quasi)
         self.fields.update(
             core=VariablesField(
                 label="Core variables",

@@ -53,7 +53,7 @@ def _checked(records: Records, name: str, formula: str) -> Suggestion | None:
         return None
     reason = f"This formula gives the file's value in {compared - wrong:,} of {compared:,} records."
     if without_sources := int((~np.isnan(recorded)).sum()) - compared:
-        reason += f" In {without_sources:,} more a source is empty, and imputing it would replace the file's value."
+        reason += f" In {without_sources:,} more a source is empty, so the formula cannot be checked."
     return Suggestion(
         variable=name, kind="derived", change=VariablePlan(derived=formula), reason=reason, violations=wrong
     )

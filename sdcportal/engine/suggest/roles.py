@@ -36,7 +36,7 @@ def suggest_protection(name: str, column: Column, values: FloatArray) -> Suggest
         if "birth" in text or "dob" in text.split():
             reason += " If anyone is over 89, also set a bottom code, so that the year does not tell their age."
         return Suggestion(variable=name, kind="protection", change=VariablePlan(year_only=True), reason=reason)
-    in_years = not {"months", "month", "mos", "weeks", "days", "gestational"}.intersection(text.split())
+    in_years = not any(vocabulary.NOT_YEARS.search(words(each)) for each in (name, column.label))
     old = int((values >= OLDEST_SAFE_AGE + 1).sum())
     if vocabulary.AGE.search(text) and in_years and old and OLDEST_SAFE_AGE + 1 < np.nanmax(values) < 130:
         reason = f"Ages over 89 occur in {old:,} of the records. Safe Harbor puts them in one group, 90 or older."

@@ -30,7 +30,7 @@ def foresee_telltales(records: Records, synthesized: Collection[str], limit: flo
 
 
 def _follow(records: Records, lead: Giveaway, kept: set[str], limit: float) -> list[str]:
-    """A giveaway names the plainest column, behind which others hide. So each is taken out, and the rest tried again."""
+    """A giveaway names the plainest column, and others hide behind it. So take each out, and try the rest again."""
 
     def without(columns: Collection[str]) -> list[Giveaway]:
         return _over_limit(records, {lead.variable}, kept - set(columns), limit * FOLLOWED_DOWN_TO)

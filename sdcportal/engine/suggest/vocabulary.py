@@ -40,6 +40,8 @@ _NUMBERED = (
 _NUMBER = "(?:no|nr|num|nbr|number|id|key)"
 
 AGE = _any(r"age", r"age(?:yrs?|years?|dx|at\w*)", "ridageyr", "years old", "how old")
+_UNITS = "(?:months?|mos|weeks|days)"
+NOT_YEARS = _any("gestational", f"(?:age|in) {_UNITS}", f"{_UNITS}(?:$| old| of age)")
 CORE = re.compile(AGE.pattern + r"|\b(?:sex|gender|race\w*|ethnic\w*)\b")
 DATE = _any(
     "dob",

@@ -41,6 +41,16 @@ def test_submitting_a_run_that_fails_comes_with_a_warning(ready):
     assert "not met, so the reviewers can approve" in Steward(ready).get("submit", 1).text
 
 
+def test_a_variable_is_offered_with_its_label(ready):
+    import_plan(ready.steward, ready.study, PLAN.replace("region = {", 'region = { label = "Lives in",').encode())
+    pages = [
+        Steward(ready).get("recipe"),
+        Steward(ready).get("analysis"),
+        Steward(ready, ready.coordinator).get("policy"),
+    ]
+    assert all("region: Lives in</label>" in page.text for page in pages)
+
+
 def test_the_recipe_is_saved_on_the_way_to_another_route(ready):
     steward = Steward(ready)
     response = steward.post("recipe", filled_in(steward.get("recipe")) | {"impute-m": 3, "then": "tracts"})

@@ -93,3 +93,13 @@ def test_missing_codes_stand_apart_from_answers(values, codes):
 def test_a_code_labelled_not_applicable_is_a_skip():
     column = replace(column_of([1, 2, 3]), value_labels={"1": "Yes", "2": "No", "3": "Not applicable"})
     assert suggest_missing_codes("x", column).keys == {"skip_codes": ["3"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "top_code"),
+    [("AgeMonths", None), ("age_at_dx_days", None), ("age in weeks at entry", None), ("age_6_months_later", 90)],
+)
+def test_a_word_of_time_spares_only_an_age_that_is_counted_in_it(name, top_code):
+    column = column_of(np.arange(60, 100))
+    found = suggest_protection(name, column, column.values)
+    assert (found and found.change.top_code) == top_code
