@@ -38,7 +38,7 @@ def long_table(rows: int = 1_000_000) -> Iterator[Result]:
 def wide_dashboard() -> Iterator[Result]:
     study = generated_cancors()
     with tempfile.TemporaryDirectory() as folder:
-        seconds, peak, status = _run(Path(folder), study.csv(), study.toml())
+        seconds, peak, status = _run(Path(folder), study.csv(), study.toml().decode())
         stored = json.dumps(json.loads(Path(folder, "confidential", "report.json").read_text())["evidence"])
     yield Result("A run of 10,000 x 535", f"{seconds / 60:.1f} CPU minutes, {peak / 1e9:.1f} GB, exit status {status}")
     times, chart_bytes = [], 0

@@ -40,10 +40,11 @@ def import_plan(page, study_url, plan):
 def import_policy(page, study_url, plan):
     """As the coordinator: take the plan's limits and intruders, and confirm them."""
     page.goto(f"{study_url}policy/")
-    page.get_by_text("Take the policy from a plan file").click()
-    page.get_by_label("Plan file").set_input_files(file_of("plan.toml", plan.encode()))
-    click(page, "Import the policy")
-    expect(page.get_by_text("The policy is imported.")).to_be_visible()
+    if "[policy" in plan:
+        page.get_by_text("Take the policy from a plan file").click()
+        page.get_by_label("Plan file").set_input_files(file_of("plan.toml", plan.encode()))
+        click(page, "Import the policy")
+        expect(page.get_by_text("The policy is imported.")).to_be_visible()
     click(page, "Confirm the intruders")
     expect(page.get_by_text("The intruders are confirmed.")).to_be_visible()
 

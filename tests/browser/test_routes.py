@@ -99,7 +99,7 @@ def test_an_investigator_fits_the_wilms_tumour_sample_in_the_browser(people, pag
 @pytest.mark.slow
 def test_a_study_the_size_of_cancors_goes_through(people, page_of, study_url, look):
     study = generated_cancors()
-    steps.prepare(*people, study_url, "cancors.csv", study.csv(), study.toml())
+    steps.prepare(*people, study_url, "cancors.csv", study.csv(), study.toml().decode())
     look(people[1], "wide-recipe")
     _, manifest = released(people, page_of, study_url)
     assert manifest["records"] == 10_000
