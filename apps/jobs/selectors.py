@@ -30,7 +30,8 @@ def status_of(batch: Batch) -> Status:
     jobs = list(batch.jobs.all())
     done = sum(job.weight * job.progress for job in jobs) / sum(job.weight for job in jobs)
     stages = [_stage(list(step)) for _, step in groupby(jobs, key=lambda job: job.step)]
-    return Status(int(done * 100), stages, _time_left(batch, done))
+    working = any(job.state == Job.State.RUNNING for job in jobs)
+    return Status(int(done * 100), stages, _time_left(batch, done, working))
 
 
 def _stage(jobs: list[Job]) -> Stage:
@@ -39,8 +40,8 @@ def _stage(jobs: list[Job]) -> Stage:
     return Stage(jobs[0].title, state, finished, len(jobs))
 
 
-def _time_left(batch: Batch, done: float) -> str:
-    if batch.started_at is None:
+def _time_left(batch: Batch, done: float, working: bool) -> str:
+    if batch.started_at is None or not working:
         return "Waiting for a free worker"
     if done < LEAST_SHARE_FOR_ESTIMATE:
         return "Estimating the time left"

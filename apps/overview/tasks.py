@@ -8,10 +8,12 @@ from django.urls import reverse
 from apps.access.selectors import page_of, pending_requests
 from apps.accounts.models import User
 from apps.codebooks.policies import why_not_classified
+from apps.codebooks.selectors import unsettled_rules
 from apps.overview.steps import steps_done
 from apps.releases import policies, selectors
 from apps.releases.models import State
 from apps.releases.selectors import Review
+from apps.runs.selectors import why_outdated
 from apps.studies.models import Membership, Role, Study
 from apps.studies.selectors import members_with
 
@@ -68,12 +70,17 @@ def _steward_tasks(user: User, study: Study) -> Iterator[Task]:
         yield Task("Start with the study’s records.", "Upload the data", _page("data", study))
     elif reason := why_not_classified(study):
         yield Task(reason, "Classify the variables", _page("classify", study))
+    elif "recipe" not in done and unsettled_rules(study):
+        sentence = "The portal suggests missing codes or skip rules."
+        yield Task(sentence, "Check the suggested rules", _page("suggestions", study))
     elif "analyses" not in done:
         yield Task("Say which results the release must keep.", "Declare analyses", _page("analyses", study))
     elif run is None or "recipe" not in done:
         yield Task("Check the recipe, then start a run.", "Open the recipe", _page("recipe", study))
     elif release and release.state == State.DRAFT:
         yield Task(f"“{release.title}” is still a draft.", "Open the draft", release.get_absolute_url())
+    elif not run.rounds.exists() and not run.batch.running and (reason := why_outdated(run)):
+        yield Task(reason, "Open the recipe", _page("recipe", study))
     elif not run.rounds.exists():
         outcome = "could not finish" if run.batch.error else f"is {run.batch.state}"
         yield Task(f"Run {run.number} {outcome}.", "Open the run", run.get_absolute_url())

@@ -33,6 +33,7 @@ def test_only_what_is_safe_comes_ticked_and_it_reads_as_a_sentence(steward):
 def test_the_way_to_a_run_leads_through_the_suggested_rules(steward):
     steward.confirm_all()
     assert "Next: suggested rules" in steward.get("classify").text
+    assert "Check the suggested rules" in steward.get("study").text
     assert "2 suggested rules" in steward.get("recipe").text
     steward.post("suggestions", filled_in(steward.get("suggestions")))
     assert "Next: analyses" in steward.get("suggestions").text

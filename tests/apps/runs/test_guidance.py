@@ -5,9 +5,12 @@ import pytest
 from django.utils import timezone
 
 from apps.codebooks.services import import_plan
+from apps.jobs.models import Job
+from apps.jobs.selectors import status_of
 from apps.runs.recipe import remove_analysis, save_recipe
 from apps.runs.remedies import telltales
 from apps.runs.selectors import why_outdated
+from apps.runs.services import start_run
 from apps.studies.services import change_policy
 from tests.apps.factories import classified, confirm_keys, finished_run
 from tests.apps.stewarding import Steward, filled_in
@@ -20,7 +23,7 @@ def test_a_run_is_out_of_date_after_any_change_but_the_policy_s(ready, run):
     assert why_outdated(run) is None
     save_recipe(ready.steward, ready.study, "", synthesize={"method": "cart"})
     remove_analysis(ready.steward, ready.study, "Illness")
-    for page in (steward.get("run", 1), steward.get("runs"), steward.get("submit", 1)):
+    for page in (steward.get("run", 1), steward.get("runs"), steward.get("submit", 1), steward.get("study")):
         assert "Run 1 lacks later changes to the analyses and the recipe." in page.text
     assert "Out of date" in steward.get("study").text
     import_plan(ready.steward, ready.study, PLAN.encode())
@@ -56,6 +59,15 @@ def test_the_recipe_is_saved_on_the_way_to_another_route(ready):
     response = steward.post("recipe", filled_in(steward.get("recipe")) | {"impute-m": 3, "then": "tracts"})
     assert response.url.endswith("/recipe/tracts/")
     assert steward.plan.impute.m == 3
+
+
+def test_a_run_that_is_queued_behind_others_promises_no_time(ready):
+    batch = start_run(ready.steward, ready.study).batch
+    batch.started_at = timezone.now()
+    batch.jobs.filter(step__lt=2).update(state=Job.State.DONE, progress=1)
+    assert status_of(batch).time_left == "Waiting for a free worker"
+    batch.jobs.filter(step=2).update(state=Job.State.RUNNING)
+    assert status_of(batch).time_left.startswith("About")
 
 
 def test_an_erased_study_has_no_steps_left(ready):
