@@ -6,16 +6,23 @@ from typing import Any
 
 from sdcportal.charts.bars import bars
 from sdcportal.charts.blocks import Block, Chart, Figure, Gallery, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.methods import METHOD_WORDS
 from sdcportal.charts.style import MUTED, OBSERVED, PALETTE, figure, label, number, percent
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.cells import MIN_CELL, shown
 from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyFlags, Prevalences, Trial
 from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.plan.synthesis import Method
 
 MAX_BARS = 30
 MAX_TRACES = 6
-_METHOD_COLOURS = {"dpmpm": PALETTE[0], "cart": PALETTE[1], "calibrated": PALETTE[2], "suppress": PALETTE[7]}
+_METHOD_COLOURS: dict[Method, str] = {
+    "dpmpm": PALETTE[0],
+    "cart": PALETTE[1],
+    "calibrated": PALETTE[2],
+    "suppress": PALETTE[7],
+}
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 
 
@@ -105,7 +112,11 @@ def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
     stats = [
         Stat("Highest share before", _share(max(each.before.flagged for each in ranked), records), "of all records"),
         Stat("Highest share after", _share(ranked[0].at_risk, records), f"for {ranked[0].key}"),
-        Stat("Picked for each key", f"up to {settings.at_most * 100:g}%", f"of records, {cutoff}by {evidence.method}"),
+        Stat(
+            "Picked for each key",
+            f"up to {settings.at_most * 100:g}%",
+            f"of records, {cutoff}by the {METHOD_WORDS[evidence.method][0]} method",
+        ),
         Stat("Interval overlap", _overlap(evidence.overlap), "of the keys' own prevalences"),
     ]
     blocks: list[Block] = [Stats(stats), Chart(_share_bars(keys, shares, records, limit if judged else None), grid)]
@@ -187,6 +198,7 @@ def _trial_section(evidence: HighRiskEvidence) -> Section:
         "Each method was tried once on each of the most flagged keys, at three shares of the file. Lower is safer, and "
         "further right is more useful. These are trials, not the released files.",
         charts,
+        folded=True,
     )
 
 
@@ -200,7 +212,7 @@ def _trial_chart(
             {
                 "type": "scatter",
                 "mode": "markers",
-                "name": method,
+                "name": METHOD_WORDS[method][0],
                 "x": [trial.overlap for trial in own],
                 "y": [_plotted(trial.at_risk, evidence.records) for trial in own],
                 "text": [label(trial.key) for trial in own],
@@ -222,7 +234,7 @@ def _trial_chart(
     grid = Grid(
         ("Key", "Method", "Still at risk", "Interval overlap"),
         [
-            (trial.key, trial.method, _share(trial.at_risk, evidence.records), _overlap(trial.overlap))
+            (trial.key, METHOD_WORDS[trial.method][0], _share(trial.at_risk, evidence.records), _overlap(trial.overlap))
             for trial in sorted(trials, key=lambda trial: keys.index(trial.key))
         ],
         text_columns=2,

@@ -2,22 +2,14 @@
 
 from sdcportal.charts.blocks import Block, Chart, Figure, Grid, Notice, Section, Stat, Stats
 from sdcportal.charts.high_risk import mixture_sections
+from sdcportal.charts.methods import METHOD_WORDS
 from sdcportal.charts.style import MUTED, PALETTE, count, figure, label, number, percent
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.synthesis import Calibration, SynthesisEvidence, VariableChanges
-from sdcportal.engine.plan.synthesis import Method
 
 MAX_BARS = 20
 # A variable is pointed out when the constraints fix it for this share of the records.
 PINNED_SHARE = 0.1
-
-METHOD_WORDS: dict[Method, tuple[str, str]] = {
-    "calibrated": ("Calibrated", "Draws from models that never saw the record, picked so that analyses agree."),
-    "logit": ("Logit", "Draws from regressions with main effects only."),
-    "cart": ("CART", "Values lent by similar records, found with decision trees."),
-    "dpmpm": ("Latent classes", "Draws from each record's class of similar records."),
-    "suppress": ("Suppression", "Values are blanked, not drawn."),
-}
 
 
 def synthesis_sections(evidence: SynthesisEvidence) -> list[Section]:
