@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sdcportal.charts.blocks import Figure
-from sdcportal.charts.style import MUTED, OBSERVED, RELEASED, figure, label
+from sdcportal.charts.style import INK, OBSERVED, RELEASED, figure, label
 
 
 def bars(
@@ -54,7 +54,7 @@ def bars(
         line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "layer": "between"}
         name = f"Policy limit ({limit * 100:g}%)" if shares else f"Policy limit ({limit:g})"
         layout["shapes"] = [
-            line | {"line": {"color": MUTED, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}
+            line | {"line": {"color": INK, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}
         ]
         layout["showlegend"] = True
     return figure(traces, height=110 + len(names) * (8 + 20 * len(series)), **layout)

@@ -5,7 +5,6 @@ import math
 from sdcportal.charts.blocks import Block, Grid, Notice, Section
 from sdcportal.charts.forest import forest_plot
 from sdcportal.charts.style import number
-from sdcportal.engine.evidence.recipe import describe_analysis
 from sdcportal.engine.inference.results import AnalysisResult, TermResult
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.plan.analyses import Analysis
@@ -13,7 +12,7 @@ from sdcportal.engine.plan.analyses import Analysis
 _LARGEST_LOG_ODDS = 20
 
 
-def result_section(result: AnalysisResult, analysis: Analysis, rule: CombiningRule) -> Section:
+def result_section(title: str, result: AnalysisResult, analysis: Analysis, rule: CombiningRule) -> Section:
     odds = analysis.model == "logistic"
     columns = ["Term", "Estimate", "SE", "95% interval"]
     columns += ["p"] * analysis.is_regression + ["Odds ratio"] * odds
@@ -25,7 +24,7 @@ def result_section(result: AnalysisResult, analysis: Analysis, rule: CombiningRu
         blocks.append(
             forest_plot([term.term for term in plotted], {"Combined": plotted}, zero_line=analysis.is_regression)
         )
-    return Section(describe_analysis(analysis), f"From {result.rows:,} records. {rule.description}", blocks)
+    return Section(title, f"From {result.rows:,} records. {rule.description}", blocks)
 
 
 def _row(term: TermResult) -> list[str]:

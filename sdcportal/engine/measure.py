@@ -53,7 +53,7 @@ def measure(
         records=len(prepared.records),
         files=len(comparison.files),
         notes=prepared.report.notes,
-        recipe=describe_recipe(plan),
+        recipe=describe_recipe(plan, comparison.files[0].codebook.variables),
         treatments=_treatments(comparison, plan, prepared.report.withheld),
         risk=risk,
         utility=utility,

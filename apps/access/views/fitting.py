@@ -47,8 +47,8 @@ def fit(request: StudyRequest, release: Release) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             result = analyze_files(_files(run, run.candidate_hash).files, form.analysis, manifest.rule)
-            description = describe_analysis(form.analysis)
-            context["sections"] = sections_html([result_section(result, form.analysis, manifest.rule)])
+            description = describe_analysis(form.analysis, variables)
+            context["sections"] = sections_html([result_section(description, result, form.analysis, manifest.rule)])
             record(release.study_id, request.user, "release.analysed", f"Fitted to {release}: {description}.")
     return render(request, "access/fit.html", context | {"page": selectors.page_of(release)})
 

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Mapping
 from django import template
 
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.suggest.wording import in_words, labelled
+from sdcportal.engine.records.wording import in_words, labelled
 
 register = template.Library()
 register.filter(in_words)

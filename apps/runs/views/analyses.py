@@ -13,9 +13,6 @@ from apps.runs.selectors import model_variables
 from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import Role, Study
 from sdcportal.engine.evidence.recipe import describe_analysis
-from sdcportal.engine.plan.analyses import Analysis
-from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.suggest.wording import in_words, labelled
 
 
 @for_roles(Role.STEWARD)
@@ -24,14 +21,8 @@ def analyses(request: StudyRequest, study: Study) -> HttpResponse:
         recipe.remove_analysis(request.user, study, request.POST["remove"])
         return redirect("analyses", study.id)
     variables = model_variables(study)
-    declared = [(each.name, _described(each, variables)) for each in draft_of(study).analyses]
+    declared = [(each.name, describe_analysis(each, variables)) for each in draft_of(study).analyses]
     return render(request, "runs/analyses.html", {"analyses": declared, "variables": variables})
-
-
-def _described(analysis: Analysis, variables: dict[str, Variable]) -> str:
-    event = analysis.event and labelled(analysis.event, variables.get(analysis.outcome))
-    subset = analysis.subset and in_words(analysis.subset, variables)
-    return describe_analysis(analysis.model_copy(update={"event": event, "subset": subset}))
 
 
 @for_roles(Role.STEWARD)

@@ -1,7 +1,11 @@
 """A plan in plain words, for those who may not see the plan itself: it can name withheld answers."""
 
+from collections.abc import Mapping
+
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.wording import in_words, labelled
 
 _MODELS = {
     "logistic": "Logistic regression",
@@ -19,11 +23,12 @@ _METHODS = {
 }
 
 
-def describe_analysis(analysis: Analysis) -> str:
-    parts = [f"{_MODELS[analysis.model]} of {analysis.outcome}" + (f" = {analysis.event}" if analysis.event else "")]
+def describe_analysis(analysis: Analysis, variables: Mapping[str, Variable]) -> str:
+    event = f" = {labelled(analysis.event, variables.get(analysis.outcome))}" if analysis.event else ""
+    parts = [f"{_MODELS[analysis.model]} of {analysis.outcome}{event}"]
     parts += [" on " + ", ".join(" × ".join(term) for term in analysis.terms())] if analysis.predictors else []
     parts += [f", for each {analysis.by}"] if analysis.by else []
-    parts += [f", where {analysis.subset}"] if analysis.subset else []
+    parts += [f", where {in_words(analysis.subset, variables)}"] if analysis.subset else []
     parts += [f" ({analysis.estimator} estimator)"] if analysis.estimator else []
     return "".join(parts)
 
@@ -35,7 +40,7 @@ def summarize_recipe(plan: Plan) -> str:
     return f"{method}, {_counted(plan.impute.m, 'imputation') if plan.impute else 'no imputation'}"
 
 
-def describe_recipe(plan: Plan) -> dict[str, str]:
+def describe_recipe(plan: Plan, variables: Mapping[str, Variable]) -> dict[str, str]:
     """Each setting that has an effect, under a name that stays the same from run to run."""
     facts = {"Recipe": summarize_recipe(plan), "Files": str(plan.imputations * plan.copies)}
     if impute := plan.impute:
@@ -59,7 +64,7 @@ def describe_recipe(plan: Plan) -> dict[str, str]:
     named |= {"sampling stratum": design.sampling.stratum} if design.sampling else {}
     facts["Survey design"] = "; ".join(f"{part} {name}" for part, name in named.items() if name)
     facts["Neighbourhood features"] = ", ".join(plan.geography.attached) if plan.geography else ""
-    facts |= {f"Analysis “{analysis.name}”": describe_analysis(analysis) for analysis in plan.analyses}
+    facts |= {f"Analysis “{analysis.name}”": describe_analysis(analysis, variables) for analysis in plan.analyses}
     return {name: text for name, text in facts.items() if text}
 
 

@@ -117,6 +117,8 @@ def _match_check(evidence: RiskEvidence, policy: Policy, name: str, keys: tuple[
 
 def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measure, policy: Policy) -> str:
     floor, limit = intruder.floor, _limit(policy, measure)
+    if not intruder.from_policy:
+        return "The clusters of tracts are too small. Ask the coordinator to raise the records in a cluster."
     if all(_rate(attempt, measure) <= limit for attempt in intruder.attempts if not attempt.with_earlier):
         return "These files pass alone, but not beside those already published. Release fewer copies, or coarsen keys."
     if floor.kept_keys and _rate(floor, measure) > limit:

@@ -19,6 +19,7 @@ from sdcportal.engine.risk.earlier import kept_earlier
 SOURCES_NAMED = 3
 MAX_RECORDS = 200_000
 _TREE_COLUMNS = 24
+_THRESHOLD_COLUMNS = 4
 _TREE_CLASSES = 128
 _TREE_TRAINING = 20_000
 _TREE_LEAF = 10
@@ -59,9 +60,11 @@ def _reveals(
     modelled = [clue for clue in clues if clue.modelled and np.ptp(clue.cells[rows]) > 0]
     if len(modelled) < 2 or len(rows) < 4 * _TREE_LEAF:
         return
-    if len(modelled) > _TREE_COLUMNS:
-        modelled = sorted(modelled, key=lambda clue: -_association(clue.cells[rows], answers))[:_TREE_COLUMNS]
+    modelled = sorted(modelled, key=lambda clue: -_association(clue.cells[rows], answers))[:_TREE_COLUMNS]
     if answers.max() < _TREE_CLASSES:
+        # Among many columns, a tree can spend its records on a weaker one and miss a plain threshold.
+        for clue in [clue for clue in modelled if clue.ordered][:_THRESHOLD_COLUMNS]:
+            yield (clue.column, clue.through), _by_tree([clue], rows, answers)[0]
         revealed, column = _by_tree(modelled, rows, answers)
         yield (modelled[column].column, "combination"), revealed
     numbers = [clue for clue in modelled if clue.ordered]

@@ -37,6 +37,17 @@ def test_a_column_that_gives_a_variable_away_is_named(clue, variable, through, s
     assert found.share == pytest.approx(share, abs=0.05)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_measurement_that_is_decisive_only_in_its_tail_is_found_among_weaker_ones(seed):
+    frame, rng = people(3000, seed), np.random.default_rng(seed + 10)
+    male = (frame.sex == "M").to_numpy()
+    hormone = np.round(np.where(male & (rng.random(3000) < 0.5), 400, 30) * rng.lognormal(0, 0.3, 3000), 2)
+    sizes = {f"size_{number}": np.round(rng.normal(1.4 * male, 1), 2) for number in range(3)}
+    found = worst(frame.assign(hormone=hormone, **sizes))
+    assert (found.variable, found.sources[0].column) == ("sex", "hormone")
+    assert found.share > 0.2
+
+
 def test_weights_shared_within_a_sex_give_it_away():
     frame = people().assign(w=lambda f: 1000 + 2 * (uniform(f) * 200).astype(int) + (f.sex == "F"))
     found = worst(frame, PLAN | {"design": {"weight": "w"}})

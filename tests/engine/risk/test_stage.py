@@ -204,6 +204,7 @@ def test_a_tract_link_adds_an_intruder_who_counts_under_any_policy():
     evidence = measure_risk(comparison_of(frame, scrambled(frame)), plan_with(geography=geography))[0]
     check = checks(evidence, intruders={"other": QUASI})["expected_match:Knows an address"]
     assert (check.status, check.figure) == ("failed", "10.0%")
+    assert "raise the records in a cluster" in check.sentence
 
 
 def test_a_family_is_easier_to_find_than_a_person():
