@@ -1,9 +1,13 @@
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRefresh
 
 from apps.accounts.requests import Request
 from apps.datasets.selectors import current_version
+from apps.jobs.models import Batch
 from apps.overview.tasks import tasks_of
+from apps.releases.models import Release
 from apps.releases.selectors import releases_for
 from apps.runs.selectors import why_outdated
 from apps.studies.access import StudyRequest, for_roles
@@ -15,7 +19,11 @@ def home(request: Request) -> HttpResponse:
     studies = [(membership, tasks_of(membership)) for membership in memberships_of(request.user)]
     studies.sort(key=lambda entry: not entry[1])
     context = {"studies": studies, "waiting": sum(bool(tasks) for _, tasks in studies)}
-    return render(request, "overview/home.html", context)
+    # On its first start, the demo serves pages while the workers make its sample run.
+    preparing = settings.DEMO and not Release.objects.exists() and not Batch.objects.exclude(error="").exists()
+    if request.htmx:
+        return HttpResponse(status=204) if preparing else HttpResponseClientRefresh()
+    return render(request, "overview/home.html", context | {"preparing": preparing})
 
 
 @for_roles(*Role)
