@@ -55,7 +55,9 @@ class DateParts:
         day = np.select([year_first, month_first], [self._third, self._second], self._first)
         valid = self._shaped & (month >= 1) & (month <= 12) & (day >= 1) & (year >= 1000)
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
-        start, end = (edge.astype("datetime64[D]").astype(np.int64) for edge in (months, months + 1))
+        start, end = (
+            edge.astype("datetime64[D]").astype(np.int64) for edge in (months, months + np.timedelta64(1, "M"))
+        )
         valid &= day <= end - start
         return np.where(valid, days_of((start + day - 1) * MILLISECONDS_A_DAY + self._milliseconds), np.nan)
 
