@@ -72,7 +72,8 @@ def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == checksums
     assert {"data_1.csv", "data_2.csv", "data_3.csv", "codebook.html", "README.txt"} <= set(files)
     seeds = portal.shell(
-        "from apps.runs.inputs import seed_of\nfor run in Run.objects.filter(study__erased_at=None): print(seed_of(run).value)"
+        "from apps.runs.inputs import seed_of\n"
+        "for run in Run.objects.filter(study__erased_at=None): print(seed_of(run).value)"
     ).split()
     assert seeds
     assert canaries_in(b"".join([*files.values(), portal.log.read_bytes(), seen_by_reviewer.encode()]), *seeds) == []
