@@ -214,9 +214,9 @@ def _grow(
                 if gain > best:
                     best, columns[first + own] = gain, column
         for member in range(len(sample)):
-            own = np.int64(node[member])
-            code = np.int64(codes[sample[member], columns[first + own]])
-            node[member] = 2 * own + goes_right(cuts[first + own, code >> 6], code)
+            reached = np.int64(node[member])
+            code = np.int64(codes[sample[member], columns[first + reached]])
+            node[member] = 2 * reached + goes_right(cuts[first + reached, code >> 6], code)
     curvatures = np.zeros(LEAVES)
     for member in range(len(sample)):
         curvatures[node[member]] += slopes[member, 0]
