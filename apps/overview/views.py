@@ -21,7 +21,7 @@ def home(request: Request) -> HttpResponse:
     context = {"studies": studies, "waiting": sum(bool(tasks) for _, tasks in studies)}
     # On its first start, the demo serves pages while the workers make its sample run.
     preparing = settings.DEMO and not Release.objects.exists() and not Batch.objects.exclude(error="").exists()
-    if request.htmx:
+    if settings.DEMO and request.htmx:
         return HttpResponse(status=204) if preparing else HttpResponseClientRefresh()
     return render(request, "overview/home.html", context | {"preparing": preparing})
 

@@ -86,7 +86,7 @@ def test_an_investigator_fits_the_wilms_tumour_sample_in_the_browser(people, pag
     with investigator.expect_response("**/fit/?*"):
         investigator.get_by_label("Outcome", exact=True).select_option("rel")
     for name in ("uh", "stage34", "age_years"):
-        investigator.get_by_label(name, exact=True).check()
+        investigator.locator(f"[name=predictors][value={name}]").check()
     click(investigator, "Fit the model")
     # Relapse is rare in the cohort and common in the sample: a fit that ignored the design would give about -1.
     intercept = investigator.get_by_role("row", name="(Intercept)").get_by_role("cell").nth(1).inner_text()
