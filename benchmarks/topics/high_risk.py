@@ -23,7 +23,7 @@ from sdcportal.engine.records.release import released_only
 from sdcportal.engine.risk.weighted_n import flag_keys
 from sdcportal.engine.synthesize.dpmpm_gibbs import Chain
 from sdcportal.engine.synthesize.dpmpm_run import SPACING
-from sdcportal.engine.synthesize.high_risk import mitigate
+from sdcportal.engine.synthesize.high_risk import mitigate, recipe_of
 from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
 from sdcportal.engine.tables.read import read_table
 
@@ -86,7 +86,7 @@ def methods() -> Iterator[Result]:
         measured = f"{fmean(overlaps):.3f} (lowest {min(overlaps):.3f} of {len(SEEDS)} seeds)"
         target = ("at least 0.95", min(overlaps) >= 0.95) if method == "calibrated" else ("", None)
         yield Result(work, measured, *target)
-        target = ("about as many as cart", changed[method] >= 0.95 * changed["cart"]) if target[0] else target
+        target = ("about as many as cart", changed[method] >= 0.95 * changed["cart"] > 0) if target[0] else target
         yield Result(f"{method}: picked values that change", f"{changed[method]:.0%}", *target)
         yield Result(
             f"{method}: mitigating, then measuring with the trials", "{:.1f} s, {:.1f} s".format(*runs[-1][:2])
@@ -98,7 +98,7 @@ def _run(method: str, seed: int) -> tuple[float, float, HighRiskEvidence]:
     rng = np.random.default_rng(seed)
     drawing, (files, report) = cpu_seconds(lambda: mitigate(records, [records], plan, rng, unwatched))
     observed = released_only(records)
-    comparison = Comparison(observed, [observed], [released_only(files[0])], ())
+    comparison = Comparison(observed, [observed], [released_only(files[0])], recipe_of(plan)[1].keys)
     return drawing, *cpu_seconds(lambda: measure_high_risk(comparison, plan, report, rng, unwatched))
 
 
