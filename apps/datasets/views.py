@@ -5,13 +5,11 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HttpResponseClientRefresh
 
 from apps.datasets import services
 from apps.datasets.forms import ENCODINGS, SEPARATORS, ColumnReadingForm, QuestionsForm, ReadingForm, UploadForm
 from apps.datasets.models import DatasetVersion
 from apps.datasets.selectors import current_version, profile_of
-from apps.jobs.selectors import status_of
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.studies.access import StudyRequest, for_roles
@@ -48,10 +46,8 @@ def data(request: StudyRequest, study: Study) -> HttpResponse:
     context: dict[str, Any] = {"upload": upload, "limits": LIMITS, "version": version}
     if version is None:
         return render(request, "datasets/first.html", context)
-    if request.htmx and not version.batch.running:
-        return HttpResponseClientRefresh()
     if version.batch.running and act is None:
-        return render(request, "datasets/reading.html", context | {"status": status_of(version.batch)})
+        return render(request, "datasets/reading.html", context)
     profile = profile_of(version) if version.profile else None
     corrections: dict[str, ReadingForm | QuestionsForm] = {
         "reading": ReadingForm(request.POST if act == "reading" else None, version.latest_reading, profile),

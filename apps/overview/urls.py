@@ -7,4 +7,5 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("studies/new/", new_study, name="new_study"),
     path("studies/<uuid:study_id>/", views.overview, name="study"),
+    path("studies/<uuid:study_id>/progress/<uuid:batch_id>/", views.poll, name="progress"),
 ]

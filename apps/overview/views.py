@@ -1,11 +1,14 @@
+from uuid import UUID
+
 from django.conf import settings
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
 from apps.accounts.requests import Request
 from apps.datasets.selectors import current_version
 from apps.jobs.models import Batch
+from apps.jobs.templatetags.progress import progress
 from apps.overview.tasks import tasks_of
 from apps.releases.models import Release
 from apps.releases.selectors import releases_for
@@ -41,3 +44,10 @@ def overview(request: StudyRequest, study: Study) -> HttpResponse:
         "team": study.memberships.filter(role__in=TEAM).select_related("user"),
     }
     return render(request, "overview/study.html", context)
+
+
+@for_roles(*TEAM)
+def poll(request: StudyRequest, study: Study, batch_id: UUID) -> HttpResponse:
+    """What a progress card asks every second, on whichever page it is."""
+    batch = get_object_or_404(Batch, id=batch_id, study_id=study.id)
+    return HttpResponse(progress(batch)) if batch.running else HttpResponseClientRefresh()

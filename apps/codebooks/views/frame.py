@@ -6,12 +6,10 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django_htmx.http import HttpResponseClientRefresh
 
 from apps.codebooks.selectors import open_suggestions, plan_of
 from apps.datasets.models import DatasetVersion
 from apps.datasets.selectors import current_version, unconfirmed_changes, version_being_read
-from apps.jobs.selectors import status_of
 from apps.studies.access import StudyRequest, View, for_roles
 from apps.studies.models import Role, Study
 
@@ -25,9 +23,7 @@ def codebook_page(view: Callable[..., HttpResponse]) -> View:
         version, reading = current_version(study), version_being_read(study)
         # What a steward sends is still saved while a new version is being read.
         if version is None or (reading and request.method != "POST"):
-            return render(request, "codebooks/no_data.html", {"status": reading and status_of(reading.batch)})
-        if request.htmx.trigger == "progress":
-            return HttpResponseClientRefresh()
+            return render(request, "codebooks/no_data.html", {"reading": reading})
         return view(request, study, version, **kwargs)
 
     return framed

@@ -1,0 +1,3 @@
+from tests.apps.access.rows import TEAM, Row
+
+ROWS = {"progress": Row(TEAM, lambda world: {"batch_id": world.run.batch_id})}
