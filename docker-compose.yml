@@ -16,8 +16,7 @@ x-portal: &portal
   init: true
   read_only: true
   volumes: ["data:/data"]
-  # An upload is buffered before it is encrypted, so that happens in memory.
-  tmpfs: ["/data/tmp:uid=10001,mode=0700", "/data/static:uid=10001,mode=0700"]
+  tmpfs: ["/data/static:uid=10001,mode=0700"]
   environment:
     SDCPORTAL_ADDRESS: ${SDCPORTAL_ADDRESS:?see .env.example}
     SDCPORTAL_SECRET_KEY: ${SDCPORTAL_SECRET_KEY:?see .env.example}

@@ -26,3 +26,8 @@ def give_way_to_the_pages(**kwargs: object) -> None:
 def keep_the_portal_logging(**kwargs: object) -> None:
     """Celery leaves logging alone when this signal has a receiver. Its own format would print exceptions' messages."""
     route_everything_to_the_log()
+
+
+def worker_arguments(queue: str) -> list[str]:
+    alone = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    return ["--quiet", "--skip-checks", "worker", f"--queues={queue}", *alone]

@@ -21,7 +21,7 @@ if PRODUCTION:
     refuse_unsafe(os.environ)
 HOME = private_folder(places.home())
 DEMO = env.bool("SDCPORTAL_DEMO", default=False)
-# Uploads pass through temporary files before they are encrypted, so those must be private too.
+# Uploads wait here, so that they need no room outside the portal's own folder.
 tempfile.tempdir = str(private_folder(HOME / "tmp"))
 
 DEBUG = False
@@ -104,6 +104,7 @@ TEMPLATES = [
 FORM_RENDERER = "apps.pages.forms.Renderer"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+FILE_UPLOAD_HANDLERS = ["apps.operations.spool.SpoolingUploadHandler"]
 TIME_ZONE = env("SDCPORTAL_TIME_ZONE", default="UTC")
 LANGUAGE_CODE = "en-gb"
 

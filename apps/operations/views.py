@@ -25,9 +25,12 @@ def health(request: HttpRequest) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     """A full disk shows itself as any number of faults, in the database, the session or an upload's buffer."""
-    if not disk_is_full():
-        return errors.server_error(request)
-    context = {"title": "The portal’s disk is full", "sentence": "Tell your administrator, and then try again."}
+    return disk_full_page() if disk_is_full() else errors.server_error(request)
+
+
+def disk_full_page() -> HttpResponse:
+    sentence = "What you sent was not saved. Tell your administrator, and then try again."
+    context = {"title": "The portal’s disk is full", "sentence": sentence}
     return HttpResponse(render_to_string("errors/error.html", context), status=507)
 
 

@@ -9,9 +9,10 @@ import threading
 from django.conf import settings
 from django.core.management import call_command
 
+from sdcportal.celery import worker_arguments
 from sdcportal.cli.cores import usable_cores
-from sdcportal.cli.processes import web_server, worker_arguments
 from sdcportal.cli.startup import open_database, set_up_django
+from sdcportal.cli.web import web_server
 from sdcportal.embedded import remember_address
 
 LOOPBACK = "127.0.0.1"
@@ -27,9 +28,6 @@ def launch(port: int, demo: bool) -> None:
     settings.ADDRESS = f"http://{LOOPBACK}:{server.effective_port}"
     remember_address(settings.HOME, settings.ADDRESS)
     open_database()
-    # A crash in the middle of an upload leaves it here, not yet encrypted.
-    for leftover in (settings.HOME / "tmp").glob("*.upload*"):
-        leftover.unlink()
 
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

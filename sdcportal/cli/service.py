@@ -27,17 +27,19 @@ def add_parser(subparsers: Any) -> None:
 def run_service(options: argparse.Namespace) -> int:
     if "SDCPORTAL_ADDRESS" not in os.environ:
         raise InputError("Production needs SDCPORTAL_ADDRESS and its other settings. Without them, use `serve`.")
-    from sdcportal.cli import processes, startup
+    from sdcportal.cli import startup
 
     startup.set_up_django()
     startup.open_database(migrate=options.service == "migrate")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if options.service == "web":
-        processes.serve_behind_proxy(options.host, options.port)
-    elif options.service == "worker":
-        from sdcportal.celery import app
+        from sdcportal.cli.web import serve_behind_proxy
 
-        app.start(processes.worker_arguments(options.queue))
+        serve_behind_proxy(options.host, options.port)
+    elif options.service == "worker":
+        from sdcportal.celery import app, worker_arguments
+
+        app.start(worker_arguments(options.queue))
     elif options.service == "sweeper":
         from apps.operations.housekeeping import keep_house
 
