@@ -12,7 +12,6 @@ from sdcportal.engine.package.manifest import RECORD_ID, Manifest
 from sdcportal.engine.records.bands import recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.tables.fixed_width import holds_text
 from sdcportal.engine.tables.table import Column, Table, spell_number
 from sdcportal.engine.tables.write_csv import csv_bytes
 from sdcportal.engine.tables.write_parquet import parquet_bytes
@@ -77,7 +76,7 @@ class Exporter:
         for name in records.columns:
             column = in_package(_column(records, name), file_format)
             if name in self._spss_skips:
-                by_number = file_format == "spss" and not holds_text(column)
+                by_number = file_format == "spss" and not column.holds_text
                 code = self._spss_skips[name] if by_number else _skip_tag(column)
                 column = replace(
                     column,
@@ -101,7 +100,7 @@ def in_package(column: Column, file_format: str) -> Column:
         answers = (" = ".join(dict.fromkeys([level, column.value_labels.get(level, level)])) for level in column.levels)
         labels = {str(code): answer for code, answer in enumerate(answers, start=1)}
         column = _as_numbers(replace(column, value_labels=labels), np.arange(1.0, len(labels) + 1))
-    if holds_text(column):
+    if column.holds_text:
         return column
     # SPSS has no tags, and no package can give a number a code that is a word.
     labels = {

@@ -59,7 +59,7 @@ def convert(name: str, column: Column, entry: VariablePlan) -> Converted:
 
 def coded(column: Column, codes: tuple[str, ...], labels: dict[str, str]) -> BoolArray:
     """The rows that hold one of these codes, whether as an answer or as a missing value that the file declares."""
-    if column.type in ("category", "text"):
+    if column.holds_text:
         known = Answers(column.levels, labels)
         wanted = {answer for code in codes for answer in known.called(code)}
         rows = np.isin(column.values, [index for index, level in enumerate(column.levels) if level in wanted])
@@ -80,7 +80,7 @@ def coded(column: Column, codes: tuple[str, ...], labels: dict[str, str]) -> Boo
 
 def answers_of(column: Column, values: FloatArray) -> tuple[FloatArray, tuple[str, ...]]:
     """The answers that occur among these values of a column, spelled out, with each row's index into them."""
-    if column.type in ("category", "text"):
+    if column.holds_text:
         occurs = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(column.levels)) > 0
         return recoded(values, np.cumsum(occurs) - 1.0), tuple(compress(column.levels, occurs))
     indexes, numerals = as_levels(values, None)
@@ -158,7 +158,7 @@ def _as_numbers(name: str, column: Column, values: FloatArray, kind: VariableTyp
         values = recoded(indexes, [_day(answer) for answer in answers])
         remedy = "Write dates as 2024-01-31, or list the other entries as missing codes."
         _refuse_rows(present & np.isnan(values), f'"{name}" is declared as a date but holds something else', remedy)
-    elif column.type in ("category", "text"):
+    elif column.holds_text:
         values = recoded(values, level_numbers(column.levels))
         remedy = "List such entries as missing codes, or make it a category."
         _refuse_rows(present & ~np.isfinite(values), f'"{name}" must hold numbers but holds something else', remedy)

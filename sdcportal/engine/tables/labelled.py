@@ -3,7 +3,6 @@
 import io
 import re
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,12 @@ from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables.dates import MILLISECONDS_A_DAY, days_of
-from sdcportal.engine.tables.fixed_width import SAS_EPOCH, SPSS_EPOCH, STATA_EPOCH
 from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_shape, check_unpacked_bytes
 from sdcportal.engine.tables.profile import Format, Layout
 from sdcportal.engine.tables.source import Source, Written, number_column
+from sdcportal.engine.tables.statistical import SAS_EPOCH, SPSS_EPOCH, STATA_EPOCH
 from sdcportal.engine.tables.table import Column, spell_number
+from sdcportal.engine.tables.transport import first_bytes
 
 _READERS: dict[str, Any] = {
     "sav": pyreadstat.read_sav,
@@ -98,17 +98,9 @@ def _format_name(display: str) -> str:
 
 
 def _restore_transport_tags(data: dict[str, list[Any]], meta: Any, content: bytes) -> None:
-    """pyreadstat drops a transport file's special missing values. Such a cell's first byte is its tag."""
-    heading = re.search(rb"HEADER RECORD\*{7}OBS(V8|  )   HEADER RECORD", content)
-    widths = [meta.variable_storage_width[name] for name in meta.column_names]
-    if heading is None or not meta.number_rows:
-        return
-    rows = np.frombuffer(content, np.uint8, meta.number_rows * sum(widths), heading.start() + 80)
-    for name, start in zip(meta.column_names, accumulate(widths, initial=0), strict=False):
-        if meta.readstat_variable_types[name] != "string":
-            first_bytes = rows[start :: sum(widths)]
-            for row in np.flatnonzero(np.isnan(np.array(data[name], dtype=float)) & (first_bytes != ord("."))):
-                data[name][row] = chr(first_bytes[row])
+    for name, marks in first_bytes(content, meta, meta.number_rows).items():
+        for row in np.flatnonzero(np.isnan(np.array(data[name], dtype=float)) & (marks != ord("."))):
+            data[name][row] = chr(marks[row])
 
 
 def _text(cells: list[str], labels: dict[Any, str], ranges: list[tuple[Any, Any]]) -> Column | Written:

@@ -20,7 +20,7 @@ def profile_column(name: str, column: Column) -> ColumnProfile:
     present = column.values[~np.isnan(column.values)]
     levels: tuple[Tally, ...] = ()
     histogram = mean = None
-    if column.type in ("category", "text"):
+    if column.holds_text:
         counts = np.bincount(present.astype(np.intp), minlength=len(column.levels))
         if column.type == "category":
             commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]

@@ -23,6 +23,10 @@ class Column:
     missing_code_at: IntArray | None = None
     """For each row an index into `missing_codes`, or -1."""
 
+    @property
+    def holds_text(self) -> bool:
+        return self.type in ("category", "text")
+
 
 Table = Mapping[str, Column]
 

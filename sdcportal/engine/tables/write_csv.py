@@ -52,7 +52,7 @@ def level_indexes(column: Column) -> pa.Array:
 
 
 def _spelled(column: Column) -> pa.DictionaryArray:
-    if column.type in ("category", "text"):
+    if column.holds_text:
         levels = pa.array([_field(level) for level in column.levels], pa.string())
         return pa.DictionaryArray.from_arrays(level_indexes(column), levels)
     # Adding zero turns -0 into 0.

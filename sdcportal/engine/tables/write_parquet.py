@@ -24,7 +24,7 @@ def parquet_bytes(table: Table) -> bytes:
 
 
 def _array(column: Column) -> pa.Array:
-    if column.type in ("category", "text"):
+    if column.holds_text:
         array = pa.DictionaryArray.from_arrays(level_indexes(column), pa.array(column.levels, pa.string()))
         return array if column.type == "category" else array.dictionary_decode()
     if column.type == "date":

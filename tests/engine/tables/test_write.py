@@ -1,6 +1,7 @@
-"""Each writer's file is read back by a library that shares no code with it."""
+"""What each writer writes is read back unchanged."""
 
 import io
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -89,10 +90,11 @@ def test_spss_text_keeps_its_labels_and_missing_code(level):
     assert (cells(found), codes(found), found.value_labels) == ([level, None, None], [None, ".n", None], labels)
 
 
-def test_spss_rows_run_on_across_blocks():
-    values = np.random.default_rng(1).integers(-300, 300, (3, 40_001)).astype(float)
-    found = read(spss_bytes({f"v{index}": Column("integer", column) for index, column in enumerate(values)})).table
-    assert np.array_equal([column.values for column in found.values()], values)
+@pytest.mark.parametrize("ending", MISSING_CODES)
+def test_no_file_tells_when_it_was_written(ending):
+    header = WRITERS[ending]({"id": Column("integer", np.arange(3.0))})[:800]
+    assert set(re.findall(rb"\d\d:\d\d", header)) <= {b"00:00", b"70:00"}
+    assert re.search(rb"(?i)01 ?jan ?(19)?70", header)
 
 
 def test_pandas_reads_the_stata_file():

@@ -1,0 +1,57 @@
+"""What the Stata, SPSS and SAS formats share: their calendars, tagged missing values, and text of a limited size."""
+
+import os
+import tempfile
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.tables.dates import MILLISECONDS_A_DAY, milliseconds_of
+from sdcportal.engine.tables.table import Column
+
+# Days from each package's day zero to 1970.
+SPSS_EPOCH = 141_428
+STATA_EPOCH = SAS_EPOCH = 3_653
+
+LONGEST_STRING = 32_767
+
+
+def cut(text: str, size: int) -> str:
+    """At most `size` bytes of UTF-8, ending on a whole character."""
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def text_cells(column: Column, longest: int = LONGEST_STRING) -> NDArray[np.object_]:
+    """Each row's answer or, for want of one, its missing code or nothing."""
+    answers = np.array([*(cut(level, longest) for level in column.levels), ""], dtype=object)
+    cells = answers[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    if column.missing_code_at is not None:
+        coded = column.missing_code_at >= 0
+        cells[coded] = np.array(column.missing_codes, dtype=object)[column.missing_code_at[coded]]
+    return cells
+
+
+def tag_number(code: str) -> int:
+    """1 for ".a", up to 26 for ".z"."""
+    return ord(code[1]) - ord("a") + 1
+
+
+def tag_numbers(column: Column) -> IntArray:
+    """For each row the number of its tag, or 0."""
+    if column.missing_code_at is None:
+        return np.zeros(len(column.values), dtype=np.uint8)
+    return np.array([*map(tag_number, column.missing_codes), 0], dtype=np.uint8)[column.missing_code_at]
+
+
+def milliseconds_since(epoch: int, days: FloatArray) -> FloatArray:
+    return milliseconds_of(days) + epoch * MILLISECONDS_A_DAY
+
+
+def written_by(write: Callable[[str], None]) -> bytearray:
+    """What a library writes, if it writes only to a path. The file has no name, and on Linux never reaches a disk."""
+    with open(os.memfd_create("export"), "rb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
+        write(f"/dev/fd/{file.fileno()}")
+        file.seek(0)
+        return bytearray(file.read())
