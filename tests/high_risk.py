@@ -5,8 +5,8 @@ import numpy as np
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.protect import protect
-from sdcportal.engine.synthesize.high_risk import check_high_risk, mitigate
-from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
+from sdcportal.engine.synthesize.high_risk.measure import measure_high_risk
+from sdcportal.engine.synthesize.high_risk.mitigate import check_high_risk, mitigate
 from tests.records import plan_of, records_of
 
 

@@ -21,10 +21,10 @@ from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.release import released_only
 from sdcportal.engine.risk.weighted_n import flag_keys
-from sdcportal.engine.synthesize.dpmpm_gibbs import Chain
-from sdcportal.engine.synthesize.dpmpm_run import SPACING
-from sdcportal.engine.synthesize.high_risk import mitigate, recipe_of
-from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
+from sdcportal.engine.synthesize.dpmpm.gibbs import Chain
+from sdcportal.engine.synthesize.dpmpm.rounds import SPACING
+from sdcportal.engine.synthesize.high_risk.measure import measure_high_risk
+from sdcportal.engine.synthesize.high_risk.mitigate import mitigate, recipe_of
 from sdcportal.engine.tables.read import read_table
 
 CAT25 = SHARED / "data" / "cat25.csv.gz"

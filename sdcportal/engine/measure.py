@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.high_risk import MitigationReport
 from sdcportal.engine.evidence.recipe import describe_recipe
 from sdcportal.engine.evidence.risk import RiskiestRecords
 from sdcportal.engine.handover import Assembly, Imputed, Prepared, Synthesized
-from sdcportal.engine.impute.diagnostics import diagnose
+from sdcportal.engine.impute.diagnostics.diagnose import diagnose
 from sdcportal.engine.inference.comparators import compare_estimators
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.plan.plan import Plan
@@ -18,7 +18,7 @@ from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.risk.stage import measure_risk
 from sdcportal.engine.seeds import Seed
-from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
+from sdcportal.engine.synthesize.high_risk.measure import measure_high_risk
 from sdcportal.engine.synthesize.report import SynthesisReport, summarize
 from sdcportal.engine.utility.stage import measure_utility
 

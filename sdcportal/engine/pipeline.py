@@ -22,7 +22,8 @@ from sdcportal.engine.records.derived import formula_notes
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.risk.withheld import withheld_keys
 from sdcportal.engine.seeds import Seed
-from sdcportal.engine.synthesize import high_risk, stage
+from sdcportal.engine.synthesize import stage
+from sdcportal.engine.synthesize.high_risk.mitigate import mitigate
 from sdcportal.engine.tables.table import Table
 
 
@@ -56,7 +57,7 @@ def synthesize(
     """`chains` are those of one of the plan's `synthesis_groups`."""
     completed, rng = prepared.completed(chains), seed.generator("synthesize", index)
     if plan.synthesize and plan.synthesize.high_risk:
-        return Synthesized.of_changes(completed, *high_risk.mitigate(prepared.records, completed, plan, rng, progress))
+        return Synthesized.of_changes(completed, *mitigate(prepared.records, completed, plan, rng, progress))
     return Synthesized.of_changes(completed, *stage.synthesize(completed[0], plan, rng, progress))
 
 

@@ -6,7 +6,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.identifiers import identifier_notes
-from sdcportal.engine.synthesize.high_risk import check_high_risk
+from sdcportal.engine.synthesize.high_risk.mitigate import check_high_risk
 from sdcportal.engine.synthesize.stage import check_synthesis
 from sdcportal.engine.tables.table import Table
 

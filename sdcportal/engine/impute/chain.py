@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.predictors import PredictorMatrix
+from sdcportal.engine.fitting.ridge.predictors import PredictorMatrix
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.impute.dependents import dependents
 from sdcportal.engine.impute.groups import basis_of, groups_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray
-from sdcportal.engine.fitting.ridge import chunks
+from sdcportal.engine.fitting.ridge.linear import chunks
 
 
 def pairwise_correlations(columns: Sequence[FloatArray]) -> tuple[FloatArray, FloatArray]:

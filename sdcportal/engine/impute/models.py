@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
-from sdcportal.engine.fitting.matching import Matcher
-from sdcportal.engine.fitting.predictors import MIN_LEVEL_ROWS
-from sdcportal.engine.fitting.ridge import fit_linear, posterior_weights
+from sdcportal.engine.fitting.ridge.linear import fit_linear, posterior_weights
+from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.ridge.matching import Matcher
+from sdcportal.engine.fitting.ridge.predictors import MIN_LEVEL_ROWS
 from sdcportal.engine.plan.imputation import Model
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import rounded
@@ -102,8 +102,8 @@ def _numbered(y: FloatArray) -> tuple[FloatArray, IntArray]:
 def _cart(problem: Problem, rng: np.random.Generator) -> Draw:
     """A donor from the record's leaf, by the Bayesian bootstrap (Burgette and Reiter 2010)."""
     # Imported here because numba is slow to load, and no other model needs it.
-    from sdcportal.engine.fitting.binning import bin_columns
-    from sdcportal.engine.fitting.cart import fit_tree
+    from sdcportal.engine.fitting.trees.binning import bin_columns
+    from sdcportal.engine.fitting.trees.cart import fit_tree
 
     known = len(problem.y)
     binned = bin_columns(list(np.hstack([problem.x, problem.new_x])), [False] * len(problem.x))

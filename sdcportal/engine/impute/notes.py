@@ -8,8 +8,8 @@ import numpy as np
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.cells import MIN_CELL, spoken
-from sdcportal.engine.fitting.logit import MAX_CLASSES
-from sdcportal.engine.fitting.predictors import Term
+from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES
+from sdcportal.engine.fitting.ridge.predictors import Term
 from sdcportal.engine.impute.correlations import pairwise_correlations
 from sdcportal.engine.records.consistency import violations
 from sdcportal.engine.records.records import Records

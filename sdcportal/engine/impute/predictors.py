@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.fitting.predictors import Term
-from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.fitting.ridge.predictors import Term
+from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.impute.dependents import dependents
 from sdcportal.engine.plan.imputation import Imputation
 from sdcportal.engine.plan.plan import Plan

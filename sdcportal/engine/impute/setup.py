@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.fitting.logit import MAX_CLASSES
-from sdcportal.engine.fitting.predictors import Term
+from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES
+from sdcportal.engine.fitting.ridge.predictors import Term
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.impute.groups import basis_of, groups_of
 from sdcportal.engine.impute.notes import column_notes, unanswered_notes, unseen_level_notes

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
+from sdcportal.engine.fitting.ridge.predictors import PredictorMatrix, Term
 from sdcportal.engine.impute.gates import Gate
 from sdcportal.engine.impute.models import Draw, LastFit, Problem, sampler
 from sdcportal.engine.impute.setup import VariableModel

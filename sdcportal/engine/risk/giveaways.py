@@ -6,8 +6,8 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.evidence.risk import Channel, Giveaway, Source
-from sdcportal.engine.fitting.binning import bin_columns
-from sdcportal.engine.fitting.cart import fit_tree
+from sdcportal.engine.fitting.trees.binning import bin_columns
+from sdcportal.engine.fitting.trees.cart import fit_tree
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdcportal.engine.fitting.binning import Binned, Codes, bin_columns
+from sdcportal.engine.fitting.trees.binning import Binned, Codes, bin_columns
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import cell_numbers
 from sdcportal.engine.synthesize.protocol import Task

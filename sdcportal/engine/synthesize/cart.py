@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray
-from sdcportal.engine.fitting.cart import Tree, fit_tree
+from sdcportal.engine.fitting.trees.cart import Tree, fit_tree
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
-from sdcportal.engine.fitting.matching import Matcher
-from sdcportal.engine.fitting.predictors import Encoding, encoding_of
-from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.ridge.matching import Matcher
+from sdcportal.engine.fitting.ridge.predictors import Encoding, encoding_of
+from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.draft import Draft

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from sdcportal.engine.progress import Progress
-from sdcportal.engine.synthesize.boosted import fit_boosted
+from sdcportal.engine.synthesize.calibrated.boosted import fit_boosted
 from sdcportal.engine.synthesize.cart import fit_cart
-from sdcportal.engine.synthesize.dpmpm import fit_dpmpm
+from sdcportal.engine.synthesize.dpmpm.model import fit_dpmpm
 from sdcportal.engine.synthesize.logit import fit_main_effects
 from sdcportal.engine.synthesize.protocol import Method, Model, Task
 from sdcportal.engine.synthesize.suppress import fit_suppress

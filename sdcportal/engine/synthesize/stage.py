@@ -8,7 +8,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.synthesize.calibrated import calibrate
+from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on, summarize

@@ -3,7 +3,7 @@ import pytest
 
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.consistency import violations
-from sdcportal.engine.synthesize.dpmpm_variables import MAX_PREDICTORS, closest_predictors
+from sdcportal.engine.synthesize.dpmpm.variables import MAX_PREDICTORS, closest_predictors
 from sdcportal.engine.synthesize.stage import synthesize
 from tests.records import frame_of, plan_of, records_of
 

@@ -3,10 +3,10 @@ import pytest
 from scipy.special import logsumexp
 
 from sdcportal.engine.progress import unwatched
-from sdcportal.engine.synthesize import dpmpm_run
-from sdcportal.engine.synthesize.dpmpm_gibbs import Chain
-from sdcportal.engine.synthesize.dpmpm_patterns import Patterns
-from sdcportal.engine.synthesize.dpmpm_run import is_level, run_chain
+from sdcportal.engine.synthesize.dpmpm import rounds
+from sdcportal.engine.synthesize.dpmpm.gibbs import Chain
+from sdcportal.engine.synthesize.dpmpm.patterns import Patterns
+from sdcportal.engine.synthesize.dpmpm.rounds import is_level, run_chain
 
 
 def mixture_sample(weights, chances, records, rng):
@@ -78,7 +78,7 @@ def test_more_classes_are_allowed_once_the_records_fill_them():
 
 
 def test_filling_the_highest_limit_is_not_called_convergence(monkeypatch):
-    monkeypatch.setattr(dpmpm_run, "MAX_CLASSES", 6)
+    monkeypatch.setattr(rounds, "MAX_CLASSES", 6)
     rng = np.random.default_rng(4)
     _, trace = run_chain(Chain(twelve_classes(rng), np.full(10, 4), 4, rng), unwatched)
     assert not trace.converged

@@ -5,8 +5,8 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.consistency import violations
 from sdcportal.engine.risk.weighted_n import flag_keys
-from sdcportal.engine.synthesize.high_risk import mitigate
-from sdcportal.engine.synthesize.high_risk_margins import Margins
+from sdcportal.engine.synthesize.high_risk.margins import Margins
+from sdcportal.engine.synthesize.high_risk.mitigate import mitigate
 from tests.high_risk import mitigated, survey, survey_plan
 from tests.records import frame_of, records_of
 

@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.high_risk import MitigationReport, high_risk_chec
 from sdcportal.engine.plan.policy import Policy
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.comparison import EarlierFile
-from sdcportal.engine.synthesize.high_risk_evidence import measure_high_risk
+from sdcportal.engine.synthesize.high_risk.measure import measure_high_risk
 from tests.high_risk import evidence_of, survey, survey_plan
 from tests.records import frame_of, plan_of
 from tests.reference import SHARED, shared_frame

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from sdcportal.engine.synthesize import calibrated
+from sdcportal.engine.synthesize.calibrated import calibrate
 from tests.engine.synthesize.tables import people, recipe, run
 from tests.records import frame_of
 
@@ -61,7 +61,7 @@ def test_calibration_keeps_declared_and_undeclared_analyses():
 
 
 def test_a_long_file_is_calibrated_block_by_block(monkeypatch):
-    monkeypatch.setattr(calibrated, "CANDIDATES_AT_ONCE", 3000)
+    monkeypatch.setattr(calibrate, "CANDIDATES_AT_ONCE", 3000)
     frame = people(3000)
     _, copies, _ = run(frame, recipe(copies=2) | {"analyses": [PRESSURE]})
     assert gaps("pressure ~ age + sex + race", frame, copies).max() < 0.2

@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.fitting.binning import Binned, Codes
-from sdcportal.engine.fitting.cuts import CUT_WORDS, goes_right, improve_cut
+from sdcportal.engine.fitting.trees.binning import Binned, Codes
+from sdcportal.engine.fitting.trees.cuts import CUT_WORDS, goes_right, improve_cut
 
 # In units of one record's variance. It only keeps rounding errors from splitting a pure node.
 MIN_GAIN = 1e-6

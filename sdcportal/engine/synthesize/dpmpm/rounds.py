@@ -5,7 +5,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.progress import Progress, part
-from sdcportal.engine.synthesize.dpmpm_gibbs import Chain, Mixture
+from sdcportal.engine.synthesize.dpmpm.gibbs import Chain, Mixture
 
 DRAWS = 20
 SPACING = 40

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.ascent import climb
-from sdcportal.engine.fitting.ridge import (
+from sdcportal.engine.fitting.ridge.ascent import climb
+from sdcportal.engine.fitting.ridge.linear import (
     INTERCEPT_PRECISION,
     SLOPE_PRECISION,
     chunks,

@@ -9,9 +9,9 @@ from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.evidence.imputation import AnalysisComparison, Approach, ApproachResult
-from sdcportal.engine.fitting.logit import fit_logit
-from sdcportal.engine.fitting.predictors import PredictorMatrix
-from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.fitting.ridge.logit import fit_logit
+from sdcportal.engine.fitting.ridge.predictors import PredictorMatrix
+from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.inference.analyses import analyze_files
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule

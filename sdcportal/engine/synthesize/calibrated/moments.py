@@ -17,7 +17,7 @@ from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.inference.survey import survey_of, weights_of
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.synthesize.features import (
+from sdcportal.engine.synthesize.calibrated.features import (
     MIN_LEVEL_ROWS,
     SHAPE_NEED,
     Factor,

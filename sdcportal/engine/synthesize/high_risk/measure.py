@@ -10,9 +10,9 @@ from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.risk.earlier import with_earlier
 from sdcportal.engine.risk.keys import Key, key_of
 from sdcportal.engine.risk.weighted_n import Flags, flag_keys
-from sdcportal.engine.synthesize.high_risk import recipe_of
-from sdcportal.engine.synthesize.high_risk_prevalences import KeyPrevalences
-from sdcportal.engine.synthesize.high_risk_trials import TRIED_METHODS, TRIED_SHARES, Trials
+from sdcportal.engine.synthesize.high_risk.mitigate import recipe_of
+from sdcportal.engine.synthesize.high_risk.prevalences import KeyPrevalences
+from sdcportal.engine.synthesize.high_risk.trials import TRIED_METHODS, TRIED_SHARES, Trials
 
 SUBGROUP_WORK = 50_000_000
 """Records × tables × analyses. Beyond it, only each key's commonest answers are compared by subgroup."""

@@ -16,8 +16,8 @@ from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.weighted_n import check_flagging, flag_keys
-from sdcportal.engine.synthesize.high_risk_candidates import draw_candidates
-from sdcportal.engine.synthesize.high_risk_margins import Margins
+from sdcportal.engine.synthesize.high_risk.candidates import draw_candidates
+from sdcportal.engine.synthesize.high_risk.margins import Margins
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.sequence import filled

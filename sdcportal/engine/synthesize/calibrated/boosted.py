@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.binning import Binned
-from sdcportal.engine.fitting.boosting import FOLDS, Boosted, boost
+from sdcportal.engine.fitting.trees.binning import Binned
+from sdcportal.engine.fitting.trees.boosting import FOLDS, Boosted, boost
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors

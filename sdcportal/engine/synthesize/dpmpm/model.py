@@ -14,10 +14,10 @@ from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.synthesize.dpmpm_gibbs import Chain
-from sdcportal.engine.synthesize.dpmpm_patterns import Patterns
-from sdcportal.engine.synthesize.dpmpm_run import run_chain
-from sdcportal.engine.synthesize.dpmpm_variables import closest_predictors
+from sdcportal.engine.synthesize.dpmpm.gibbs import Chain
+from sdcportal.engine.synthesize.dpmpm.patterns import Patterns
+from sdcportal.engine.synthesize.dpmpm.rounds import run_chain
+from sdcportal.engine.synthesize.dpmpm.variables import closest_predictors
 from sdcportal.engine.synthesize.protocol import Model, Task
 from sdcportal.engine.synthesize.variables import following
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
 
-from sdcportal.engine.fitting.screening import Screen
+from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.records.records import Records
 
 MAX_PREDICTORS = 30

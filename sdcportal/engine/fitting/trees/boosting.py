@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.fitting.binning import Binned, Codes
-from sdcportal.engine.fitting.cuts import CUT_WORDS, goes_right, improve_cut
+from sdcportal.engine.fitting.trees.binning import Binned, Codes
+from sdcportal.engine.fitting.trees.cuts import CUT_WORDS, goes_right, improve_cut
 
 FOLDS = 4
 MAX_DEPTH = 4

@@ -12,10 +12,10 @@ from sdcportal.engine.evidence.synthesis import Calibration
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
-from sdcportal.engine.synthesize.candidates import Candidates, draw_candidates
-from sdcportal.engine.synthesize.declared import fit_declared
-from sdcportal.engine.synthesize.descent import sweep
-from sdcportal.engine.synthesize.moments import Moments, choose_moments
+from sdcportal.engine.synthesize.calibrated.candidates import Candidates, draw_candidates
+from sdcportal.engine.synthesize.calibrated.declared import fit_declared
+from sdcportal.engine.synthesize.calibrated.descent import sweep
+from sdcportal.engine.synthesize.calibrated.moments import Moments, choose_moments
 from sdcportal.engine.synthesize.sequence import Sampler
 
 MIN_ROWS = 40

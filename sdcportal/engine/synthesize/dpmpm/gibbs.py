@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.synthesize.dpmpm_patterns import Patterns
+from sdcportal.engine.synthesize.dpmpm.patterns import Patterns
 
 CONCENTRATION_SHAPE = CONCENTRATION_RATE = 0.25  # The vague gamma prior of Hu, Reiter and Wang (2014).
 

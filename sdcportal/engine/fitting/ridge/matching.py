@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.ridge import fit_linear
+from sdcportal.engine.fitting.ridge.linear import fit_linear
 
 DONORS = 10
 FEWEST_DONORS = 3

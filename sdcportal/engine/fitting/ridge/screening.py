@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.predictors import PredictorMatrix
+from sdcportal.engine.fitting.ridge.predictors import PredictorMatrix
 from sdcportal.engine.records.records import Records
 
 MAX_ROWS = 20_000

@@ -12,11 +12,11 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Method
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.synthesize.dpmpm_variables import closest_predictors
-from sdcportal.engine.synthesize.high_risk import pick, recipe_of
-from sdcportal.engine.synthesize.high_risk_candidates import draw_candidates
-from sdcportal.engine.synthesize.high_risk_margins import Margins
-from sdcportal.engine.synthesize.high_risk_prevalences import KeyPrevalences
+from sdcportal.engine.synthesize.dpmpm.variables import closest_predictors
+from sdcportal.engine.synthesize.high_risk.candidates import draw_candidates
+from sdcportal.engine.synthesize.high_risk.margins import Margins
+from sdcportal.engine.synthesize.high_risk.mitigate import pick, recipe_of
+from sdcportal.engine.synthesize.high_risk.prevalences import KeyPrevalences
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import METHODS
 from sdcportal.engine.synthesize.variables import kept_predictors

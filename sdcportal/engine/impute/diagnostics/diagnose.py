@@ -7,14 +7,14 @@ import numpy as np
 
 from sdcportal.engine.evidence.cells import MIN_CELL, shown
 from sdcportal.engine.evidence.imputation import ImputationEvidence, ModelUsed, VariableDiagnostics
-from sdcportal.engine.impute.approaches import compare_approaches
-from sdcportal.engine.impute.attention import with_attention
 from sdcportal.engine.impute.chain import ChainTrace
-from sdcportal.engine.impute.convergence import convergence
+from sdcportal.engine.impute.diagnostics.approaches import compare_approaches
+from sdcportal.engine.impute.diagnostics.attention import with_attention
+from sdcportal.engine.impute.diagnostics.convergence import convergence
+from sdcportal.engine.impute.diagnostics.missingness import blank_cells, by_instrument, unfilled
+from sdcportal.engine.impute.diagnostics.shifts import correlation_shifts, distribution, mean_shift
 from sdcportal.engine.impute.groups import Group, groups_of
-from sdcportal.engine.impute.missingness import blank_cells, by_instrument, unfilled
 from sdcportal.engine.impute.setup import ImputationSetup, VariableModel
-from sdcportal.engine.impute.shifts import correlation_shifts, distribution, mean_shift
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part, unwatched
 from sdcportal.engine.records.records import Records

@@ -8,8 +8,8 @@ from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.draft import Draft
-from sdcportal.engine.synthesize.declared import Declared
-from sdcportal.engine.synthesize.moments import Moments
+from sdcportal.engine.synthesize.calibrated.declared import Declared
+from sdcportal.engine.synthesize.calibrated.moments import Moments
 from sdcportal.engine.synthesize.sequence import Sampler
 
 MAX_LEVERAGE = 4.0
