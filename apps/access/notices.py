@@ -19,11 +19,11 @@ _FOR_THE_TEAM: dict[str, tuple[tuple[str, ...], str]] = {
 }
 
 
-def announce(release: Release, user: User, **kwargs: Any) -> None:
+def announce(release: Release, user: User | None, **kwargs: Any) -> None:
     name = f"Release {release.number} of {release.study}"
     if release.state in _FOR_THE_TEAM:
         roles, news = _FOR_THE_TEAM[release.state]
-        team = members_with(release.study, *roles).exclude(id=user.id)
+        team = [member for member in members_with(release.study, *roles) if member != user]
         notify(team, f"{name} {news}", f"{name} {news}.", release.get_absolute_url())
     if release.state == State.PUBLISHED:
         investigators = members_with(release.study, Role.INVESTIGATOR)

@@ -45,7 +45,7 @@ def why_not_agreed(user: User, release: Release) -> str | None:
 def why_not_the_approved_files(release: Release) -> str | None:
     review = Review.of(release)
     approvals = review.round.decisions.filter(
-        verdict=Decision.Verdict.APPROVE, candidate_hash=review.round.run.candidate_hash
+        verdict=Decision.Verdict.APPROVE, candidate_hash=review.round.run.candidate_hash, lapsed_because=""
     )
     if len({decision.author_id for decision in approvals}) < review.policy.approvals:
         return "These are not the files that the reviewers approved, so they are withheld. Tell the coordinator."

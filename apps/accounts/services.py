@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from apps.accounts import mail, policies
 from apps.accounts.models import User
-from apps.accounts.signals import account_changed
+from apps.accounts.signals import account_changed, account_closed
 from apps.pages.refusals import RefusedError, refuse_if
 
 INVITATION_LASTS = timedelta(days=7)
@@ -99,6 +99,7 @@ def set_rights(actor: User, user: User, rights: dict[str, bool]) -> None:
     User.objects.filter(id=user.id).update(**rights)
     if rights.get("is_active") is False:
         _end_sessions(user)
+        account_closed.send(User, actor=actor, user=user)
     if changes:
         _tell(actor, "changed", f"Changed the account of {user.email} ({'; '.join(changes)}).")
 

@@ -3,3 +3,5 @@
 from django.dispatch import Signal
 
 account_changed = Signal()
+account_closed = Signal()
+"""With `actor` and the closed account, `user`, instead."""

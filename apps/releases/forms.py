@@ -5,7 +5,13 @@ from django import forms
 
 from apps.pages.forms import Cards, NumberField, Paragraph, PercentField, VariablesField, variable_choices
 from apps.releases.models import Decision
+from apps.studies.policy_words import MEASURES_OF_RISK, TITLES
 from sdcportal.engine.records.codebook import Variable
+
+_MEANINGS = {
+    "match_risk": "Assume an intruder who knows that a person took part. The safer choice.",
+    "weighted_n": "For weighted surveys. Trust sampling to hide all but the records that stand for few people.",
+}
 
 
 class SubmissionForm(forms.Form):
@@ -48,47 +54,27 @@ class ExceptionForm(CommentForm):
 
 class LimitsForm(forms.Form):
     judge_by = forms.ChoiceField(
-        label="Judge the risk by",
-        widget=Cards,
-        choices=[
-            ("match_risk", "Match risk\nAssume an intruder who knows that a person took part. The safer choice."),
-            ("weighted_n", "Weighted N\nTrust sampling to hide all but the records that stand for few people."),
-        ],
+        widget=Cards, choices=[(key, f"{title}\n{_MEANINGS[key]}") for key, title in MEASURES_OF_RISK.items()]
     )
-    max_expected_match_rate = PercentField(
-        label="Expected matches, at most (%)", help_text="People found by guessing among the matches."
-    )
-    max_true_match_rate = PercentField(
-        label="True matches, at most (%)", help_text="People whose record is the only match."
-    )
-    max_high_risk_share = PercentField(
-        label="Records still at high risk, at most (%)", help_text="For each key variable, of all records."
-    )
-    max_revealed_share = PercentField(
-        label="Values given away, at most (%)", help_text="Synthesised values that the other columns reveal."
-    )
+    max_expected_match_rate = PercentField(help_text="People found by guessing among the matches.")
+    max_true_match_rate = PercentField(help_text="People whose record is the only match.")
+    max_high_risk_share = PercentField(help_text="For each key variable, of all records.")
+    max_revealed_share = PercentField(help_text="Synthesised values that the other columns reveal.")
     min_ci_overlap = NumberField(
-        label="Overlap in each declared analysis, at least",
-        min_value=0,
-        max_value=1,
-        help_text="1 means identical confidence intervals. 0 waives the check.",
+        min_value=0, max_value=1, help_text="1 means identical confidence intervals. 0 waives the check."
     )
     min_undeclared_overlap = NumberField(
-        label="Overlap in other analyses, at least",
-        min_value=0,
-        max_value=1,
-        help_text="The mean over analyses that nobody declared. 0 waives the check.",
+        min_value=0, max_value=1, help_text="The mean over analyses that nobody declared. 0 waives the check."
     )
-    approvals = forms.IntegerField(label="Approvals needed", min_value=2, max_value=10)
-    cluster_people_above = forms.IntegerField(
-        label="Residents of a tract cluster, more than", min_value=0, help_text="HIPAA Safe Harbor asks for 20,000."
-    )
-    min_cluster_tracts = forms.IntegerField(
-        label="Tracts in a cluster, at least", min_value=1, help_text="A single tract is its own address."
-    )
-    min_cluster_records = forms.IntegerField(
-        label="Records in a tract cluster, at least", min_value=1, help_text="1 leaves Safe Harbor’s rule alone."
-    )
+    approvals = forms.IntegerField(min_value=2, max_value=10, help_text="Each from a different reviewer.")
+    cluster_people_above = forms.IntegerField(min_value=0, help_text="HIPAA Safe Harbor asks for 20,000.")
+    min_cluster_tracts = forms.IntegerField(min_value=1, help_text="A single tract is its own address.")
+    min_cluster_records = forms.IntegerField(min_value=0, help_text="0 or 1 leaves Safe Harbor’s rule alone.")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            field.label = TITLES[name]
 
 
 class IntruderForm(forms.Form):

@@ -91,7 +91,9 @@ class Signed(models.Model):
     candidate_hash = models.CharField(max_length=64)
     evidence_hash = models.CharField(max_length=64)
     policy_hash = models.CharField(max_length=64)
-    lapsed = models.BooleanField(default=False, help_text="For good, even if the policy is changed back.")
+    lapsed_because = models.CharField(
+        max_length=100, blank=True, help_text="Empty while it stands. It lapses for good, even if the cause is undone."
+    )
 
     class Meta:
         abstract = True
@@ -111,7 +113,7 @@ class Decision(Signed):
         constraints = [
             models.UniqueConstraint(
                 fields=["round", "author", "candidate_hash", "evidence_hash", "policy_hash"],
-                condition=models.Q(lapsed=False),
+                condition=models.Q(lapsed_because=""),
                 name="one_decision_each",
             )
         ]

@@ -12,6 +12,7 @@ from apps.releases.models import (
     EVER_PUBLISHED,
     OPEN_STATES,
     CheckException,
+    Comment,
     Decision,
     KeyConfirmation,
     Release,
@@ -20,7 +21,7 @@ from apps.releases.models import (
 from apps.runs.models import Run
 from apps.runs.selectors import evidence_of
 from apps.studies.models import Role, Study
-from apps.studies.selectors import people_who
+from apps.studies.selectors import members_with, people_who
 from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.evidence import Evidence, judge
 from sdcportal.engine.plan.policy import Policy
@@ -104,10 +105,10 @@ class Review:
         return ":".join([str(self.round.id), *self.hashes.values(), *exceptions])
 
     def standing_decisions(self) -> QuerySet[Decision]:
-        return self.round.decisions.filter(**self.hashes, lapsed=False).select_related("author")
+        return self.round.decisions.filter(**self.hashes, lapsed_because="").select_related("author")
 
     def lapsed_decisions(self) -> QuerySet[Decision]:
-        return self.round.decisions.exclude(**self.hashes, lapsed=False).select_related("author")
+        return self.round.decisions.exclude(**self.hashes, lapsed_because="").select_related("author")
 
     def approvals(self) -> int:
         return self.standing_decisions().filter(verdict=Decision.Verdict.APPROVE).count()
@@ -115,13 +116,25 @@ class Review:
     def exceptions(self) -> dict[str, CheckException]:
         return {
             each.check_key: each
-            for each in self.round.exceptions.filter(**self.hashes, lapsed=False).select_related("author")
+            for each in self.round.exceptions.filter(**self.hashes, lapsed_because="").select_related("author")
         }
 
     def blocking_checks(self) -> list[Check]:
         excepted = self.exceptions()
         return [check for check in self.checks if not check.passed and check.key not in excepted]
 
+    def awaited_reviewers(self) -> QuerySet[User]:
+        return members_with(self.release.study, Role.REVIEWER).exclude(
+            id__in=self.standing_decisions().values("author")
+        )
+
     def shows_decisions_to(self, user: User, role: str) -> bool:
-        """A reviewer sees the others' decisions only after giving their own."""
-        return role != Role.REVIEWER or self.standing_decisions().filter(author=user).exists()
+        """A reviewer sees the others' decisions only after giving their own, in this round or a later one."""
+        decided = Decision.objects.filter(author=user, lapsed_because="", round__release=self.release)
+        return role != Role.REVIEWER or decided.filter(round__number__gte=self.round.number).exists()
+
+
+def unanswered_comments(release: Release) -> list[Comment]:
+    """For each check of the present round, the last word, unless it is a steward's."""
+    last = {each.check_key: each for each in release.round.comments.all()}
+    return [each for each in last.values() if each.role != Role.STEWARD]

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from apps.accounts.mail import notify
 from apps.accounts.models import User
 from apps.audit.services import record
 from apps.pages.refusals import RefusedError, refuse_if
@@ -17,8 +18,8 @@ from apps.releases.signals import release_moved
 from apps.releases.workflow import why_cannot_move
 from apps.runs.models import Run
 from apps.studies import services as studies
-from apps.studies.models import Study
-from apps.studies.selectors import role_of
+from apps.studies.models import TEAM, Role, Study
+from apps.studies.selectors import members_with, role_of
 
 OBJECTIONS: dict[str, State] = {
     Decision.Verdict.REQUEST_CHANGES: State.CHANGES_REQUESTED,
@@ -92,6 +93,14 @@ def comment(user: User, release: Release, check_key: str, text: str) -> None:
     if check is None:
         raise RefusedError("That check is no longer part of this release.")
     review.round.comments.create(author=user, role=role_of(user, release.study) or "", check_key=check_key, text=text)
+    earlier = review.round.comments.filter(check_key=check_key).values("author")
+    concerned = members_with(release.study, *TEAM).filter(id__in=earlier)
+    notify(
+        {*concerned, *members_with(release.study, Role.STEWARD)} - {user},
+        f"A comment on {release} of {release.study}",
+        f"{user.email} commented on a check.",
+        release.get_absolute_url(),
+    )
     record(release.study_id, user, "release.comment", f"Commented on “{check.title}” in {release}.")
 
 
@@ -123,12 +132,25 @@ def recall(user: User, release: Release, reason: str) -> None:
 def follow_policy(study: Study, user: User, **kwargs: Any) -> None:
     """Decisions are bound to the policy, so a change can take an approval away."""
     refuse_if(policies.why_cannot_set_policy(user, study))
-    release = selectors.open_release(study)
-    if release and release.state in (State.IN_REVIEW, State.APPROVED):
-        review = Review.of(_locked(release))
-        review.round.decisions.update(lapsed=True)
-        review.round.exceptions.update(lapsed=True)
+    if review := _undecided_review(study):
+        for signed in (review.round.decisions, review.round.exceptions):
+            signed.filter(lapsed_because="").update(lapsed_because="the policy changed")
         _settle(user, review)
+
+
+def follow_team(study: Study, user: User | None, member: User, **kwargs: Any) -> None:
+    """Someone may be removed because their word cannot be trusted, so it must not carry a release out."""
+    review = _undecided_review(study)
+    if review and (approval := review.standing_decisions().filter(author=member)):
+        approval.update(lapsed_because="they ceased to be a reviewer")
+        record(study.id, user, "release.lapsed", f"The approval of {review.release} by {member.email} lapsed.")
+        _settle(user, review)
+
+
+def _undecided_review(study: Study) -> Review | None:
+    """The review whose outcome can still change."""
+    release = study.releases.filter(state__in=[State.IN_REVIEW, State.APPROVED]).first()
+    return Review.of(_locked(release)) if release else None
 
 
 def _with_new_round(user: User, run: Run, title: str, note: str) -> Release:
@@ -147,15 +169,15 @@ def _locked(release: Release) -> Release:
     return study.releases.select_for_update(no_key=True).get(id=release.id)
 
 
-def _settle(user: User, review: Review) -> None:
+def _settle(user: User | None, review: Review) -> None:
     release, approved = review.release, policies.why_not_approved(review) is None
     if approved and release.state == State.IN_REVIEW:
         _move(user, release, State.APPROVED, f"The reviewers have approved {release}.")
     elif not approved and release.state == State.APPROVED:
-        _move(user, release, State.IN_REVIEW, f"The approval of {release} lapsed, because the policy changed.")
+        _move(user, release, State.IN_REVIEW, f"An approval lapsed, so {release} is in review again.")
 
 
-def _move(user: User, release: Release, state: State, summary: str) -> None:
+def _move(user: User | None, release: Release, state: State, summary: str) -> None:
     refuse_if(why_cannot_move(release, state))
     release.state = state
     release.save()

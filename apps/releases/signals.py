@@ -1,4 +1,4 @@
-"""Sent inside the transaction, with `release` in its new state, and with `user`."""
+"""Sent inside the transaction, with `release` in its new state, and with `user` (None for the command line)."""
 
 from django.dispatch import Signal
 

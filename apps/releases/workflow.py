@@ -6,7 +6,7 @@ NEXT_STATES: dict[str, tuple[State, ...]] = {
     State.DRAFT: (State.IN_REVIEW, State.WITHDRAWN),
     State.IN_REVIEW: (State.APPROVED, State.CHANGES_REQUESTED, State.REJECTED, State.WITHDRAWN),
     State.CHANGES_REQUESTED: (State.IN_REVIEW, State.WITHDRAWN),
-    # Back to review when the policy changes and the decisions lapse.
+    # Back to review when an approval lapses.
     State.APPROVED: (State.PUBLISHED, State.IN_REVIEW, State.WITHDRAWN),
     State.PUBLISHED: (State.RECALLED,),
 }

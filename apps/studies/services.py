@@ -9,8 +9,9 @@ from apps.audit.services import record
 from apps.pages.refusals import RefusedError, refuse_if
 from apps.studies import policies
 from apps.studies.models import Membership, Role, Study
+from apps.studies.policy_words import policy_differences
 from apps.studies.selectors import role_of
-from apps.studies.signals import member_removed, policy_changed, study_created
+from apps.studies.signals import member_removed, policy_changed, role_ended, study_created
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.policy import Policy
 
@@ -59,6 +60,7 @@ def appoint_coordinator(study: Study, email: str) -> User:
     """From the command line, for a study whose only coordinator has gone."""
     study, user = locked(study), accounts.account_for(None, email)
     study.memberships.update_or_create(user=user, defaults={"role": Role.COORDINATOR})
+    role_ended.send(Study, study=study, user=None, member=user)
     record(study.id, None, "member.added", f"Made {user.email} a coordinator, from the command line.")
     return user
 
@@ -67,8 +69,9 @@ def appoint_coordinator(study: Study, email: str) -> User:
 def change_role(user: User, membership: Membership, role: str) -> None:
     study = locked(membership.study)
     refuse_if(policies.why_cannot_change_membership(user, membership))
-    study.memberships.filter(id=membership.id).update(role=role)
-    record(study.id, user, "member.changed", f"Changed {membership.user.email} from {membership.role} to {role}.")
+    if study.memberships.filter(id=membership.id).exclude(role=role).update(role=role):
+        record(study.id, user, "member.changed", f"Changed {membership.user.email} from {membership.role} to {role}.")
+        role_ended.send(Study, study=study, user=user, member=membership.user)
 
 
 @transaction.atomic
@@ -78,8 +81,16 @@ def remove_member(user: User, membership: Membership, successor: str = "") -> No
     study.memberships.filter(id=membership.id).delete()
     member_removed.send(Study, study=study, user=user, member=membership.user)
     record(study.id, user, "member.removed", f"Removed {membership.user.email}, who was {membership.role}.")
+    role_ended.send(Study, study=study, user=user, member=membership.user)
     if successor:
         _hand_over(user, membership, accounts.account_for(user, successor))
+
+
+def end_roles(actor: User, user: User, **kwargs: Any) -> None:
+    """For a closed account. Its memberships stay, in case it is opened again."""
+    # Every study is locked before any of them writes to the audit chain.
+    for study in [locked(study) for study in Study.objects.filter(memberships__user=user).order_by("id")]:
+        role_ended.send(Study, study=study, user=actor, member=user)
 
 
 def _hand_over(user: User, ended: Membership, successor: User) -> None:
@@ -96,13 +107,10 @@ def _hand_over(user: User, ended: Membership, successor: User) -> None:
 @transaction.atomic
 def change_policy(user: User, study: Study, changes: dict[str, Any]) -> Study:
     study = acting_as(user, study, Role.COORDINATOR)
-    before = study.policy.model_dump(mode="json")
-    policy = validated(Policy, before | changes)
-    after = policy.model_dump(mode="json")
-    differences = [f"{key} from {before[key]} to {after[key]}" for key in after if before[key] != after[key]]
-    if differences:
+    policy = validated(Policy, study.policy.model_dump(mode="json") | changes)
+    if differences := policy_differences(study.policy, policy):
         study.policy_json = policy.model_dump_json()
         study.save(update_fields=["policy_json"])
-        record(study.id, user, "policy.changed", f"Changed the policy: {'; '.join(differences)}.")
+        record(study.id, user, "policy.changed", f"Changed the policy. {' '.join(differences)}")
         policy_changed.send(Study, study=study, user=user)
     return study

@@ -6,3 +6,5 @@ study_created = Signal()
 policy_changed = Signal()
 member_removed = Signal()
 """Also with `member`, the person who was removed."""
+role_ended = Signal()
+"""Also with `member`, who was removed, has another role now, or can no longer sign in."""

@@ -2,16 +2,22 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from apps.accounts.services import set_rights
 from apps.audit.models import Event
 from apps.codebooks.services import edit_plan
 from apps.datasets.services import upload
 from apps.pages.refusals import RefusedError
 from apps.releases import services
 from apps.releases.models import State
+from apps.releases.selectors import unanswered_comments
 from apps.runs.models import Run
+from apps.studies import services as studies
+from apps.studies.policy_words import TITLES
 from apps.studies.services import change_policy
+from sdcportal.engine.plan.policy import Policy
 from tests.apps.factories import confirm_keys, decide, finished_run, release_in, review_of
-from tests.apps.people import signed_in, work_off
+from tests.apps.inbox import delivered
+from tests.apps.people import person, signed_in, work_off
 from tests.small_study import small_csv
 
 ACTS = {
@@ -62,6 +68,10 @@ def test_one_objection_outweighs_an_approval_and_a_new_round_starts_afresh(ready
     assert decide(ready.second_reviewer, release) == State.IN_REVIEW
     changes = signed_in(ready.reviewer).get(release.get_absolute_url(), {"tab": "changes"}).text
     assert "<td>Files</td><td>2</td><td>4</td>" in changes
+    newcomer = ready.join("reviewer")
+    assert "Requested changes" not in signed_in(newcomer).get(release.get_absolute_url()).text
+    decide(newcomer, release)
+    assert "Requested changes" in signed_in(newcomer).get(release.get_absolute_url()).text
 
 
 def test_a_contributor_cannot_review_even_as_a_superuser(ready, run):
@@ -110,6 +120,49 @@ def test_decisions_lapse_when_the_policy_changes(ready, run):
     review = review_of(release)
     assert (review.release.state, review.approvals()) == (State.IN_REVIEW, 0)
     assert decide(ready.reviewer, release) == State.IN_REVIEW
+
+
+DEPARTURES = {
+    "removed": lambda team, membership: studies.remove_member(team.coordinator, membership),
+    "given another role": lambda team, membership: studies.change_role(team.coordinator, membership, "investigator"),
+    "made coordinator": lambda team, membership: studies.appoint_coordinator(team.study, membership.user.email),
+    "closed": lambda team, membership: set_rights(person(is_superuser=True), membership.user, {"is_active": False}),
+}
+
+
+@pytest.mark.parametrize("departure", DEPARTURES)
+@pytest.mark.parametrize(
+    ("state", "after"), [(State.APPROVED, (State.IN_REVIEW, 1)), (State.PUBLISHED, (State.PUBLISHED, 2))]
+)
+def test_an_approval_lapses_if_its_reviewer_leaves_before_publication(ready, run, departure, state, after):
+    release = release_in(state, ready, run)
+    DEPARTURES[departure](ready, ready.reviewer.memberships.get())
+    review = review_of(release)
+    assert (review.release.state, review.approvals()) == after
+
+
+def test_saving_a_reviewer_s_role_unchanged_leaves_their_approval(ready, run):
+    release = release_in(State.APPROVED, ready, run)
+    studies.change_role(ready.coordinator, ready.reviewer.memberships.get(), "reviewer")
+    assert review_of(release).approvals() == 2
+
+
+def test_a_comment_waits_for_the_steward_and_each_side_is_told(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    check = review_of(release).checks[0].key
+    for author, told, waiting in ((ready.reviewer, ready.steward, 1), (ready.steward, ready.reviewer, 0)):
+        services.comment(author, release, check, "Some words.")
+        mail = delivered()[-1]
+        assert (mail.to, len(unanswered_comments(release))) == ([told.email], waiting)
+        assert "Some words" not in mail.body
+
+
+def test_the_audit_trail_words_a_change_of_policy_as_its_page_does(ready):
+    change_policy(ready.coordinator, ready.study, {"max_true_match_rate": 0.035, "intruders": {"A nurse": ["age"]}})
+    assert Event.objects.first().summary == (
+        "Changed the policy. True matches, at most (%): from 2 to 3.5. Intruders: from none named to “A nurse” (age)."
+    )
+    assert set(TITLES) == set(Policy.model_fields)
 
 
 def test_decisions_lapse_when_the_candidate_changes(ready, run):
