@@ -51,7 +51,8 @@ def milliseconds_since(epoch: int, days: FloatArray) -> FloatArray:
 
 def written_by(write: Callable[[str], None]) -> bytearray:
     """What a library writes, if it writes only to a path. The file has no name, and on Linux never reaches a disk."""
-    with open(os.memfd_create("export"), "rb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
+    in_memory = hasattr(os, "memfd_create")
+    with os.fdopen(os.memfd_create("export"), "rb") if in_memory else tempfile.TemporaryFile() as file:
         write(f"/dev/fd/{file.fileno()}")
         file.seek(0)
         return bytearray(file.read())

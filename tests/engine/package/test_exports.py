@@ -63,7 +63,7 @@ def test_odd_names_stay_in_csv_and_are_listed_where_they_change():
         package, table = path.split("/")[0], exported(candidate, path)
         assert len(table) == 14
         for name in ("q1.a", "q1_a", "Q1_A", "Age (years)", "class"):
-            assert cells(table[candidate.manifest.name_in(package, name)]) == cells(data.table[name])
+            assert answers(table[candidate.manifest.name_in(package, name)]) == answers(data.table[name])
     assert "Age (years) -> Age_years" in candidate.files["README.txt"].decode()
 
 
