@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 
@@ -27,16 +28,24 @@ def whitening(x: FloatArray) -> tuple[BoolArray, FloatArray]:
     means[0] = 0
     centred = x - means
     gram = centred.T @ centred / len(x)
-    floor = ALIAS_TOLERANCE * np.diag(gram) + (ALIAS_TOLERANCE * means) ** 2
-    kept, root = np.zeros(len(gram), dtype=bool), np.zeros_like(gram)
+    kept, orthonormal = gram_schmidt(gram, ALIAS_TOLERANCE * np.diag(gram) + (ALIAS_TOLERANCE * means) ** 2)
+    basis = np.zeros((len(gram), kept.sum()))
+    basis[kept] = orthonormal
+    basis[0] -= means @ basis
+    return kept, basis
+
+
+def gram_schmidt(gram: FloatArray, floor: FloatArray) -> tuple[BoolArray, FloatArray]:
+    """The columns of which those before them leave more than `floor`, and the matrix that makes these orthonormal.
+
+    A library's pivoted Cholesky factor would reorder the columns, and here their order says which to keep.
+    """
+    kept, root = np.zeros(len(gram), dtype=bool), np.zeros(gram.shape)
     for column in range(len(gram)):
         left = gram[column, column:] - root[:column, column] @ root[:column, column:]
         if left[0] > floor[column]:
             kept[column], root[column, column:] = True, left / np.sqrt(left[0])
-    basis = np.zeros((len(gram), kept.sum()))
-    basis[kept] = np.linalg.inv(root[np.ix_(kept, kept)])
-    basis[0] -= means @ basis
-    return kept, basis
+    return kept, np.linalg.inv(root[np.ix_(kept, kept)])
 
 
 def logistic(eta: FloatArray) -> FloatArray:
@@ -58,11 +67,10 @@ def fit_logistic(x: FloatArray, y: FloatArray, weights: FloatArray) -> ExactFit:
     """
     scale = weights.mean()
     weights, sign = weights / scale, 2 * y - 1
-    share = np.average(y, weights=weights)
     coefficients = np.zeros(x.shape[1])
-    coefficients[0] = np.log(share / (1 - share))
+    coefficients[0] = logit(np.average(y, weights=weights))
     eta = x @ coefficients
-    miss = logistic(-sign * eta)
+    miss = expit(-sign * eta)
 
     def information() -> FloatArray:
         root = x * np.sqrt(weights * miss * (1 - miss))[:, None]
@@ -79,7 +87,7 @@ def fit_logistic(x: FloatArray, y: FloatArray, weights: FloatArray) -> ExactFit:
         while np.abs(change).max() > 1 and loss(eta + change) > loss(eta):
             step, change = step / 2, change / 2
         coefficients, eta = coefficients + step, eta + change
-        miss = logistic(-sign * eta)
+        miss = expit(-sign * eta)
         if score @ step < 1e-8:
             break
     return ExactFit(coefficients, np.linalg.inv(information()) / scale, step if np.abs(change).max() > 0.1 else None)

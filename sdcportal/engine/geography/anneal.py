@@ -9,10 +9,10 @@ from numba import njit
 from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.geography.groups import members, totals
 from sdcportal.engine.geography.limits import reaches
 from sdcportal.engine.geography.merge import SEARCH_SLACK
 from sdcportal.engine.geography.units import Units
+from sdcportal.engine.numbering import members, sum_by
 from sdcportal.engine.progress import Progress
 
 NEIGHBOURS = 16
@@ -33,7 +33,7 @@ def anneal(units: Units, areas: IntArray, clusters: IntArray, rng: np.random.Gen
     neighbours, spacing = _neighbourhoods(units, areas, progress)
     rows = np.column_stack([units.loads, units.weights, units.points * units.weights[:, None]])
     clusters = clusters.astype(np.int32)
-    sums = totals(clusters, rows)
+    sums = sum_by(clusters, rows)
     prices = 2 * np.bincount(clusters, spacing * units.weights) + 1e-9
     sweeps = int(min(MAX_SWEEPS, WORK / len(units) / (units.points.shape[1] + 12)))
     temperatures = np.concatenate([np.geomspace(HOT, COLD, sweeps), np.zeros(SETTLING_SWEEPS)])

@@ -8,15 +8,15 @@ from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.geography.anneal import anneal
-from sdcportal.engine.geography.groups import BLANK, members, renumbered, totals
 from sdcportal.engine.geography.grow import grow_clusters
 from sdcportal.engine.geography.index import spread
 from sdcportal.engine.geography.limits import Limits
 from sdcportal.engine.geography.merge import merge_failing
 from sdcportal.engine.geography.partition import Partition
 from sdcportal.engine.geography.published import partition_of, refuse_finer_areas, ties_of
-from sdcportal.engine.geography.tracts import Tracts
+from sdcportal.engine.geography.tracts import BLANK, Tracts
 from sdcportal.engine.geography.units import Units
+from sdcportal.engine.numbering import members, renumbered, sum_by
 from sdcportal.engine.progress import Progress, part
 
 
@@ -57,7 +57,7 @@ def tract_units(tracts: Tracts, records: FloatArray, limits: Limits) -> Units:
 
 def cluster_means(tracts: Tracts, clusters: IntArray) -> FloatArray:
     counted = tracts.complete & (clusters != BLANK)
-    means = totals(clusters[counted], tracts.features[counted]) / np.bincount(clusters[counted])[:, None]
+    means = sum_by(clusters[counted], tracts.features[counted]) / np.bincount(clusters[counted])[:, None]
     return np.vstack([means, np.full(means.shape[1], np.nan)])[clusters]
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed
-from sdcportal.engine.geography.groups import BLANK
-from sdcportal.engine.geography.tracts import Tracts, tract_ids
+from sdcportal.engine.geography.tracts import BLANK, Tracts, tract_ids
 from sdcportal.engine.records.records import Records
 
 SAMPLED_TRACTS = 200

@@ -10,12 +10,11 @@ from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.geography.audit import audit
 from sdcportal.engine.geography.cluster import cluster_tracts
 from sdcportal.engine.geography.fidelity import binned_divergence, information_loss
-from sdcportal.engine.geography.groups import BLANK
 from sdcportal.engine.geography.index import fit_index
 from sdcportal.engine.geography.limits import Limits
 from sdcportal.engine.geography.partition import Partition, intersect
 from sdcportal.engine.geography.published import aligned_with
-from sdcportal.engine.geography.tracts import Tracts, tracts_of
+from sdcportal.engine.geography.tracts import BLANK, Tracts, tracts_of
 from sdcportal.engine.geography.years import side_by_side
 from sdcportal.engine.plan.geography import INDEX, TractColumns
 from sdcportal.engine.progress import Progress

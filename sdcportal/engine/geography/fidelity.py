@@ -9,11 +9,11 @@ from scipy.special import rel_entr
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.geography import FeatureFidelity, Fidelity, Grouping
 from sdcportal.engine.geography.cluster import cluster_means, tract_units
-from sdcportal.engine.geography.groups import BLANK, members, renumbered, totals
 from sdcportal.engine.geography.index import spread
 from sdcportal.engine.geography.limits import Limits, reaches
 from sdcportal.engine.geography.merge import k_means_merged
-from sdcportal.engine.geography.tracts import Tracts, column_groups
+from sdcportal.engine.geography.tracts import BLANK, Tracts, column_groups
+from sdcportal.engine.numbering import members, renumbered, sum_by
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.tables.table import Table
 
@@ -62,7 +62,7 @@ def compare_groupings(
     zip3 = next((column for name, column in table.items() if name.casefold().replace("_", "") == "zip3"), None)
     if zip3:
         zips = column_groups(zip3, tracts.rows[scored]) + 1
-        loads = totals(zips, units.loads)
+        loads = sum_by(zips, units.loads)
         # Safe Harbor pools the 3-digit ZIP areas that are too small.
         groupings["zip3"] = renumbered(zips * reaches(loads, replace(limits, records=0).needs)[zips])
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import IntArray
-from sdcportal.engine.geography.groups import BLANK
 from sdcportal.engine.geography.limits import reaches
+from sdcportal.engine.geography.tracts import BLANK
 from sdcportal.engine.geography.units import Units
 from sdcportal.engine.progress import Progress, part
 

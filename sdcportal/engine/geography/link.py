@@ -13,13 +13,12 @@ from sdcportal.engine.geography.audit import audit
 from sdcportal.engine.geography.cluster import cluster_tracts
 from sdcportal.engine.geography.copies import refuse_copies
 from sdcportal.engine.geography.fidelity import compare_groupings
-from sdcportal.engine.geography.groups import BLANK
 from sdcportal.engine.geography.index import fit_index
 from sdcportal.engine.geography.limits import Limits
 from sdcportal.engine.geography.partition import Partition, intersect
 from sdcportal.engine.geography.places import find_places
 from sdcportal.engine.geography.published import aligned_with
-from sdcportal.engine.geography.tracts import positions, subdivided, tract_ids, tracts_of
+from sdcportal.engine.geography.tracts import BLANK, positions, subdivided, tract_ids, tracts_of
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.geography import Geography
 from sdcportal.engine.plan.plan import Plan

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sdcportal.engine.arrays import IntArray
-from sdcportal.engine.geography.groups import renumbered
 from sdcportal.engine.geography.units import Units
+from sdcportal.engine.numbering import renumbered
 
 PARTNERS = 8
 SEEDING_ROUNDS = 6

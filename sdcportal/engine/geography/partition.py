@@ -10,7 +10,8 @@ from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.geography import Intersections
 from sdcportal.engine.frozen import Frozen
-from sdcportal.engine.geography.groups import BLANK, renumbered
+from sdcportal.engine.geography.tracts import BLANK
+from sdcportal.engine.numbering import renumbered
 
 UNLISTED = -2
 """The area and the cluster of a tract that a partition does not hold."""

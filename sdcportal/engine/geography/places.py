@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, IntArray
-from sdcportal.engine.geography.groups import BLANK, renumbered
-from sdcportal.engine.geography.tracts import COUNTY_DIGITS, STATE_DIGITS, Tracts, column_groups, fips_prefixes
+from sdcportal.engine.geography.tracts import BLANK, COUNTY_DIGITS, STATE_DIGITS, Tracts, column_groups, fips_prefixes
+from sdcportal.engine.numbering import renumbered
 from sdcportal.engine.plan.geography import Geography
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.records import Records

@@ -7,10 +7,10 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.geography.groups import BLANK, renumbered, totals
 from sdcportal.engine.geography.limits import Limits, reaches
 from sdcportal.engine.geography.partition import UNLISTED, Partition, intersect, labels_of, people_by_tract
-from sdcportal.engine.geography.tracts import STATE_DIGITS, Tracts, fips_prefixes
+from sdcportal.engine.geography.tracts import BLANK, STATE_DIGITS, Tracts, fips_prefixes
+from sdcportal.engine.numbering import renumbered, sum_by
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def _with_dropped_tracts(tracts: Tracts, published: Sequence[Partition]) -> Trac
 def ties_of(tracts: Tracts, loads: FloatArray, limits: Limits, published: Sequence[Partition]) -> Ties:
     cells, clusters = labels_of(published, tracts.ids)
     listed = (tracts.people > 0) | tracts.complete | (clusters != UNLISTED).any(axis=0)
-    pieces = renumbered(cells, tracts.areas, listed.astype(int))
+    pieces = renumbered(cells, tracts.areas, listed)
     untouched = (clusters < 0).all(axis=0)
-    complies = reaches(totals(pieces, loads * tracts.complete[:, None]), limits.needs)[pieces]
+    complies = reaches(sum_by(pieces, loads * tracts.complete[:, None]), limits.needs)[pieces]
     free = untouched & complies
     # Blank in an earlier release and filled in this one would point to the few tracts that were added.
     few_added = untouched & ~complies & (clusters == UNLISTED).any(axis=0)

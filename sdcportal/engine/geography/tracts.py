@@ -9,13 +9,16 @@ import pyarrow as pa
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed, nearest
-from sdcportal.engine.geography.groups import BLANK, renumbered
+from sdcportal.engine.numbering import renumbered
 from sdcportal.engine.plan.geography import TractColumns
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables.numerals import read_numerals
 from sdcportal.engine.tables.read import read_table
 from sdcportal.engine.tables.table import Column, Table, spell_number
+
+BLANK = -1
+"""In place of a tract, an area or a cluster, where there is none."""
 
 MAX_TRACTS = 300_000
 MAX_MAGNITUDE = 1e15

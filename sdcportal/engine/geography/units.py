@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.geography.groups import totals
+from sdcportal.engine.numbering import sum_by
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Units:
     def joined(self, groups: IntArray) -> "Units":
         """Each group as one unit."""
         weights = np.bincount(groups, self.weights).astype(float)
-        sums = totals(groups, self.points * self.weights[:, None])
-        return Units(sums / np.maximum(weights, 1)[:, None], weights, totals(groups, self.loads), self.needs)
+        sums = sum_by(groups, self.points * self.weights[:, None])
+        return Units(sums / np.maximum(weights, 1)[:, None], weights, sum_by(groups, self.loads), self.needs)
 
     def fill(self) -> FloatArray:
         """How many times each unit meets the limit that it is furthest from. It complies from 1."""

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.geography.groups import BLANK
-from sdcportal.engine.geography.tracts import Tracts, positions
+from sdcportal.engine.geography.tracts import BLANK, Tracts, positions
 
 
 def side_by_side(years: Sequence[Tracts]) -> Tracts:

@@ -11,6 +11,7 @@ from sdcportal.engine.fitting.ridge.linear import fit_linear, posterior_weights
 from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.ridge.matching import Matcher
 from sdcportal.engine.fitting.ridge.predictors import MIN_LEVEL_ROWS
+from sdcportal.engine.numbering import rank_by_size
 from sdcportal.engine.plan.imputation import Model
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import rounded
@@ -72,7 +73,7 @@ def _levels(problem: Problem, rng: np.random.Generator, ordered: bool) -> Draw:
     """Binary, multinomial or ordinal logit. Rare unordered levels share one class, and are drawn in proportion."""
     levels, y = _numbered(problem.y)
     weights, counts = posterior_weights(len(y), rng), np.bincount(y)
-    rare = (counts < MIN_LEVEL_ROWS) | (np.argsort(np.argsort(-counts, kind="stable")) >= MAX_CLASSES)
+    rare = (counts < MIN_LEVEL_ROWS) | (rank_by_size(counts) >= MAX_CLASSES)
     rare &= not ordered and len(levels) > 2
     classes = np.where(rare, (~rare).sum(), (~rare).cumsum() - 1)
     chances: FloatArray = np.ones((1, problem.new_x.shape[1]))

@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.inference.combine import combine
 from sdcportal.engine.inference.estimators import choose_estimator
 from sdcportal.engine.inference.fit import Fit
-from sdcportal.engine.inference.group_fit import block_diagonal, fit_group
+from sdcportal.engine.inference.group_fit import fit_group
 from sdcportal.engine.inference.groups import Group, groups_of, why_no_rows
 from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
@@ -189,7 +190,7 @@ def _joined(parts: Sequence[Fit], notes: list[str]) -> Fit:
         terms=tuple(term for part in parts for term in part.terms),
         predictors=tuple(predictor for part in parts for predictor in part.predictors),
         estimate=np.concatenate([part.estimate for part in parts]),
-        covariance=block_diagonal([part.covariance for part in parts]),
+        covariance=block_diag(*(part.covariance for part in parts)),
         df=np.concatenate([part.df for part in parts]),
         unstable=np.concatenate([part.unstable for part in parts]),
         positive=np.concatenate([part.positive for part in parts]),

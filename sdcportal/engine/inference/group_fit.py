@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed
@@ -24,7 +25,7 @@ def fit_group(records: Records, group: Group, selected: Selected, terms: Sequenc
     x = design_matrix(records, terms, rows)
     kept, basis = whitening(x)
     solution = solve(Sample(analysis, records, selected.domain, rows, (basis.T @ x.T).T, y), group.estimator)
-    back = block_diagonal([basis, np.eye(len(solution.extras))])
+    back = block_diag(basis, np.eye(len(solution.extras)))
     names = _named(group, records, [*(term.name for term in terms), *solution.extras])
     flat, notes = _moved_by(solution.flat, back), solution.notes
     known = np.where(flat | ~back.any(axis=1), np.nan, 1)
@@ -95,11 +96,3 @@ def _named(group: Group, records: Records, names: list[str]) -> tuple[str, ...]:
     if not analysis.is_regression:
         return (label or f"{analysis.model.capitalize()} of {analysis.outcome}",)
     return tuple(f"{name} | {label}" if label else name for name in names)
-
-
-def block_diagonal(blocks: list[FloatArray]) -> FloatArray:
-    matrix, row, column = np.zeros(np.sum([block.shape for block in blocks], axis=0)), 0, 0
-    for block in blocks:
-        matrix[row : row + block.shape[0], column : column + block.shape[1]] = block
-        row, column = row + block.shape[0], column + block.shape[1]
-    return matrix

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.exact import fit_linear, fit_logistic, logistic
+from sdcportal.engine.fitting.exact import fit_linear, fit_logistic
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.survey import Survey, survey_of, weights_of
 
@@ -18,7 +19,7 @@ def regress(sample: Sample, weigh: Callable[[Sample], FloatArray]) -> Solution:
 
     def influence(other: Sample) -> FloatArray:
         eta = other.x @ fit.coefficients
-        residuals = other.y - (logistic(eta) if binary else eta)
+        residuals = other.y - (expit(eta) if binary else eta)
         return (other.x * (weigh(other) * residuals)[:, None]) @ fit.inverse_information
 
     solution = Solution(fit.coefficients, fit.inverse_information, len(sample.y) - sample.x.shape[1], influence)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.numbering import renumbered, sum_by
 from sdcportal.engine.plan.design import LonelyPsu
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
@@ -77,8 +78,7 @@ def survey_of(records: Records) -> Survey:
     psu: IntArray = np.arange(len(records))
     stratum, clusters = strata, design.psu or design.family
     if clusters:
-        within = labels_of(records, clusters, "PSU" if design.psu else "family id")
-        psu = _renumbered(strata * (within.max() + 1) + within)
+        psu = renumbered(strata, labels_of(records, clusters, "PSU" if design.psu else "family id"))
         stratum = np.zeros(psu.max() + 1, dtype=int)
         stratum[psu] = strata
     sizes = np.bincount(stratum)
@@ -113,7 +113,7 @@ def labels_of(records: Records, name: str, what: str) -> IntArray:
     """A design column's values, numbered from 0 in order."""
     values = _complete(records, name, what)
     if records.variable(name).categorical:
-        return _renumbered(values.astype(int))
+        return renumbered(values.astype(int))
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -121,17 +121,6 @@ def label_names(records: Records, name: str) -> list[str]:
     """How the file spells each of `labels_of`."""
     variable = records.variable(name)
     return [variable.levels[int(at)] if variable.categorical else spell_number(at) for at in np.unique(records[name])]
-
-
-def sum_by(groups: IntArray, values: FloatArray, count: int) -> FloatArray:
-    return np.array([np.bincount(groups, column, count) for column in values.T], dtype=float).T
-
-
-def _renumbered(codes: IntArray) -> IntArray:
-    """From 0 without gaps. Counting is much quicker than sorting, and every fit needs this."""
-    if codes.max() > 8 * len(codes):
-        return np.unique(codes, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def _complete(records: Records, name: str, what: str) -> FloatArray:

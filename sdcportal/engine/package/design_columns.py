@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.inference.survey import labels_of, sum_by, weights_of
+from sdcportal.engine.inference.survey import labels_of, weights_of
+from sdcportal.engine.numbering import sum_by
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.convert import decimals_of
 from sdcportal.engine.records.records import Records, cell_numbers

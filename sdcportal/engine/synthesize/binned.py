@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sdcportal.engine.fitting.ridge.predictors import predictor_values
 from sdcportal.engine.fitting.trees.binning import Binned, Codes, bin_columns
 from sdcportal.engine.records.draft import Draft
-from sdcportal.engine.records.records import cell_numbers
 from sdcportal.engine.synthesize.protocol import Task
 
 MAX_BINS = 64
@@ -19,10 +19,7 @@ class BinnedPredictors:
         records, design = task.records, task.records.codebook.design
         self._task = task
         names = sorted({name for predictors in task.predictors.values() for name in predictors})
-        columns = {name: records[name] for name in names}
-        if design.psu in columns and design.strata:
-            # PSUs are often numbered afresh in each stratum.
-            columns[design.psu] = cell_numbers([records[design.strata], records[design.psu]], len(records)) + 0.0
+        columns = {name: predictor_values(records, name) for name in names}
         if design.weight in columns:
             columns[design.weight] = bin_columns([records[design.weight]], [False], WEIGHT_BINS).codes[:, 0] + 0.0
         nominal = [records.variable(name).type == "category" for name in names]

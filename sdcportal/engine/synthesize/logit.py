@@ -13,6 +13,7 @@ from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES, LogitFit, draw_cla
 from sdcportal.engine.fitting.ridge.matching import Matcher
 from sdcportal.engine.fitting.ridge.predictors import Encoding, encoding_of
 from sdcportal.engine.fitting.ridge.screening import Screen
+from sdcportal.engine.numbering import rank_by_size
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.draft import Draft
@@ -101,7 +102,7 @@ def _stepwise(task: Task, screen: Screen, target: str, known: list[str]) -> list
 
 def _fit_classes(effects: _Effects, x: FloatArray, values: FloatArray) -> _Classes:
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    classes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_CLASSES - 1)[level]
+    classes = np.minimum(rank_by_size(counts), MAX_CLASSES - 1)[level]
     fit = fit_logit(x, classes, np.ones(len(values))) if len(counts) > 1 else None
     return _Classes(
         effects, fit, values[np.argsort(classes, kind="stable")], np.append(0, np.bincount(classes).cumsum())

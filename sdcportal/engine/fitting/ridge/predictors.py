@@ -47,7 +47,7 @@ class Encoding:
 
 def encoding_of(records: Records, name: str, marks_blanks: bool) -> Encoding:
     variable, design = records.variable(name), records.codebook.design
-    values = _values(records, name)
+    values = predictor_values(records, name)
     values = values[~np.isnan(values)]
     if not len(values) or values.min() == values.max():
         return Encoding(np.empty(0), np.empty(0), 1.0, marks_blanks and len(values) > 0)
@@ -63,10 +63,10 @@ def encoding_of(records: Records, name: str, marks_blanks: bool) -> Encoding:
     return Encoding(None, np.array([values.mean()]), float(1 / values.std()), marks_blanks)
 
 
-def _values(records: Records, name: str) -> FloatArray:
+def predictor_values(records: Records, name: str) -> FloatArray:
+    """The variable's own, except that PSUs are numbered across strata: files often number them afresh in each."""
     design = records.codebook.design
     if name == design.psu and design.strata and design.strata in records.codebook:
-        # PSUs are often numbered afresh in each stratum.
         return cell_numbers([records[design.strata], records[name]], len(records)).astype(float)
     return records[name]
 
@@ -120,6 +120,6 @@ class PredictorMatrix:
 
     def _columns(self, records: Records, term: Term, rows: IntArray | slice) -> FloatArray:
         if len(term) == 1:
-            return self.encodings[term[0]].columns(_values(records, term[0])[rows])
-        factors = [self.encodings[name].answers(_values(records, name)[rows]) for name in term]
+            return self.encodings[term[0]].columns(predictor_values(records, term[0])[rows])
+        factors = [self.encodings[name].answers(predictor_values(records, name)[rows]) for name in term]
         return reduce(lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), a.shape[1]), factors)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.numbering import rank_by_size
 
 MAX_BINS = 255
 """Bin 0, for no value, comes on top."""
@@ -61,8 +62,7 @@ def _binning(values: FloatArray, nominal: bool, max_bins: int) -> Binning:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     edges = (distinct[:-1] + distinct[1:]) / 2
     if nominal and len(distinct) > MAX_BINS:
-        rank_by_size = np.argsort(np.argsort(-counts, kind="stable"))
-        return Binning(edges, np.minimum(rank_by_size + 1, MAX_BINS).astype(np.uint8))
+        return Binning(edges, np.minimum(rank_by_size(counts) + 1, MAX_BINS).astype(np.uint8))
     if not nominal and len(distinct) > max_bins:
         middle_rank = np.cumsum(counts) - counts / 2
         edges = edges[np.diff(middle_rank * max_bins // counts.sum()) > 0]

@@ -1,10 +1,10 @@
 """Conditional logistic regression (Breslow and Day 1980), which conditions on the number of cases in each set."""
 
 import numpy as np
+from scipy.special import expit, logit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.fitting.exact import logistic
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.stratified.counts import count_chances, count_slopes
 from sdcportal.engine.inference.stratified.layout import Classify
@@ -50,10 +50,10 @@ class _Sets:
         group, sizes, totals = self.group, self.sizes, self.totals
         # A shift within a set changes nothing, so each is shifted until its total is too likely to underflow.
         eta = self.x @ coefficients
-        eta += (np.log(totals / (sizes - totals)) - np.bincount(group, eta) / sizes)[group]
+        eta += (logit(totals / sizes) - np.bincount(group, eta) / sizes)[group]
         for _ in range(3):
-            eta += np.log(totals / np.bincount(group, logistic(eta)))[group]
-        yes, no, bounds, each = logistic(eta), logistic(-eta), np.append(0, np.cumsum(sizes)), np.arange(len(sizes))
+            eta += np.log(totals / np.bincount(group, expit(eta)))[group]
+        yes, no, bounds, each = expit(eta), expit(-eta), np.append(0, np.cumsum(sizes)), np.arange(len(sizes))
         chance = count_chances(yes.reshape(-1, 1), bounds, totals.max() + 1)[each, 0, totals]
         payoffs = np.zeros((len(sizes), totals.max() + 2))
         payoffs[each, totals] = 1 / chance

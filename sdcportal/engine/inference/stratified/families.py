@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.fitting.exact import fit_logistic, logistic
+from sdcportal.engine.fitting.exact import fit_logistic
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.stratified.ascertainment import Ascertainment
 from sdcportal.engine.inference.stratified.maximize import Maximum, Objective, best_maximum
@@ -58,7 +59,7 @@ def semiparametric_families(sample: Sample, strata: Strata, ascertainment: Ascer
     starts = _starts(sample, weights[strata.stratum[strata.unit[sample.rows]]])
     if limit:
         share = ascertainment.gamma_guess(sample, strata, weights) / limit
-        starts = [np.append(start, np.log(share / (1 - share))) for start in starts]
+        starts = [np.append(start, logit(share)) for start in starts]
     best, nodes = _fitted(profile, starts, sample.x.shape[1])
 
     def scores(other: Sample) -> FloatArray:
@@ -132,8 +133,8 @@ def _starts(sample: Sample, weights: FloatArray) -> list[FloatArray]:
         # Three points stand for the normal distribution.
         spread, intercept = (sample.x[:, 1:] @ slopes)[:, None] + sigma * np.sqrt(3) * np.array([-1, 0, 1]), 0.0
         for _ in range(5):
-            mean = np.average(logistic(intercept + spread) @ np.array([1, 4, 1]) / 6, weights=weights)
-            intercept += np.log(prevalence / (1 - prevalence) * (1 - mean) / mean)
+            mean = np.average(expit(intercept + spread) @ np.array([1, 4, 1]) / 6, weights=weights)
+            intercept += logit(prevalence) - logit(mean)
         starts.append(np.array([intercept, *slopes, sigma]))
     return starts
 
@@ -180,7 +181,7 @@ def _reported(
         boundaries.append(axes[columns])
         notes.append("The family SD σ lies on its boundary, 0, so it has no standard error.")
     if gamma_limit:
-        share = float(logistic(best.at[-1]))
+        share = float(expit(best.at[-1]))
         estimate[-1], jacobian[-1] = gamma_limit * share, gamma_limit * share * (1 - share)
         extras.append(GAMMA)
         if share > 0.999:

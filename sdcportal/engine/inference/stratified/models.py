@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.exact import logistic
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class LogisticModel:
 
     def __call__(self, parameters: FloatArray) -> Evaluation:
         eta = self.x @ parameters
-        no, yes = logistic(-eta), logistic(eta)
+        no, yes = expit(-eta), expit(eta)
         return Evaluation(
             np.log(np.where(self.y == 1, yes, no)),
             np.array([no, yes]).T,

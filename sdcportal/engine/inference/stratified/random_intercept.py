@@ -10,9 +10,9 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import expit
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.fitting.exact import logistic
 from sdcportal.engine.inference.stratified.models import Evaluation
 
 
@@ -91,13 +91,13 @@ def by_any_case(in_case_stratum: BoolArray, gamma: float) -> Scheme:
     """A family is in the case stratum with chance γ × its cases. Where γ is fitted, `gamma` is its upper limit."""
 
     def select(families: Families, p: FloatArray, weights: FloatArray, rest: FloatArray) -> Selection:
-        share = logistic(rest[0]) if len(rest) else 1.0
+        share = expit(rest[0]) if len(rest) else 1.0
         expected, observed = gamma * share * families.sums(p @ weights), gamma * share * families.sums(families.y)
         chance = np.where(in_case_stratum, observed, 1 - observed)
 
         def gamma_slopes(pull: FloatArray) -> FloatArray:
             own = np.where(in_case_stratum, 1, -observed / chance)
-            return (own - (pull[:, 1] - pull[:, 0]) * expected) * logistic(-rest[0])
+            return (own - (pull[:, 1] - pull[:, 0]) * expected) * expit(-rest[0])
 
         return Selection(
             np.array([1 - expected, expected]).T,

@@ -7,7 +7,8 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed, nearest
 from sdcportal.engine.inference.fit import Sample
-from sdcportal.engine.inference.survey import label_names, labels_of, sum_by
+from sdcportal.engine.inference.survey import label_names, labels_of
+from sdcportal.engine.numbering import sum_by
 from sdcportal.engine.plan.design import Sampling
 from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.codebook import Variable

@@ -9,7 +9,7 @@ from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.regression import regress
 from sdcportal.engine.inference.stratified.strata import Strata, Tally
-from sdcportal.engine.inference.survey import sum_by
+from sdcportal.engine.numbering import sum_by
 
 
 def weighted(sample: Sample, strata: Strata) -> Solution:

@@ -12,6 +12,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.fitting.trees.binning import Binned
 from sdcportal.engine.fitting.trees.boosting import FOLDS, Boosted, boost
+from sdcportal.engine.numbering import rank_by_size
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
@@ -76,7 +77,7 @@ def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dic
         halvings = HALVINGS_OF_NUMBERS
         if task.records.variable(name).type == "category":
             # Levels have no order of their own, so they are ranked by size.
-            ranks, halvings = np.argsort(np.argsort(-counts, kind="stable"))[ranks], HALVINGS_OF_CATEGORIES
+            ranks, halvings = rank_by_size(counts)[ranks], HALVINGS_OF_CATEGORIES
         step = part(progress, turn / len(task.predictors), (turn + 1) / len(task.predictors))
         whole = _halved(predictors.of(name).take(rows), ranks, folds[rows], 0, halvings, step)
         order, places = np.argsort(ranks, kind="stable"), np.full(len(task.records), -1, dtype=np.int32)

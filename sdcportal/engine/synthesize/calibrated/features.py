@@ -24,6 +24,7 @@ SHAPE_NEED = 0.35
 FINE_SHAPE_NEED = 0.1
 PSU_NEED = 0.6
 MAX_PSUS = 150
+PAIRED_FACTORS = 40
 
 
 @dataclass(frozen=True)
@@ -121,13 +122,17 @@ def psu_contrasts(name: str, stratum_of: IntArray) -> list[Factor]:
     return [Factor(name, "psu", PSU_NEED, (psu, firsts[psu], ends[psu] - 1)) for psu in psus]
 
 
-def singles_and_pairs(factors: Sequence[Factor], paired: int, pair_need: float) -> list[Feature]:
-    """Each factor, and the products of two from different variables among the `paired` most needed."""
-    leading = sorted(factors, key=lambda factor: -factor.need)[:paired]
-    pairs = ((one, other) for one, other in combinations(leading, 2) if one.name != other.name)
+def singles(factors: Sequence[Factor]) -> list[Feature]:
+    return [Feature((factor,), factor.need) for factor in factors]
+
+
+def pairs(factors: Sequence[Factor], need: float) -> list[Feature]:
+    """The products of two factors from different variables, among the most needed."""
+    leading = sorted(factors, key=lambda factor: -factor.need)[:PAIRED_FACTORS]
     return [
-        *(Feature((factor,), factor.need) for factor in factors),
-        *(Feature((one, other), pair_need * one.need * other.need) for one, other in pairs),
+        Feature((one, other), need * one.need * other.need)
+        for one, other in combinations(leading, 2)
+        if one.name != other.name
     ]
 
 

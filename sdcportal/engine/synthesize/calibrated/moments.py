@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
+from sdcportal.engine.fitting.exact import gram_schmidt
 from sdcportal.engine.inference.survey import survey_of, weights_of
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
@@ -24,15 +25,15 @@ from sdcportal.engine.synthesize.calibrated.features import (
     Feature,
     factors_of,
     feature_matrix,
+    pairs,
     psu_contrasts,
-    singles_and_pairs,
+    singles,
 )
 from sdcportal.engine.synthesize.variables import kept_predictors
 
 MAX_MOMENTS = 3600
 MAX_DRAWN_FEATURES = 160
 MAX_KEPT_FEATURES = 450
-PAIRED_FACTORS = 40
 DRAWN_PAIR_NEED = 0.5
 KEPT_PAIR_NEED = 0.2
 MARGIN_NEED = 10.0
@@ -41,6 +42,8 @@ UNWEIGHTED_NEED = 0.3
 # A kept variable counts for less if it has nothing to do with the drawn ones, down to this share.
 UNRELATED_NEED = 0.5
 STRONG_CORRELATION = 0.2
+# A feature that earlier ones all but explain is left out, as what remains of it is a rare cell.
+MIN_NEW_SHARE = 0.01
 SAMPLE_ROWS = 20_000
 
 CENTRE = Feature((), np.inf)
@@ -89,10 +92,8 @@ def choose_moments(
     contrasts = []
     if design.psu and design.psu in kept:
         survey = survey_of(records)
-        records, contrasts = (
-            records.with_columns({design.psu: survey.psu + 0.0}),
-            psu_contrasts(design.psu, survey.stratum),
-        )
+        records = records.with_columns({design.psu: survey.psu.astype(float)})
+        contrasts = psu_contrasts(design.psu, survey.stratum)
     if design.weight:
         weights = weights_of(records)
         records = records.with_columns({design.weight: weights / np.sqrt(np.mean(weights**2))})
@@ -102,10 +103,10 @@ def choose_moments(
         for names in (drawn, set(kept) - set(design.frame))
     )
     kept_factors = _by_relevance(kept_factors, drawn_factors, sample, declared)
-    drawn_features = singles_and_pairs(drawn_factors, PAIRED_FACTORS, DRAWN_PAIR_NEED)
-    kept_features = [Feature((), MARGIN_NEED), *singles_and_pairs(kept_factors, PAIRED_FACTORS, KEPT_PAIR_NEED)]
+    drawn_features = [*singles(drawn_factors), *pairs(drawn_factors, DRAWN_PAIR_NEED)]
+    kept_features = [Feature((), MARGIN_NEED), *singles(kept_factors), *pairs(kept_factors, KEPT_PAIR_NEED)]
     plain = [replace(each, need=each.need * UNWEIGHTED_NEED) for each in kept_features if len(each.factors) < 2]
-    kept_features += singles_and_pairs(contrasts, 0, 0)
+    kept_features += singles(contrasts)
     if design.weight:
         kept_features = [*(replace(feature, weighted=True) for feature in kept_features), *plain]
     rows, row_values = _side([CENTRE, *drawn_features], MAX_DRAWN_FEATURES, sample)
@@ -130,7 +131,7 @@ def _most_needed(drawn: Sequence[Feature], kept: Sequence[Feature], allowed: Boo
 
 def _by_relevance(kept: list[Factor], drawn: list[Factor], sample: Draft, declared: Collection[str]) -> list[Factor]:
     """A correlation that chance could give is ignored: to pick moments by their noise would hand that noise back."""
-    drawn_values, kept_values = (feature_matrix(singles_and_pairs(side, 0, 0), sample) for side in (drawn, kept))
+    drawn_values, kept_values = (feature_matrix(singles(side), sample) for side in (drawn, kept))
     correlations = np.abs(kept_values @ drawn_values.T).max(axis=1, initial=0) / len(sample)
     by_chance = np.sqrt(2 * np.log(1 + len(kept) * len(drawn)) / len(sample))
     relevance = dict.fromkeys(declared, 1.0)
@@ -145,19 +146,10 @@ def _side(features: list[Feature], at_most: int, sample: Draft) -> tuple[Side, F
     ranked = sorted(features, key=lambda feature: -feature.need)[: min(at_most, len(sample) // 2)]
     values = feature_matrix(ranked, sample)
     weighted = _weighted(values.copy(), ranked, sample)
-    independent, basis = _orthonormal(weighted @ weighted.T / len(sample))
+    products = weighted @ weighted.T / len(sample)
+    independent, basis = gram_schmidt(products, MIN_NEW_SHARE * products.diagonal())
     used = tuple(feature for feature, adds in zip(ranked, independent, strict=True) if adds)
     return Side(used, basis.astype(np.float32), sample.records), values[independent]
-
-
-def _orthonormal(products: FloatArray) -> tuple[BoolArray, FloatArray]:
-    """Gram-Schmidt. A feature that earlier ones all but explain is left out, as what remains of it is a rare cell."""
-    independent, root = np.zeros(len(products), dtype=bool), np.zeros(products.shape)
-    for turn in range(len(products)):
-        left = products[turn, turn:] - root[:turn, turn] @ root[:turn, turn:]
-        if left[0] > 0.01 * products[turn, turn]:
-            independent[turn], root[turn, turn:] = True, left / np.sqrt(left[0])
-    return independent, np.linalg.inv(root[np.ix_(independent, independent)])
 
 
 def _weighted(values: FloatArray, features: Sequence[Feature], draft: Draft) -> FloatArray:

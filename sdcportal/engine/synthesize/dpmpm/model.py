@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.fitting.ridge.logit import draw_classes
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.groupings import grouping
@@ -63,8 +64,8 @@ class _FromClass:
         odds = np.ones(class_of.shape)
         for name in filter(draft.drawn.__contains__, self.earlier):
             _weigh(odds, class_of, self.chances[name], self.bands[name](draft[name]))
-        iteration = _choice(odds, rng)
-        band = _choice(self.chances[self.name][iteration, class_of[np.arange(len(draft)), iteration]], rng)
+        iteration = draw_classes(odds.T, rng)
+        band = draw_classes(self.chances[self.name][iteration, class_of[np.arange(len(draft)), iteration]].T, rng)
         counts = self.bands[self.name].counts
         return self.values[(np.cumsum(counts) - counts)[band] + rng.integers(counts[band])]
 
@@ -109,12 +110,6 @@ def _raked(chances: FloatArray, class_of: IntArray, counts: IntArray) -> FloatAr
         chances = chances * (counts / np.einsum("ik,ikb->ib", members, chances))[:, None, :]
         chances /= chances.sum(axis=2, keepdims=True)
     return np.ascontiguousarray(chances)
-
-
-def _choice(odds: FloatArray, rng: np.random.Generator) -> IntArray:
-    """A column for each row."""
-    cumulative = np.cumsum(odds, axis=1)
-    return np.sum(cumulative[:, :-1] < rng.random((len(odds), 1)) * cumulative[:, -1:], axis=1)
 
 
 @njit(cache=True, error_model="numpy")
