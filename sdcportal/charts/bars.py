@@ -1,10 +1,24 @@
-"""Horizontal bars, read against a limit."""
+"""Horizontal bars."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sdcportal.charts.blocks import Figure
-from sdcportal.charts.style import INK, OBSERVED, RELEASED, figure, label
+from sdcportal.charts.blocks import Chart, Figure, Grid
+from sdcportal.charts.style import INK, OBSERVED, RELEASED, SHARE_TICKS, figure, overlap, percent, risk, row_axis
+
+# Keeps a figure readable where the limit's line runs behind it.
+_HALO = ", ".join(["0 0 3px white"] * 5)
+
+
+def bar_trace(name: str, values: Sequence[float | None], colour: str) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "x": [None if value is None else round(value, 5) for value in values],
+        "y": list(range(len(values))),
+        "marker": {"color": colour},
+    }
 
 
 def bars(
@@ -13,42 +27,27 @@ def bars(
     axis_title: str,
     limit: float | None = None,
     shares: bool = True,
+    texts: Mapping[str, Sequence[str]] | None = None,
 ) -> Figure:
-    """With two series, the first is the confidential data and the second the released files."""
-    colours = (OBSERVED, RELEASED)[-len(series) :]
+    """Read against a limit. With two series, the first is the confidential data and the second the released files."""
+    texts = texts or {name: list(map(risk if shares else overlap, values)) for name, values in series.items()}
+    labelled = {"textposition": "outside", "textfont": {"shadow": _HALO}, "cliponaxis": False, "hoverinfo": "skip"}
     traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": name,
-            "x": [round(value, 5) for value in values],
-            "y": list(range(len(names))),
-            "texttemplate": "%{x:.1%}" if shares else "%{x:.2f}",
-            "textposition": "outside",
-            "cliponaxis": False,
-            "marker": {"color": colour},
-            "hoverinfo": "skip",
-        }
-        for (name, values), colour in zip(series.items(), colours, strict=True)
+        bar_trace(name, values, colour) | labelled | {"text": texts[name], "showlegend": len(series) > 1}
+        for (name, values), colour in zip(series.items(), (OBSERVED, RELEASED)[-len(series) :], strict=True)
     ]
     figures = [0, limit or 0, *(value for values in series.values() for value in values)]
-    room = 0.14 * ((max(figures) - min(figures)) or 0.01)
+    lowest, highest = min(figures), max(figures)
+    room = 0.16 * (highest - lowest or 0.01)
     layout: dict[str, Any] = {
-        "showlegend": len(series) > 1,
+        "showlegend": True,
         "bargap": 0.35,
         "xaxis": {
             "title": {"text": axis_title},
-            "tickformat": ".3~%" if shares else "",
-            "range": [min(figures) - room * (min(figures) < 0), max(figures) + room],
+            "tickformat": SHARE_TICKS if shares else "",
+            "range": [lowest - room if lowest < 0 else 0, highest + room],
         },
-        "yaxis": {
-            "tickvals": list(range(len(names))),
-            "ticktext": [label(name, 56) for name in names],
-            "range": [len(names) - 0.5, -0.5],
-            "showgrid": False,
-            "zeroline": False,
-            "ticklabelstandoff": 6,
-        },
+        "yaxis": row_axis(names, 48),
     }
     if limit is not None:
         line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "layer": "between"}
@@ -56,5 +55,18 @@ def bars(
         layout["shapes"] = [
             line | {"line": {"color": INK, "dash": "dash", "width": 1.5}, "name": name, "showlegend": True}
         ]
-        layout["showlegend"] = True
     return figure(traces, height=110 + len(names) * (8 + 20 * len(series)), **layout)
+
+
+def distribution_chart(variable: str, groups: Sequence[str], sides: Mapping[str, Sequence[float | None]]) -> Chart:
+    """One variable's shares on two sides. None is a withheld share, which must not read as an empty group."""
+    rows = list(zip(groups, *sides.values(), strict=True))
+    names = [f"{group} (withheld)" if None in shares else group for group, *shares in rows]
+    traces = [bar_trace(name, sides[name], colour) for name, colour in zip(sides, (OBSERVED, RELEASED), strict=True)]
+    xaxis = {"tickformat": SHARE_TICKS, "hoverformat": ".1%"}
+    cells = [[group, *("withheld" if each is None else percent(each) for each in shares)] for group, *shares in rows]
+    return Chart(
+        figure(traces, max(200, 70 + 26 * len(rows)), xaxis=xaxis, yaxis=row_axis(names, 24)),
+        Grid(["Group", *sides], cells),
+        variable,
+    )

@@ -17,11 +17,21 @@ Tone = Literal["good", "warning", "bad"]
 class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    """In a column of numbers, what follows a line break is set smaller."""
     highlighted: frozenset[int] = frozenset()
     text_columns: int = 1
     """How many of the first columns hold words. The others hold numbers and align right."""
     folded_as: str = ""
     """If set, the table stays closed under these words."""
+    grouped: bool = False
+    """The first column is shown once for each run of equal values, as a heading."""
+    note: str = ""
+    """What the columns mean."""
+
+    def filled_columns(self) -> list[int]:
+        """The places of the columns to show: one without a single entry would only puzzle."""
+        places = range(1 if self.grouped else 0, len(self.columns))
+        return [at for at in places if not self.rows or any(row[at] for row in self.rows)]
 
 
 @dataclass(frozen=True)

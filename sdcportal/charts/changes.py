@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from sdcportal.charts.blocks import Block, Grid, Notice, Section
+from sdcportal.charts.recipe import ROLE_NAMES
 from sdcportal.engine.evidence.evidence import Evidence, judge
 from sdcportal.engine.plan.policy import Policy
 
@@ -12,9 +13,7 @@ def change_sections(before: Evidence, after: Evidence, policy: Policy, names: tu
         return {"Records": f"{evidence.records:,}", **evidence.recipe}
 
     def treatments(evidence: Evidence) -> dict[str, str]:
-        return {
-            each.variable: f"{(each.role or 'no role').capitalize()}. {each.treatment}" for each in evidence.treatments
-        }
+        return {each.variable: f"{ROLE_NAMES[each.role]}. {each.treatment}" for each in evidence.treatments}
 
     return [
         Section(
@@ -34,7 +33,7 @@ def _checks(before: Evidence, after: Evidence, policy: Policy, names: tuple[str,
     rows, highlighted = [], set()
     for at, (key, check) in enumerate((sides[0] | sides[1]).items()):
         found = [side.get(key) for side in sides]
-        rows.append((check.title, check.limit, *(f"{each.figure}, {each.status}" if each else "–" for each in found)))
+        rows.append((check.title, check.limit, *(f"{each.figure}\n{each.status}" if each else "–" for each in found)))
         if len({each.passed for each in found if each}) > 1:
             highlighted.add(at)
     return Grid(("Check", "Limit", *names), rows, frozenset(highlighted), text_columns=2)

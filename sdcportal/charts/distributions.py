@@ -2,8 +2,9 @@
 
 import math
 
+from sdcportal.charts.bars import distribution_chart
 from sdcportal.charts.blocks import Block, Chart, Gallery, Grid, Notice, Section
-from sdcportal.charts.style import OBSERVED, RELEASED, SEQUENTIAL, figure, label, percent
+from sdcportal.charts.style import SEQUENTIAL, figure, percent, row_axis
 from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.evidence.utility import Distribution, TwoWayTables, UtilityEvidence
 
@@ -31,43 +32,14 @@ def distribution_sections(evidence: UtilityEvidence) -> list[Section]:
             [[each.variable, percent(each.distance)] for each in others],
         )
         sections.append(
-            Section("The other synthesised variables", "These changed less than those above.", [grid], True)
+            Section("The other synthesised variables", "These changed less than those above.", [grid], folded=True)
         )
     return sections
 
 
 def _distribution(distribution: Distribution) -> Chart:
-    sides = (("Confidential", distribution.observed, OBSERVED), ("Released", distribution.released, RELEASED))
-    rows = list(range(len(distribution.labels)))
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": name,
-            "x": shares,
-            "y": rows,
-            "marker": {"color": colour},
-            "hovertemplate": "%{x:.1%}",
-        }
-        for name, shares, colour in sides
-    ]
-    names = [label(text, 28) for text in distribution.labels]
-    yaxis = {
-        "tickvals": rows,
-        "ticktext": names,
-        "range": [len(rows) - 0.5, -0.5],
-        "showgrid": False,
-        "zeroline": False,
-    }
-    grid = Grid(
-        ["Group", "Confidential", "Released"],
-        [
-            [text, *("withheld" if share is None else percent(share) for share in shares)]
-            for text, *shares in zip(distribution.labels, distribution.observed, distribution.released, strict=True)
-        ],
-    )
-    plot = figure(traces, height=max(240, 70 + 26 * len(rows)), xaxis={"tickformat": ".3~%"}, yaxis=yaxis)
-    return Chart(plot, grid, distribution.variable)
+    sides = {"Confidential": distribution.observed, "Released": distribution.released}
+    return distribution_chart(distribution.variable, distribution.labels, sides)
 
 
 def _heat_map(tables: TwoWayTables) -> Section:
@@ -87,12 +59,8 @@ def _heat_map(tables: TwoWayTables) -> Section:
         "xgap": 2,
         "ygap": 2,
     }
-    plain = {"showgrid": False, "zeroline": False}
-    xaxis = plain | {"tickvals": list(range(len(tables.rows))), "ticktext": [label(name, 16) for name in tables.rows]}
-    yaxis = plain | {"tickvals": list(range(len(by_column))), "ticktext": [label(name) for name in tables.columns]}
-    plot = figure(
-        [trace], 120 + 24 * len(by_column), xaxis=xaxis | {"side": "top"}, yaxis=yaxis | {"autorange": "reversed"}
-    )
+    xaxis = row_axis(tables.rows, 16) | {"side": "top", "range": [-0.5, len(tables.rows) - 0.5]}
+    plot = figure([trace], 120 + 24 * len(by_column), xaxis=xaxis, yaxis=row_axis(tables.columns))
     grid = Grid(["Variable", *tables.rows], [[name, *row] for name, row in zip(tables.columns, texts, strict=True)])
     return Section(
         "Two-way tables",

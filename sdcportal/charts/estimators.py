@@ -1,7 +1,7 @@
 """The estimators for a response-stratified sample, as one table for each analysis."""
 
 from sdcportal.charts.blocks import Grid, Notice, Section
-from sdcportal.charts.style import number, percent
+from sdcportal.charts.style import percent, with_se
 from sdcportal.engine.evidence.estimators import ComparedTerm, EstimatorComparison, EstimatorEvidence
 from sdcportal.engine.plan.analyses import Estimator
 
@@ -48,4 +48,4 @@ def _notices(comparison: EstimatorComparison) -> list[Notice]:
 
 
 def _estimate(term: ComparedTerm | None) -> str:
-    return f"{number(term.estimate)} ({number(term.se, 2)})" if term else "–"
+    return with_se(term.estimate, term.se) if term else "–"

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from sdcportal.charts.blocks import Chart, Grid
-from sdcportal.charts.style import INK, MUTED, PALETTE, figure, label, number
+from sdcportal.charts.bars import bar_trace
+from sdcportal.charts.blocks import Chart, Figure, Grid
+from sdcportal.charts.labels import label
+from sdcportal.charts.style import INK, MUTED, PALETTE, figure, number, overlap, row_axis
 
 MAX_PLOTTED = 40
+MAX_SCALES, WIDEST_RATIO = 3, 12
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x")
 
 
@@ -19,48 +22,69 @@ class Interval(Protocol):
     def high(self) -> float: ...
 
 
-def forest_plot(
+def forest_plots(
     terms: Sequence[str],
     series: Mapping[str, Sequence[Interval | None]],
     title: str = "",
     overlaps: Sequence[float] = (),
     zero_line: bool = True,
-) -> Chart:
-    """Each series has an entry for each term. The table holds every term, and the plot the first forty."""
+) -> list[Chart]:
+    """Each series has an entry for each term. Terms that would shrink to dots beside the others get their own plot."""
+    reaches = [
+        max((max(abs(each.low), abs(each.high)) for each in intervals if each), default=0)
+        for intervals in zip(*series.values(), strict=True)
+    ]
+    charts: list[Chart] = []
+    for rows in _by_scale(reaches):
+        chosen = {name: [intervals[at] for at in rows] for name, intervals in series.items()}
+        titles = ["Terms on a smaller scale" if charts else title]
+        if len(rows) > MAX_PLOTTED:
+            titles.append(f"The first {MAX_PLOTTED} of {len(rows):,} terms are plotted")
+        names, agreement = [terms[at] for at in rows], [overlaps[at] for at in rows if overlaps]
+        plot, grid = _plot(names, chosen, agreement, zero_line), _grid(names, chosen, agreement)
+        charts.append(Chart(plot, grid, ". ".join(filter(None, titles))))
+    return charts
+
+
+def interval_text(interval: Interval | None, separator: str = "\n") -> str:
+    if interval is None:
+        return "–"
+    return f"{number(interval.estimate)}{separator}({number(interval.low)} to {number(interval.high)})"
+
+
+def _by_scale(reaches: Sequence[float]) -> list[list[int]]:
+    """The rows in groups, the widest scale first, and each in its own order."""
+    groups: list[list[int]] = []
+    for at in sorted(range(len(reaches)), key=lambda at: -reaches[at]):
+        if not groups or (len(groups) < MAX_SCALES and 0 < reaches[at] < reaches[groups[-1][0]] / WIDEST_RATIO):
+            groups.append([])
+        groups[-1].append(at)
+    return [sorted(group) for group in groups]
+
+
+def _plot(
+    terms: Sequence[str], series: Mapping[str, Sequence[Interval | None]], overlaps: Sequence[float], zero_line: bool
+) -> Figure:
     rows = min(len(terms), MAX_PLOTTED)
     traces = [_series(name, intervals[:rows], at, len(series)) for at, (name, intervals) in enumerate(series.items())]
     layout: dict[str, Any] = {
         "xaxis": {"title": {"text": "Estimate and 95% interval"}, "zeroline": zero_line},
-        "yaxis": {
-            "tickvals": list(range(rows)),
-            "ticktext": [label(term) for term in terms[:rows]],
-            "range": [rows - 0.5, -0.5],
-            "ticklabelstandoff": 6,
-            "showgrid": False,
-            "zeroline": False,
-        },
+        "yaxis": row_axis(terms[:rows]),
     }
     if overlaps:
         traces.append(_overlap_bars(overlaps[:rows]))
         layout["xaxis"]["domain"] = [0, 0.76]
         layout["xaxis2"] = {"domain": [0.82, 1], "range": [0, 1.35], "tickvals": [0, 0.5, 1]}
         layout["xaxis2"]["title"] = {"text": "Overlap"}
-    grid = Grid(
-        ["Term", *series, *(["Overlap"] if overlaps else [])],
-        [
-            [
-                term,
-                *(interval_text(each[at]) for each in series.values()),
-                *([f"{overlaps[at]:.2f}"] if overlaps else []),
-            ]
-            for at, term in enumerate(terms)
-        ],
-    )
-    return Chart(figure(traces, height=110 + rows * (12 + 10 * max(2, len(series))), **layout), grid, title)
+    return figure(traces, height=110 + rows * (12 + 10 * max(2, len(series))), **layout)
 
 
-def interval_text(interval: Interval | None) -> str:
-    return f"{number(interval.estimate)} ({number(interval.low)} to {number(interval.high)})" if interval else "–"
+def _grid(terms: Sequence[str], series: Mapping[str, Sequence[Interval | None]], overlaps: Sequence[float]) -> Grid:
+    rows = [
+        [term, *(interval_text(each[at]) for each in series.values()), overlap(overlaps[at]) if overlaps else ""]
+        for at, term in enumerate(terms)
+    ]
+    return Grid(["Term", *series, "Overlap"], rows)
 
 
 def _series(name: str, intervals: Sequence[Interval | None], place: int, count: int) -> dict[str, Any]:
@@ -79,23 +103,18 @@ def _series(name: str, intervals: Sequence[Interval | None], place: int, count: 
             "width": 0,
         },
         "marker": {"color": colour, "symbol": _SYMBOLS[place % len(_SYMBOLS)], "size": 8},
-        "text": [interval_text(interval) for _, interval in given],
+        "text": [interval_text(interval, " ") for _, interval in given],
         "hoverinfo": "text+name",
     }
 
 
 def _overlap_bars(overlaps: Sequence[float]) -> dict[str, Any]:
-    return {
-        "type": "bar",
-        "orientation": "h",
+    return bar_trace("Overlap", [max(each, 0) for each in overlaps], MUTED) | {
         "xaxis": "x2",
-        "x": [round(max(overlap, 0), 2) for overlap in overlaps],
-        "y": list(range(len(overlaps))),
-        "text": [f"{overlap:.2f}" for overlap in overlaps],
+        "text": list(map(overlap, overlaps)),
         "textposition": "outside",
         "cliponaxis": False,
         "textfont": {"color": INK},
-        "marker": {"color": MUTED},
         "width": 0.4,
         "showlegend": False,
         "hoverinfo": "skip",

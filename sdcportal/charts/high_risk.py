@@ -1,22 +1,32 @@
-"""The evidence on high-risk records, and on the sampler behind `dpmpm`."""
+"""The evidence on high-risk records."""
 
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from sdcportal.charts.bars import bars
-from sdcportal.charts.blocks import Block, Chart, Figure, Gallery, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.blocks import Block, Chart, Figure, Grid, Notice, Section, Stat, Stats
+from sdcportal.charts.labels import label, labels
+from sdcportal.charts.latent_classes import mixture_sections
 from sdcportal.charts.methods import METHOD_WORDS
-from sdcportal.charts.style import MUTED, OBSERVED, PALETTE, figure, label, number, percent
+from sdcportal.charts.style import (
+    MUTED,
+    PALETTE,
+    SHARE_TICKS,
+    figure,
+    number,
+    overlap,
+    percent,
+    risk,
+    row_axis,
+)
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.cells import MIN_CELL, shown
-from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyFlags, Prevalences, Trial
 from sdcportal.engine.plan.policy import Policy
 from sdcportal.engine.plan.synthesis import Method
 
 MAX_BARS = 30
-MAX_TRACES = 6
 _METHOD_COLOURS: dict[Method, str] = {
     "dpmpm": PALETTE[0],
     "cart": PALETTE[1],
@@ -59,28 +69,6 @@ def flags_chart(flags: Sequence[KeyFlags], records: int) -> Chart:
     return Chart(_share_bars([each.key for each in ranked], causes, records), grid)
 
 
-def mixture_sections(traces: Sequence[MixtureTrace]) -> list[Section]:
-    """One model for each imputation and subgroup. Those that did not converge come first."""
-    if not traces:
-        return []
-    worst_first = sorted(traces, key=lambda trace: trace.converged)
-    converged = sum(trace.converged for trace in traces)
-    tally = f"{converged} of {len(traces)} models converged. " if len(traces) > 1 else ""
-    charts = [_trace_chart(trace) for trace in worst_first[:MAX_TRACES]]
-    return [
-        Section(
-            "The latent class model",
-            "DPMPM sorts the records into classes of similar people. The number of classes in use should level off "
-            "below the limit before values are drawn (shaded).",
-            [
-                Notice(tally + worst_first[0].verdict, "good" if converged == len(traces) else "warning"),
-                Gallery(charts) if len(charts) > 1 else charts[0],
-            ],
-            folded=converged == len(traces),
-        )
-    ]
-
-
 def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
     settings, records, judged = evidence.settings, evidence.records, policy.judge_by == "weighted_n"
     ranked = sorted(evidence.keys, key=lambda result: -result.at_risk)
@@ -117,7 +105,7 @@ def _risk_section(evidence: HighRiskEvidence, policy: Policy) -> Section:
             f"up to {settings.at_most * 100:g}%",
             f"of records, {cutoff}by the {METHOD_WORDS[evidence.method][0]} method",
         ),
-        Stat("Interval overlap", _overlap(evidence.overlap), "of the keys' own prevalences"),
+        Stat("Interval overlap", overlap(evidence.overlap), "of the keys' own prevalences"),
     ]
     blocks: list[Block] = [Stats(stats), Chart(_share_bars(keys, shares, records, limit if judged else None), grid)]
     if evidence.other_quasi:
@@ -146,7 +134,7 @@ def _causes_section(evidence: HighRiskEvidence) -> Section:
 def _prevalence_section(evidence: HighRiskEvidence) -> Section:
     def row(key: str, among: str, each: Prevalences) -> tuple[str, ...]:
         points = number(100 * each.mean_squared_error**0.5, 2)
-        overlaps = _overlap(each.overlap), _overlap(each.lowest_overlap)
+        overlaps = overlap(each.overlap), overlap(each.lowest_overlap)
         return key, among, str(each.count), *overlaps, number(100**2 * each.mean_squared_error, 2), points
 
     rows = []
@@ -161,13 +149,13 @@ def _prevalence_section(evidence: HighRiskEvidence) -> Section:
         "Within subgroups": [fmean(each.overlap for each in result.by_subgroup.values()) for result in measured],
     }
     traces = [
-        {"type": "scatter", "mode": "markers", "name": name, "x": x, "y": [label(result.key) for result in measured]}
-        | {"marker": {"size": 11, "symbol": symbol}, "hovertemplate": "%{y}: %{x:.2f}"}
+        {"type": "scatter", "mode": "markers", "name": name, "x": x, "y": list(range(len(measured)))}
+        | {"marker": {"size": 11, "symbol": symbol}, "hovertemplate": "%{x:.2f}"}
         for (name, x), symbol in zip(overlaps.items(), ("circle", "diamond"), strict=True)
     ]
     lowest = min([0.55, *(x for values in overlaps.values() for x in values)])
     x_axis = {"title": {"text": "Mean interval overlap"}, "range": [lowest - 0.05, 1.02]}
-    y_axis = {"type": "category", "autorange": "reversed"}
+    y_axis = row_axis([result.key for result in measured]) | {"showgrid": True}
     calibrated = [Notice("The draws were calibrated to these margins, so judge them by the other analyses too.")]
     return Section(
         "The keys' weighted prevalences",
@@ -222,19 +210,19 @@ def _trial_chart(
         )
     # These draw nothing, but give each key's symbol a line in the legend.
     traces += [
-        {"type": "scatter", "mode": "markers", "name": label(key, 24), "x": [None], "y": [None]}
+        {"type": "scatter", "mode": "markers", "name": name, "x": [None], "y": [None]}
         | {"marker": {"color": MUTED, "size": 9, "symbol": symbol}}
-        for key, symbol in zip(keys, _SYMBOLS, strict=False)
+        for name, symbol in zip(labels(keys, 24), _SYMBOLS, strict=False)
     ]
     layout = {
         "xaxis": {"title": {"text": "Interval overlap of the key's prevalences"}, "range": x_range},
-        "yaxis": {"title": {"text": "Still at risk"}, "tickformat": ".0%", "range": y_range},
+        "yaxis": {"title": {"text": "Still at risk"}, "tickformat": SHARE_TICKS, "range": y_range},
         "legend": {"orientation": "v", "x": 1.01, "yanchor": "top"},
     }
     grid = Grid(
         ("Key", "Method", "Still at risk", "Interval overlap"),
         [
-            (trial.key, METHOD_WORDS[trial.method][0], _share(trial.at_risk, evidence.records), _overlap(trial.overlap))
+            (trial.key, METHOD_WORDS[trial.method][0], _share(trial.at_risk, evidence.records), overlap(trial.overlap))
             for trial in sorted(trials, key=lambda trial: keys.index(trial.key))
         ],
         text_columns=2,
@@ -242,27 +230,10 @@ def _trial_chart(
     return Chart(figure(traces, 340, **layout), grid, f"Up to {trials[0].at_most:.0%} of records picked")
 
 
-def _trace_chart(trace: MixtureTrace) -> Chart:
-    spacing = trace.iterations // len(trace.occupied)
-    iterations = list(range(spacing, trace.iterations + 1, spacing))
-    traces: list[dict[str, Any]] = [
-        {"type": "scatter", "mode": "lines", "name": "In use", "x": iterations, "y": list(trace.occupied)},
-        {"type": "scatter", "mode": "lines", "name": "Limit", "x": [0, trace.iterations], "y": [trace.classes] * 2}
-        | {"line": {"color": MUTED, "dash": "dash"}},
-    ]
-    drawn = {"type": "rect", "x0": trace.warm_up, "x1": trace.iterations, "yref": "paper", "y0": 0, "y1": 1}
-    layout = {
-        "xaxis": {"title": {"text": "Iteration"}},
-        "yaxis": {"title": {"text": "Latent classes"}, "rangemode": "tozero"},
-        "shapes": [drawn | {"fillcolor": OBSERVED, "opacity": 0.08, "line": {"width": 0}}],
-    }
-    rows = [(f"{iteration:,}", str(used)) for iteration, used in zip(iterations, trace.occupied, strict=True)]
-    return Chart(figure(traces, 260, **layout), Grid(("Iteration", "Classes in use"), rows[9::10], text_columns=0))
-
-
 def _share_bars(keys: list[str], series: dict[str, list[float]], records: int, limit: float | None = None) -> Figure:
     plotted = {name: [_plotted(share, records) for share in shares[:MAX_BARS]] for name, shares in series.items()}
-    return bars(keys[:MAX_BARS], plotted, "Share of all records", limit)
+    texts = {name: [_share(share, records) for share in shares[:MAX_BARS]] for name, shares in series.items()}
+    return bars(keys[:MAX_BARS], plotted, "Share of all records", limit, texts=texts)
 
 
 def _plotted(share: float, records: int) -> float:
@@ -271,8 +242,4 @@ def _plotted(share: float, records: int) -> float:
 
 
 def _share(share: float, records: int) -> str:
-    return f"under {MIN_CELL} records" if shown(round(share * records)) is None else percent(share)
-
-
-def _overlap(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
+    return f"under {MIN_CELL} records" if shown(round(share * records)) is None else risk(share)

@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 
+from sdcportal.charts.bars import distribution_chart
 from sdcportal.charts.blocks import Block, Gallery, Grid, Notice, Section, Stat, Stats
-from sdcportal.charts.forest import forest_plot
+from sdcportal.charts.forest import forest_plots
 from sdcportal.charts.imputation_figures import (
     correlation_chart,
-    distribution_chart,
     mean_shift_chart,
     missingness_chart,
     trace_chart,
 )
-from sdcportal.charts.style import count, number, percent
+from sdcportal.charts.style import count, number, p_value, percent, with_se
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.imputation import (
     AnalysisComparison,
@@ -92,7 +92,7 @@ def _summary(evidence: ImputationEvidence) -> Section:
 
 def _attention(evidence: ImputationEvidence) -> Section:
     rows = [[each.name, " ".join(each.concerns), count(each.imputed)] for each in evidence.variables if each.concerns]
-    more = [Notice(f"{len(rows) - RANKED:,} more follow, in order, under Every variable.")] * (len(rows) > RANKED)
+    more = [Notice(f"{len(rows) - RANKED:,} more follow, in order, under Every variable.")] if rows[RANKED:] else []
     return Section(
         "Variables to look at first",
         "These lean most on the imputation. That need not be a fault: people who do not answer often differ.",
@@ -147,10 +147,14 @@ def _convergence(evidence: ImputationEvidence) -> Section:
 
 def _distributions(evidence: ImputationEvidence) -> Section:
     shown = [(each.name, each.distribution) for each in evidence.variables if each.distribution][:PICTURED]
+    charts = [
+        distribution_chart(name, shares.labels, {"Observed": shares.observed, "Imputed": shares.imputed})
+        for name, shares in shown
+    ]
     return Section(
         "Observed and imputed values",
         "For the variables that need most attention. The two may differ, but the imputed values should be believable.",
-        [Gallery([distribution_chart(name, shares) for name, shares in shown])] if shown else [],
+        [Gallery(charts)] if charts else [],
         folded=True,
     )
 
@@ -189,9 +193,9 @@ def _comparison(analysis: AnalysisComparison) -> Section:
     rows.append(["Records used", *(count(each.rows) for each in fitted.values()), ""])
     blocks: list[Block] = [Grid(["Term", *fitted, "Missing information"], rows)] if fitted else []
     # Beside the slopes, an intercept would take up the whole scale.
-    if plotted := [name for name in names if name not in intercepts]:
-        series = {approach: [terms.get(name) for name in plotted] for approach, terms in found.items()}
-        blocks.append(forest_plot(plotted, series, zero_line=bool(intercepts)))
+    plotted = [name for name in names if name not in intercepts]
+    series = {approach: [terms.get(name) for name in plotted] for approach, terms in found.items()}
+    blocks += forest_plots(plotted, series, zero_line=bool(intercepts))
     blocks += [Notice(f"{_APPROACHES[each.approach]}: {each.why_not}") for each in analysis.approaches if each.why_not]
     return Section(
         f"Four ways to handle missing answers: {analysis.name}",
@@ -205,8 +209,7 @@ def _comparison(analysis: AnalysisComparison) -> Section:
 def _estimate(term: TermResult | None, with_p: bool) -> str:
     if term is None:
         return "–"
-    p = ", p < 0.01" if term.p < 0.01 else f", p = {term.p:.2f}"
-    return f"{number(term.estimate)} ({number(term.se, 2)}){p if with_p else ''}"
+    return with_se(term.estimate, term.se) + (f"\n{p_value(term.p)}" if with_p else "")
 
 
 def _every_variable(evidence: ImputationEvidence) -> Section:
@@ -241,17 +244,15 @@ def _models(evidence: ImputationEvidence) -> Section:
         [
             f"{name} ({model.group})" if model.group else name,
             MODEL_NAMES[model.model],
-            ", ".join(predictor for predictor in model.predictors if predictor not in everywhere) or "–",
+            ", ".join(predictor for predictor in model.predictors if predictor not in everywhere),
         ]
         for name, model in used
     ]
-    blocks: list[Block] = [Notice(f"In every model but their own: {', '.join(everywhere)}.")] if everywhere else []
-    blocks.append(
-        Grid(["Variable", "Model", "Further predictors" if everywhere else "Predictors"], rows, text_columns=3)
-    )
+    columns = ["Variable", "Model", "Further predictors" if everywhere else "Predictors"]
+    note = f"In every model but their own: {', '.join(everywhere)}." if everywhere else ""
     return Section(
         "Models and predictors",
         "What each variable was imputed from. Imputed values carry no direct link to a variable that is not listed.",
-        blocks if rows else [],
+        [Grid(columns, rows, text_columns=3, note=note)] if rows else [],
         folded=True,
     )

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sdcportal.charts.bars import bar_trace
 from sdcportal.charts.blocks import Chart, Grid
-from sdcportal.charts.style import MUTED, OBSERVED, PALETTE, RELEASED, figure, label, number, percent
-from sdcportal.engine.evidence.imputation import CorrelationShift, Distribution, MeanShift, VariableDiagnostics
+from sdcportal.charts.labels import label
+from sdcportal.charts.style import MUTED, OBSERVED, PALETTE, RELEASED, SHARE_TICKS, figure, number, percent, row_axis
+from sdcportal.engine.evidence.imputation import CorrelationShift, MeanShift, VariableDiagnostics
 
 _SMALL = 250
 
@@ -18,9 +20,9 @@ def missingness_chart(variables: Sequence[VariableDiagnostics], records: int) ->
     }
     shares = {kind: [cells and cells / records for cells in counts] for kind, (_, counts) in kinds.items()}
     shares = {kind: each for kind, each in shares.items() if any(each)}
-    traces = [_bars(each, kinds[kind][0]) | {"name": kind} for kind, each in shares.items()]
+    traces = [bar_trace(kind, each, kinds[kind][0]) for kind, each in shares.items()]
     names = [variable.name for variable in variables]
-    axis = {"title": {"text": "Share of all records"}, "tickformat": ".0%", "hoverformat": ".1%"}
+    axis = {"title": {"text": "Share of all records"}, "tickformat": SHARE_TICKS, "hoverformat": ".1%"}
     return Chart(
         figure(traces, **_rows(names), xaxis=axis, barmode="stack", showlegend=True, legend={"traceorder": "normal"}),
         Grid(
@@ -52,19 +54,6 @@ def trace_chart(variable: VariableDiagnostics, verdict: str) -> Chart:
     )
 
 
-def distribution_chart(name: str, shares: Distribution) -> Chart:
-    traces = [
-        _bars(shares.observed, OBSERVED) | {"name": "Observed"},
-        _bars(shares.imputed, RELEASED) | {"name": "Imputed"},
-    ]
-    rows = zip(shares.labels, map(percent, shares.observed), map(percent, shares.imputed), strict=True)
-    return Chart(
-        figure(traces, **_rows(shares.labels) | {"height": 340}, xaxis={"tickformat": ".0%", "hoverformat": ".1%"}),
-        Grid(["Value", "Observed", "Imputed"], list(rows)),
-        name,
-    )
-
-
 def mean_shift_chart(shifts: Sequence[tuple[str, MeanShift]]) -> Chart:
     reach = max(0.1, *(abs(shift.in_sd) for _, shift in shifts)) * 1.05
     rows = [
@@ -73,7 +62,7 @@ def mean_shift_chart(shifts: Sequence[tuple[str, MeanShift]]) -> Chart:
     ]
     return Chart(
         figure(
-            [_bars([round(shift.in_sd, 4) for _, shift in shifts], RELEASED) | {"name": ""}],
+            [bar_trace("", [shift.in_sd for _, shift in shifts], RELEASED)],
             **_rows([name for name, _ in shifts]),
             xaxis={"title": {"text": "Shift in the mean, in standard deviations"}, "range": [-reach, reach]},
         ),
@@ -103,17 +92,5 @@ def correlation_chart(pairs: Sequence[CorrelationShift]) -> Chart:
     )
 
 
-def _bars(values: Sequence[float | None], color: str) -> dict[str, Any]:
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "x": list(values),
-        "y": list(range(len(values))),
-        "marker": {"color": color},
-    }
-
-
 def _rows(names: Sequence[str]) -> dict[str, Any]:
-    """The layout of a chart with a row for each name. Rows are numbered, because shortened names may coincide."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 48) for name in names]}
-    return {"height": 100 + 28 * len(names), "yaxis": ticks | {"range": [len(names) - 0.5, -0.5], "zeroline": False}}
+    return {"height": 100 + 28 * len(names), "yaxis": row_axis(names, 48) | {"showgrid": True}}

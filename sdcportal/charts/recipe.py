@@ -2,6 +2,15 @@
 
 from sdcportal.charts.blocks import Grid, Notice, Section, Stat, Stats
 from sdcportal.engine.evidence.evidence import Evidence
+from sdcportal.engine.plan.variables import Role
+
+ROLE_NAMES: dict[Role | None, str] = {
+    "direct": "Direct identifier",
+    "quasi": "Quasi-identifier",
+    "clinical": "Clinical",
+    "sensitive": "Sensitive",
+    None: "No role",
+}
 
 
 def summary_sections(evidence: Evidence) -> list[Section]:
@@ -20,7 +29,7 @@ def summary_sections(evidence: Evidence) -> list[Section]:
 
 def recipe_sections(evidence: Evidence) -> list[Section]:
     treatments = sorted(evidence.treatments, key=lambda each: (not each.released, each.role != "quasi"))
-    rows = [(each.variable, each.label, each.role or "–", each.treatment) for each in treatments]
+    rows = [(each.variable, each.label, ROLE_NAMES[each.role], each.treatment) for each in treatments]
     kept_quasi = frozenset(
         at for at, each in enumerate(treatments) if each.role == "quasi" and each.treatment == "Kept."
     )

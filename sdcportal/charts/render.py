@@ -22,7 +22,7 @@ def sections_html(sections: Sequence[Section]) -> Markup:
 
 
 def verdict_html(checks: Sequence[Check]) -> Markup:
-    return Markup(_macros().verdict(sum(not check.passed for check in checks), len(checks)))
+    return Markup(_macros().verdict(checks))
 
 
 def check_html(check: Check) -> Markup:

@@ -27,7 +27,7 @@ def family_sections(evidence: RiskEvidence) -> list[Section]:
         "The family id is random, but it shows which records belong together, and a family is easier to recognise "
         "than a person. The policy is judged on the keys alone, so weigh this yourself."
     )
-    grid = Grid(["Intruder", "Knows", "Expected matches", "True matches"], rows, text_columns=2)
+    grid = Grid(["Intruder", "Knows", "Expected matches", "True matches"], rows, text_columns=2, grouped=True)
     return [Section("What family structure adds", sentence, [grid])] if rows else []
 
 
@@ -48,7 +48,7 @@ def attribution_section(evidence: RiskEvidence) -> Section:
         "are l-diversity: the share of released records whose keys go with one answer only, and the usual number "
         "of answers."
     )
-    blocks: list[Block] = [Grid(columns, rows, text_columns=2), Notice(glossary)]
+    blocks: list[Block] = [Grid(columns, rows, text_columns=2, grouped=True, note=glossary)]
     return Section(
         "Attribute disclosure",
         "How often an intruder guesses a sensitive answer from the records that match a person's keys. The nearer "
@@ -74,6 +74,7 @@ def anonymity_section(evidence: RiskEvidence) -> Section:
         )
     ]
     below = [f"Under {k} alike" for k in evidence.intruders[0].anonymity_before.below_k]
+    columns = ["Intruder", "Data", *below, "Individual risk", "Replicated uniques"]
     glossary = (
         "Individual risk is how many people an intruder could identify if every key were true, which a synthesised "
         "key is not. Survey weights lower it; without them the study is taken for the whole population. A replicated "
@@ -84,10 +85,7 @@ def anonymity_section(evidence: RiskEvidence) -> Section:
         "k-anonymity and unique records",
         "How many records share their keys with few others. A synthetic record can be unique and still be nobody, so "
         "these figures matter most when keys are released as they are.",
-        [
-            Grid(["Intruder", "Data", *below, "Individual risk", "Replicated uniques"], rows, text_columns=2),
-            Notice(glossary),
-        ],
+        [Grid(columns, rows, text_columns=2, grouped=True, note=glossary)],
         folded=True,
     )
 
@@ -103,10 +101,11 @@ def readings_section(evidence: RiskEvidence) -> Section:
         for intruder in evidence.intruders
         for reading in intruder.readings
     ]
+    columns = ["Intruder", "Reading", "Expected", "True", "Maximum", "False matches"]
     return Section(
         "Exact matches, as the literature counts them",
         f"Counts among {evidence.records:,} records. Maximum risk counts the people whose own record is among their "
         "matches. A false match is a lone match that is somebody else.",
-        [Grid(["Intruder", "Reading", "Expected", "True", "Maximum", "False matches"], rows, text_columns=2)],
+        [Grid(columns, rows, text_columns=2, grouped=True)],
         folded=True,
     )

@@ -3,7 +3,8 @@
 from typing import Any
 
 from sdcportal.charts.blocks import Chart, Grid, Notice, Section
-from sdcportal.charts.style import INK, MUTED, PALETTE, figure, label, percent
+from sdcportal.charts.labels import label
+from sdcportal.charts.style import INK, MUTED, PALETTE, SHARE_TICKS, figure, overlap, percent
 from sdcportal.engine.evidence.search import SearchResult, Trial
 from sdcportal.engine.plan.policy import Policy
 
@@ -21,7 +22,7 @@ def search_sections(result: SearchResult, policy: Policy) -> list[Section]:
 
 def trials_grid(result: SearchResult) -> Grid:
     rows = [
-        (f"{at + 1}. {trial.variation.title}", outcome(trial), percent(trial.risk, 2), _overlap(trial))
+        (f"{at + 1}. {trial.variation.title}", outcome(trial), percent(trial.risk, 2), overlap(trial.utility))
         for at, trial in enumerate(result.trials)
     ]
     recommended = frozenset() if result.recommended is None else frozenset([result.recommended])
@@ -33,10 +34,6 @@ def outcome(trial: Trial) -> str:
         return trial.unfinished or "Passes"
     first, *others = trial.failed_checks
     return f"Fails “{first.title}”" + (f" and {len(others)} more" if others else "")
-
-
-def _overlap(trial: Trial) -> str:
-    return "–" if trial.utility is None else f"{trial.utility:.2f}"
 
 
 def _chart(result: SearchResult, policy: Policy) -> Chart:
@@ -84,6 +81,6 @@ def _chart(result: SearchResult, policy: Policy) -> Chart:
     top = 1.15 * max(most, *(result.trials[at].risk or 0 for at in measured))
     layout = {
         "xaxis": {"title": {"text": "Utility: interval overlap in analyses that nobody declared"}},
-        "yaxis": {"title": {"text": risk_title}, "tickformat": ".3~%", "range": [0, top]},
+        "yaxis": {"title": {"text": risk_title}, "tickformat": SHARE_TICKS, "range": [0, top]},
     }
     return Chart(figure([trace for trace in traces if trace["x"]], 440, shapes=shapes, **layout), trials_grid(result))

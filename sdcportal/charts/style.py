@@ -1,11 +1,11 @@
 """One look for every chart, and numbers as readers expect them."""
 
-import html
 import math
-import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from sdcportal.charts.blocks import Figure
+from sdcportal.charts.labels import labels
 from sdcportal.engine.evidence.cells import MIN_CELL
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
@@ -14,12 +14,20 @@ OBSERVED, RELEASED = PALETTE[:2]
 MUTED = "#9AA4B2"
 INK = "#1B2733"
 SEQUENTIAL = [[0, "#F1F6FA"], [0.5, "#56B4E9"], [1, "#08306B"]]
+SHARE_TICKS = ".3~%"
 
-_AXIS = {"automargin": True, "gridcolor": "#E6EAEF", "zerolinecolor": "#C3CBD5", "title": {"standoff": 10}}
+_AXIS = {
+    "automargin": True,
+    "gridcolor": "#E6EAEF",
+    "zerolinecolor": "#C3CBD5",
+    "title": {"standoff": 10, "font": {"size": 13}},
+}
 _TEMPLATE = {
     "layout": {
         "font": {"family": "Inter, system-ui, sans-serif", "size": 13, "color": INK},
         "colorway": PALETTE,
+        # Dragging must scroll the page on a tablet, and not zoom the chart.
+        "dragmode": False,
         "margin": {"l": 8, "r": 16, "t": 36, "b": 8},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "xaxis": _AXIS,
@@ -35,12 +43,10 @@ def figure(traces: list[dict[str, Any]], height: int = 320, **layout: Any) -> Fi
     return {"data": traces, "layout": {"template": _TEMPLATE, "height": height, **layout}}
 
 
-def label(text: str, width: int = 40) -> str:
-    """Users' text for a chart. Plotly renders HTML and fills %{...}, so every label must pass through here."""
-    # Long names often differ only at their end, so the middle goes.
-    words = [word if len(word) <= width else f"{word[: width // 2]}…{word[2 - width // 2 :]}" for word in text.split()]
-    lines = textwrap.wrap(" ".join(words), width, max_lines=3, placeholder="…")
-    return "<br>".join(html.escape(line, quote=False).replace("%{", "%&#123;") for line in lines)
+def row_axis(names: Sequence[str], width: int = 40) -> dict[str, Any]:
+    """A row for each name, from the top. Rows are numbered, because shortened names may coincide."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": labels(names, width)}
+    return ticks | {"range": [len(names) - 0.5, -0.5], "showgrid": False, "zeroline": False}
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -55,6 +61,23 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def percent(share: float | None, places: int = 1) -> str:
     return "–" if share is None or not math.isfinite(share) else f"{share:.{places}%}"
+
+
+def risk(share: float) -> str:
+    """A small risk must not read as none."""
+    return "<0.01%" if 0 < share < 0.00005 else percent(share, 2 if 0 < share < 0.01 else 1)
+
+
+def overlap(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
+
+
+def with_se(estimate: float, se: float) -> str:
+    return f"{number(estimate)} ({number(se, 2)})"
+
+
+def p_value(p: float | None) -> str:
+    return "–" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def count(value: int | None) -> str:

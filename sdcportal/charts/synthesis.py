@@ -1,9 +1,10 @@
 """What synthesis changed, for a reviewer."""
 
+from sdcportal.charts.bars import bar_trace
 from sdcportal.charts.blocks import Block, Chart, Figure, Grid, Notice, Section, Stat, Stats
-from sdcportal.charts.high_risk import mixture_sections
+from sdcportal.charts.latent_classes import mixture_sections
 from sdcportal.charts.methods import METHOD_WORDS
-from sdcportal.charts.style import MUTED, PALETTE, count, figure, label, number, percent
+from sdcportal.charts.style import MUTED, PALETTE, count, figure, number, percent, row_axis
 from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.synthesis import Calibration, SynthesisEvidence, VariableChanges
 
@@ -73,10 +74,9 @@ def _bars(variables: list[VariableChanges]) -> Figure:
     rows = list(range(len(variables)))
     forced = [_share(each.no_choice, each) or 0 for each in variables]
     drawn = [(_share(each.kept_true, each) or 0) - share for each, share in zip(variables, forced, strict=True)]
-    bar: Figure = {"type": "bar", "orientation": "h", "y": rows, "hovertemplate": "%{x:.0%}"}
     traces: list[Figure] = [
-        bar | {"name": "No other choice", "x": forced, "marker": {"color": PALETTE[1]}},
-        bar | {"name": "Drew the true value", "x": drawn, "marker": {"color": PALETTE[5]}},
+        bar_trace("No other choice", forced, PALETTE[1]),
+        bar_trace("Drew the true value", drawn, PALETTE[5]),
         {
             "type": "scatter",
             "mode": "markers",
@@ -84,7 +84,6 @@ def _bars(variables: list[VariableChanges]) -> Figure:
             "x": [each.by_chance for each in variables],
             "y": rows,
             "marker": {"symbol": "diamond", "size": 10, "color": "white", "line": {"color": MUTED, "width": 2}},
-            "hovertemplate": "%{x:.0%}",
         },
     ]
     return figure(
@@ -92,8 +91,8 @@ def _bars(variables: list[VariableChanges]) -> Figure:
         height=110 + 30 * len(rows),
         barmode="stack",
         legend={"traceorder": "normal"},
-        xaxis={"range": [0, 1], "tickformat": ".0%", "title": {"text": "Share of answers"}},
-        yaxis={"tickvals": rows, "ticktext": [label(each.name) for each in variables], "autorange": "reversed"},
+        xaxis={"range": [0, 1.02], "tickformat": ".0%", "title": {"text": "Share of answers"}},
+        yaxis=row_axis([each.name for each in variables]),
     )
 
 

@@ -2,8 +2,8 @@
 
 from sdcportal.charts.bars import bars
 from sdcportal.charts.blocks import Block, Chart, Grid, Notice, Section, Stat, Stats
-from sdcportal.charts.forest import forest_plot, interval_text
-from sdcportal.charts.style import count, number, percent
+from sdcportal.charts.forest import forest_plots, interval_text
+from sdcportal.charts.style import count, number, overlap, p_value, percent, with_se
 from sdcportal.engine.evidence.utility import (
     AnalysisComparison,
     Change,
@@ -19,7 +19,7 @@ WORST_PLOTTED = 3
 _INTERCEPT = "(Intercept)"
 _CHANGES: dict[Change | None, str] = {
     "sign": "changes sign",
-    "lost": "no longer significant",
+    "lost": "is no longer significant",
     "gained": "becomes significant",
     None: "",
 }
@@ -43,34 +43,33 @@ def analysis_section(analysis: AnalysisComparison) -> Section:
     if not analysis.touched:
         blocks.append(Notice("None of its variables is synthesised."))
     if analysis.terms:
-        blocks += [_forest(analysis), _terms(analysis.terms)]
+        blocks += [*_forests(analysis), _terms(analysis.terms)]
     blocks += [_group_tables(analysis.tables)] if analysis.tables else []
-    sentence = (
-        f"Mean interval overlap is {_overlap(analysis.overlap)}, on {count(analysis.records or None)} records. "
-        "Bias/SE is the shift in standard errors. Coverage error is how often the released interval would miss, "
-        "where 5% is perfect. Changed conclusions are highlighted."
-    )
+    changed = "; ".join(f"{term.term} {_CHANGES[term.change]}" for term in analysis.changes[:3])
+    sentence = f"Mean interval overlap is {overlap(analysis.overlap)}, on {count(analysis.records or None)} records. "
+    more = f"; and {len(analysis.changes) - 3} more" if len(analysis.changes) > 3 else ""
+    sentence += f"Changed conclusions: {changed}{more}." if changed else "No conclusion changes."
     return Section(analysis.name, sentence if analysis.terms else "This analysis could not be compared.", blocks)
 
 
 def _summary(evidence: UtilityEvidence) -> Section:
     terms = [term for analysis in (*evidence.declared, *evidence.undeclared) for term in analysis.terms]
+    changed = [(analysis, term) for analysis in evidence.declared for term in analysis.changes]
     stats = [
-        Stat(
-            "Declared analyses", _overlap(evidence.declared_overlap), f"mean overlap, {len(evidence.declared)} tested"
-        ),
-        Stat(
-            "Undeclared analyses",
-            _overlap(evidence.undeclared_overlap),
-            f"mean overlap, {len(evidence.undeclared)} tested",
-        ),
-        Stat("Changed conclusions", count(sum(bool(term.change) for term in terms)), f"of {len(terms):,} estimates"),
+        Stat(title, overlap(mean), f"mean overlap, {len(analyses)} tested")
+        for title, mean, analyses in (
+            ("Declared analyses", evidence.declared_overlap, evidence.declared),
+            ("Undeclared analyses", evidence.undeclared_overlap, evidence.undeclared),
+        )
+        if analyses
     ]
+    where = f"of {len(terms):,} estimates; {len(changed) or 'none'} in a declared analysis"
+    stats.append(Stat("Changed conclusions", count(sum(bool(term.change) for term in terms)), where))
     if evidence.propensity:
         note = f"at 1 or less, a model cannot tell the files from the data (pMSE {number(evidence.propensity.pmse, 2)})"
-        stats.append(Stat("pMSE ratio", f"{evidence.propensity.ratio:.2f}", note))
-    blocks: list[Block] = [Stats(stats[not evidence.declared :])]
-    if changed := [(analysis, term) for analysis in evidence.declared for term in analysis.changes]:
+        stats.append(Stat("Ease of telling apart (pMSE ratio)", f"{evidence.propensity.ratio:.2f}", note))
+    blocks: list[Block] = [Stats(stats)]
+    if changed:
         blocks.append(_changes(changed))
     if evidence.sampled_records:
         blocks.append(Notice(f"The subgroup scan and pMSE use a sample of {evidence.sampled_records:,} records."))
@@ -83,19 +82,20 @@ def _summary(evidence: UtilityEvidence) -> Section:
 
 
 def _changes(changed: list[tuple[AnalysisComparison, TermComparison]]) -> Grid:
+    worst = sorted(changed, key=lambda entry: entry[1].overlap)[:MAX_CHANGES]
     rows = [
         [analysis.name, term.term, _CHANGES[term.change], interval_text(term.observed), interval_text(term.released)]
-        for analysis, term in sorted(changed, key=lambda entry: entry[1].overlap)[:MAX_CHANGES]
+        for analysis, term in sorted(worst, key=lambda entry: entry[0].name)
     ]
     columns = ["Analysis", "Term", "Conclusion", "Confidential", "Released"]
-    return Grid(columns, rows, frozenset(range(len(rows))), text_columns=3)
+    return Grid(columns, rows, frozenset(range(len(rows))), text_columns=3, grouped=True)
 
 
-def _forest(analysis: AnalysisComparison, title: str = "") -> Chart:
-    """An intercept is on a scale of its own, and would squeeze every other interval to a dot."""
+def _forests(analysis: AnalysisComparison, title: str = "") -> list[Chart]:
+    """An intercept is on a scale of its own, and seldom of interest."""
     effects = [term for term in analysis.terms if not term.term.startswith(_INTERCEPT)]
     terms = effects or list(analysis.terms)
-    return forest_plot(
+    return forest_plots(
         [term.term for term in terms],
         {"Confidential": [term.observed for term in terms], "Released": [term.released for term in terms]},
         title,
@@ -108,45 +108,48 @@ def _terms(terms: tuple[TermComparison, ...]) -> Grid:
         [
             term.term,
             _CHANGES[term.change],
-            *(
-                f"{number(side.estimate)} ({number(side.se, 2)})" if side else "–"
-                for side in (term.observed, term.released)
-            ),
-            _overlap(term.bias_over_se),
-            _overlap(term.overlap),
+            *(with_se(side.estimate, side.se) if side else "–" for side in (term.observed, term.released)),
+            "–" if term.bias_over_se is None else f"{term.bias_over_se:.2f}",
+            overlap(term.overlap),
             percent(term.coverage_error),
         ]
         for term in terms
     ]
     columns = ["Term", "Conclusion", "Confidential (SE)", "Released (SE)", "Bias/SE", "Overlap", "Coverage error"]
-    return Grid(columns, rows, frozenset(row for row, term in enumerate(terms) if term.change), 2, "Each estimate")
+    note = (
+        "Bias/SE is the shift in standard errors. Coverage error is how often the released interval would miss, "
+        "where 5% is perfect."
+    )
+    changed = frozenset(row for row, term in enumerate(terms) if term.change)
+    return Grid(columns, rows, changed, text_columns=2, folded_as="Each estimate", note=note)
 
 
 def _group_tables(tables: tuple[GroupTable, ...]) -> Grid:
     def outcome(side: GroupOutcome | None, binary: bool) -> str:
         if side is None:
             return "withheld"
-        return (
-            f"{side.estimate:.1%} ({side.se * 100:.1f})"
-            if binary
-            else f"{number(side.estimate)} ({number(side.se, 2)})"
-        )
+        return f"{side.estimate:.1%} ({side.se * 100:.1f})" if binary else with_se(side.estimate, side.se)
 
     rows: list[list[str]] = []
     changed = set()
     for table in tables:
-        for index, row in enumerate(table.rows):
+        for row in table.rows:
             sides = (row.observed, row.released)
             shares = (percent(side.share) if side else "withheld" for side in sides)
-            rows.append(
-                ["" if index else table.variable, row.label, *shares, *(outcome(s, table.binary) for s in sides)]
-            )
+            rows.append([table.variable, row.label, *shares, *(outcome(s, table.binary) for s in sides)])
         changed |= {len(rows)} if table.change else set()
         test = "Test that the groups differ" + (f": {_CHANGES[table.change]}" if table.change else "")
-        rows.append(["", test, "", "", _p(table.observed_p), _p(table.released_p)])
+        rows.append([table.variable, test, "", "", p_value(table.observed_p), p_value(table.released_p)])
     sides_of = ("confidential", "released")
     columns = ["Unadjusted, by", "Group", *(f"Share, {s}" for s in sides_of), *(f"Outcome (SE), {s}" for s in sides_of)]
-    return Grid(columns, rows, frozenset(changed), 2, "The outcome in each group, unadjusted")
+    return Grid(
+        columns,
+        rows,
+        frozenset(changed),
+        text_columns=2,
+        folded_as="The outcome in each group, unadjusted",
+        grouped=True,
+    )
 
 
 def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
@@ -159,7 +162,7 @@ def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
                 [
                     each.name,
                     count(each.records or None),
-                    _overlap(each.overlap),
+                    overlap(each.overlap),
                     f"{len(each.changes)} of {len(each.terms)}",
                 ]
                 for each in analyses
@@ -171,13 +174,14 @@ def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
     return Section(
         "Analyses that nobody declared",
         "Investigators will ask questions of their own. These regressions were chosen automatically from the data, "
-        f"and the synthesis was not told of them. Their mean overlap is {_overlap(evidence.undeclared_overlap)}.",
+        "and the synthesis was not told of them. The policy's limit applies to their mean overlap, which is "
+        f"{overlap(evidence.undeclared_overlap)}.",
         [block],
     )
 
 
 def _subgroups(evidence: UtilityEvidence) -> Section:
-    rows = [[group.description, count(group.records), _overlap(group.overlap)] for group in evidence.subgroups]
+    rows = [[group.description, count(group.records), overlap(group.overlap)] for group in evidence.subgroups]
     return Section(
         "Subgroups where inference is worst",
         "Synthesis can erase a pattern that holds in one group only. Simple regressions were repeated in each group, "
@@ -190,18 +194,10 @@ def _subgroups(evidence: UtilityEvidence) -> Section:
 def _battery_detail(evidence: UtilityEvidence) -> Section:
     changed = [(analysis, term) for analysis in evidence.undeclared for term in analysis.changes]
     worst = sorted(evidence.undeclared, key=lambda analysis: analysis.overlap or 0)[:WORST_PLOTTED]
-    plots = [_forest(analysis, analysis.name) for analysis in worst if analysis.terms]
+    plots = [plot for analysis in worst for plot in _forests(analysis, analysis.name)]
     return Section(
         "The worst undeclared analyses, and changed conclusions",
         "Those with the least overlap come first. An estimate near the 5% line can cross it with hardly any shift.",
         [*plots, _changes(changed) if changed else Notice("No conclusion changes.", "good")],
         folded=True,
     )
-
-
-def _overlap(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
-
-
-def _p(p: float | None) -> str:
-    return "–" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -5,7 +5,7 @@ const CHART_CONFIG = {
   displaylogo: false,
   // Plotly's "Share chart" button would send the evidence to a cloud service.
   showSendToCloud: false,
-  modeBarButtons: [["toImage", "resetScale2d"]],
+  modeBarButtons: [["toImage"]],
 };
 
 const PLOTLY_ADDRESS = document.currentScript.dataset.plotly;
@@ -13,8 +13,8 @@ let plotlyLoaded;
 
 // Plotly is large, so it is fetched only for a page's first chart. The offline report carries it along.
 function loadPlotly() {
-  plotlyLoaded ??= new Promise((onload) =>
-    document.head.append(Object.assign(document.createElement("script"), { src: PLOTLY_ADDRESS, onload })),
+  plotlyLoaded ??= new Promise((onload, onerror) =>
+    document.head.append(Object.assign(document.createElement("script"), { src: PLOTLY_ADDRESS, onload, onerror })),
   );
   return plotlyLoaded;
 }
@@ -23,8 +23,13 @@ async function draw(plot) {
   nearView.unobserve(plot);
   const { data, layout } = JSON.parse(plot.dataset.figure);
   delete plot.dataset.figure;
-  if (!window.Plotly) await loadPlotly();
-  return Plotly.newPlot(plot, data, layout, CHART_CONFIG);
+  try {
+    if (!window.Plotly) await loadPlotly();
+  } catch {
+    plot.textContent = "The chart could not be loaded. Reload the page, or show it as a table.";
+    return;
+  }
+  await Plotly.newPlot(plot, data, layout, CHART_CONFIG);
 }
 
 const nearView = new IntersectionObserver(

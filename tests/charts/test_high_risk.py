@@ -3,7 +3,8 @@ import json
 import pytest
 
 from sdcportal.charts.blocks import Chart
-from sdcportal.charts.high_risk import flags_chart, high_risk_sections, mixture_sections
+from sdcportal.charts.high_risk import flags_chart, high_risk_sections
+from sdcportal.charts.latent_classes import mixture_sections
 from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.evidence.high_risk import KeyFlags
 from sdcportal.engine.plan.policy import Policy
@@ -37,6 +38,7 @@ def test_a_share_of_very_few_records_is_not_shown():
     chart = flags_chart([KeyFlags(key="Job", flagged=0.1, few_people=0.003, few_records=0.097, unassessed=0)], 1000)
     assert chart.grid.rows == [("Job", "10.0%", "under 5 records", "9.7%", "0.0%")]
     assert chart.figure["data"][0]["x"] == [0.005]
+    assert chart.figure["data"][0]["text"] == ["under 5 records"]
 
 
 def test_a_sampler_that_drifts_is_not_folded_away():

@@ -1,4 +1,5 @@
-from sdcportal.charts.style import figure, label
+from sdcportal.charts.labels import label, labels
+from sdcportal.charts.style import figure, risk
 
 
 def test_a_long_name_keeps_both_ends_and_its_answer():
@@ -11,3 +12,16 @@ def test_a_chart_grows_until_the_labels_of_its_rows_fit():
 
     assert height("age") == 400
     assert height("a label of three lines " * 5) > 10 * 3 * 17
+
+
+def test_long_names_on_one_axis_keep_what_tells_them_apart():
+    names = [f"baseline_questionnaire_section_b_{item}_self_reported" for item in ("item1", "item17", "sleep_hours")]
+    assert labels([names[0], f"{names[1]}: Yes", f"age with {names[2]}"]) == [
+        "…item1…",
+        "…item17…: Yes",
+        "age with …sleep_hours…",
+    ]
+
+
+def test_a_small_risk_does_not_read_as_none():
+    assert [*map(risk, (0, 0.00001, 0.00046, 0.363))] == ["0.0%", "<0.01%", "0.05%", "36.3%"]

@@ -1,0 +1,19 @@
+from types import SimpleNamespace
+
+from sdcportal.charts.forest import forest_plots
+
+
+def plots(**estimates):
+    intervals = [SimpleNamespace(estimate=each, low=each * 0.8, high=each * 1.2) for each in estimates.values()]
+    return forest_plots(list(estimates), {"Released": intervals})
+
+
+def test_terms_that_would_shrink_to_dots_get_a_plot_of_their_own():
+    charts = plots(age=0.01, male=-0.5, income=0.002, smoker=2)
+    assert [chart.figure["layout"]["yaxis"]["ticktext"] for chart in charts] == [["male", "smoker"], ["age", "income"]]
+    assert charts[1].figure["data"][0]["x"] == [0.01, 0.002]
+
+
+def test_a_plot_says_when_only_its_table_has_every_term():
+    (chart,) = plots(**{f"site{number}": 1 for number in range(45)})
+    assert (chart.title, len(chart.grid.rows)) == ("The first 40 of 45 terms are plotted", 45)
