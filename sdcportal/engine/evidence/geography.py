@@ -17,6 +17,9 @@ class Smallest(Frozen):
     tracts: int
     records: int
 
+    def complies(self, people_above: int, tracts: int) -> bool:
+        return _is_large(self.people, self.tracts, people_above, tracts)
+
 
 class Intersections(Frozen):
     """The smallest new groups of tracts that this release and the published ones single out together."""
@@ -29,7 +32,7 @@ class Intersections(Frozen):
     def comply(self, people_above: int, tracts: int) -> bool:
         if self.fewest_people is None or self.fewest_tracts is None:
             return True
-        return self.fewest_people > people_above and self.fewest_tracts >= tracts
+        return _is_large(self.fewest_people, self.fewest_tracts, people_above, tracts)
 
 
 class RecordCounts(Frozen):
@@ -124,7 +127,7 @@ def intersections_check(intersections: Intersections, policy: Policy) -> Check:
 
 def _size_checks(smallest: Smallest, policy: Policy) -> list[Check]:
     remedy = " Start a new run, which will follow the current policy."
-    large = smallest.people > policy.cluster_people_above and smallest.tracts >= policy.min_cluster_tracts
+    large = smallest.complies(policy.cluster_people_above, policy.min_cluster_tracts)
     crowded = smallest.records >= policy.min_cluster_records
     return [
         Check(
@@ -160,6 +163,11 @@ def _nothing_attached() -> Check:
         sentence="No area has enough people and records for a cluster. Cluster within larger areas, and withhold "
         "finer geography.",
     )
+
+
+def _is_large(people: int, tracts: int, people_above: int, min_tracts: int) -> bool:
+    """Safe Harbor asks for more than 20,000 people, so exactly that many is too few."""
+    return people > people_above and tracts >= min_tracts
 
 
 def _size(people: int, tracts: int) -> str:

@@ -1,4 +1,4 @@
-"""Better clusters by simulated annealing (Kirkpatrick, Gelatt and Vecchi 1983).
+"""Better clusters by simulated annealing.
 
 Tight clusters leave few moves that keep the limits. So a cluster may fall short for a while, at a price that rises
 for as long as it does. Temperatures and prices are local, as outlying tracts lie far further apart than typical ones.

@@ -46,14 +46,15 @@ def make_crosswalk(
     names, blocks, signs = [], [], []
     for number, (year, means) in enumerate(zip(years, np.hsplit(clustering.means, len(years)), strict=True), 1):
         index = fit_index(year.features, columns.features, columns.index_rises_with)
-        names += [name + f"_{number}" * (len(years) > 1) for name in (*columns.features, INDEX)]
+        suffix = f"_{number}" if len(years) > 1 else ""
+        names += [name + suffix for name in (*columns.features, INDEX)]
         blocks += [means, index.of(means)]
         rising = [name for name, loading in zip(columns.features, index.loadings, strict=True) if loading > 0]
         signs.append(f"{names[-1]} rises with {listed(rising) or 'no feature'}, and falls with any other.")
     released = np.column_stack(blocks)
 
     smallest = audit(released, tracts.areas, tracts.people, np.zeros(0, dtype=int))
-    large = smallest is None or (smallest.people > limits.people_above and smallest.tracts >= limits.tracts)
+    large = smallest is None or smallest.complies(limits.people_above, limits.tracts)
     consistent = not published or intersect(clustering.partition, published).comply(limits.people_above, limits.tracts)
     summary = _summary(tracts, clustering.clusters, clustering.means, len(years), limits)
     if smallest:
@@ -79,7 +80,7 @@ def _summary(tracts: Tracts, clusters: IntArray, means: FloatArray, years: int, 
         original, released = (np.hsplit(values[scored], years)[year] for values in (tracts.features, means))
         loss = information_loss(original, released).mean()
         divergence = sum(map(binned_divergence, original.T, released.T))
-        table = f"Table {year + 1}: " * (years > 1)
+        table = f"Table {year + 1}: " if years > 1 else ""
         lines.append(f"{table}Information loss (SSE/SST) {loss:.4f}, KL divergence {divergence:.4f}.")
     return lines
 

@@ -15,7 +15,7 @@ SEARCH_SLACK = 0.5
 
 
 def merge_failing(units: Units, clusters: IntArray) -> IntArray:
-    """From the smallest up, each failing cluster joins the neighbour that adds the least squared error (Ward 1963)."""
+    """From the smallest up, each failing cluster joins the neighbour that adds the least squared error."""
     while True:
         clusters = renumbered(clusters)
         joined = units.joined(clusters)
@@ -37,7 +37,10 @@ def merge_failing(units: Units, clusters: IntArray) -> IntArray:
 
 
 def k_means_merged(units: Units, rng: np.random.Generator) -> IntArray:
-    """As many centres as could comply, seeded in batches by squared distance, then merged until all comply."""
+    """As many centres as could comply, seeded in batches by squared distance, then merged until all comply.
+
+    SciPy's k-means would set each of 72,000 tracts against each of 13,000 centres, where a tree visits a few.
+    """
     wanted = units.capacity()
     centres = units.points[rng.integers(len(units), size=1)]
     for size in np.unique(np.geomspace(1, wanted, SEEDING_ROUNDS + 1).round().astype(int))[1:]:

@@ -51,13 +51,14 @@ def _with_dropped_tracts(tracts: Tracts, published: Sequence[Partition]) -> Trac
     cells, _ = labels_of(published, [*tracts.ids, *dropped])
     area_of = dict(zip(cells[: len(tracts)], tracts.areas, strict=True))
     back = {tract: area_of[cell] for tract, cell in zip(dropped, cells[len(tracts) :], strict=True) if cell in area_of}
+    note = f"Published tracts that the table lacks, kept in their clusters: {len(back):,}."
     return Tracts(
         [*tracts.ids, *back],
         np.append(tracts.people, [people[tract] for tract in back]),
         np.vstack([tracts.features, np.full((len(back), tracts.features.shape[1]), np.nan)]),
         np.append(tracts.areas, np.array([*back.values()], dtype=int)),
         np.append(tracts.rows, np.full(len(back), BLANK)),
-        tracts.notes + (f"Published tracts that the table lacks, kept in their clusters: {len(back):,}.",) * bool(back),
+        (*tracts.notes, note) if back else tracts.notes,
     )
 
 

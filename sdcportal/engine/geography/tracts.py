@@ -86,10 +86,9 @@ def tracts_of(table: Table, columns: TractColumns) -> Tracts:
     states = fips_prefixes(ids, STATE_DIGITS)
     if within == "state" and (states == BLANK).any():
         area_columns = [name for name in table if name.casefold() == "state"]
-        fault = (
-            f'"{columns.id}" must hold 11-digit FIPS codes to give the state, or "within" must name a column or none'
-        )
-        _refuse((states == BLANK) & (not area_columns), rows, fault)
+        if not area_columns:
+            fault = 'must hold 11-digit FIPS codes to give the state, or "within" must name a column or none'
+            _refuse(states == BLANK, rows, f'"{columns.id}" {fault}')
     areas = np.zeros(len(ids), dtype=int) if within == "none" else np.maximum(states, 0)
     for name in area_columns:
         areas = subdivided(areas, column_groups(table[name], rows))

@@ -1,7 +1,5 @@
 """Sequential regression multiple imputation (Raghunathan et al. 2001): one chain gives one completed table."""
 
-from itertools import count
-
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
@@ -34,14 +32,15 @@ def impute_chain(
     lasting = {name: np.isnan(records[name]) & (setup.keep_blocks | ~records.off_instrument(name)) for name in names}
     sums = {name: np.zeros((2, setup.iterations + 1)) for name in names}
     sweeps = len(setup.groups) * (setup.iterations + 1)
-    done = count()
+    done = 0
     for group, fitted in zip(groups_of(records, setup.within), setup.groups, strict=True):
         chain = _Chain(basis_of(records, group), fitted.models, rng)
         cells = {model.name: np.flatnonzero(lasting[model.name][group.rows]) for model in fitted.models}
         in_basis = group.rows if group.pooled else np.arange(len(group.rows))
         # Sweep 0 finds the starting values.
         for sweep in range(setup.iterations + 1):
-            chain.sweep(part(progress, (so_far := next(done)) / sweeps, (so_far + 1) / sweeps))
+            chain.sweep(part(progress, done / sweeps, (done + 1) / sweeps))
+            done += 1
             for name, positions in cells.items():
                 drawn = scores[name](chain.records[name][in_basis[positions]])
                 sums[name][:, sweep] += np.nansum(drawn), np.count_nonzero(~np.isnan(drawn))

@@ -9,7 +9,10 @@ from sdcportal.engine.fitting.ridge.linear import chunks
 
 
 def pairwise_correlations(columns: Sequence[FloatArray]) -> tuple[FloatArray, FloatArray]:
-    """Pearson's r, which is NaN where a column does not vary, and the number of records behind each."""
+    """Pearson's r, which is NaN where a column does not vary, and the number of records behind each.
+
+    By matrix products, as pandas takes the 140,000 pairs of a wide study one by one.
+    """
     pairs, sums, squares, products = np.zeros((4, len(columns), len(columns)))
     centres = np.array([np.nansum(values) / max((~np.isnan(values)).sum(), 1) for values in columns])
     for rows in chunks(len(columns[0]) if len(columns) else 0):

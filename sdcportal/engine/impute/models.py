@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.ridge.linear import fit_linear, posterior_weights
+from sdcportal.engine.fitting.ridge.linear import fit_ridge, posterior_weights
 from sdcportal.engine.fitting.ridge.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.ridge.matching import Matcher
 from sdcportal.engine.fitting.ridge.predictors import MIN_LEVEL_ROWS
@@ -55,14 +55,14 @@ def _matching(problem: Problem, rng: np.random.Generator) -> Draw:
 def _linear(problem: Problem, rng: np.random.Generator) -> Draw:
     """Normal errors. Unlike matching, this can reach beyond the observed range."""
     x, y, weights = problem.x, problem.y, posterior_weights(len(problem.y), rng)
-    residuals = y - fit_linear(x, y, np.ones(len(y))) @ x
+    residuals = y - fit_ridge(x, y, np.ones(len(y))) @ x
     spread = np.sqrt(residuals @ residuals / rng.chisquare(max(len(y) - len(x), 2)))
-    means = fit_linear(x, y, weights) @ problem.new_x
+    means = fit_ridge(x, y, weights) @ problem.new_x
     return lambda positions, widen: rounded(rng.normal(means[positions], spread), problem.variable)
 
 
 def _two_part(problem: Problem, rng: np.random.Generator) -> Draw:
-    """Whether the value is zero by logit, and if not its amount by matching (Raghunathan et al. 2001)."""
+    """Whether the value is zero by logit, and if not its amount by matching."""
     some = problem.y != 0
     is_some = sampler("logit", replace(problem, y=some.astype(float)), rng)
     amount = sampler("matching", replace(problem, x=problem.x.compress(some, axis=1), y=problem.y[some]), rng)

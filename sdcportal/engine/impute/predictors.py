@@ -56,7 +56,7 @@ class PredictorChooser:
         return tuple(name for name in names if name in self._always or name in chosen)
 
     def _interactions(self, target: str) -> Iterator[Term]:
-        """Each declared product. If y depends on a × b, then a depends on y × b (Tilling et al. 2016)."""
+        """Each declared product. If y depends on a × b, then a depends on y × b."""
         for analysis in self._analyses:
             for term in analysis.terms():
                 others = [name for name in term if not self._comes_from(name, target)]

@@ -21,6 +21,7 @@ from sdcportal.engine.inference.survey import survey_of
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.variables import drawn_variables
 
 REFUTED = 0.001
 
@@ -112,7 +113,7 @@ def _require_fixed_totals(records: Records, analysis: Analysis, plan: Plan) -> N
     sampling, name = records.codebook.design.sampling, analysis.outcome
     if sampling is None or sampling.family_strata not in ("gamma", "total"):
         return
-    if plan.synthesize and name in (plan.synthesize.variables or records.codebook.quasi):
+    if name in drawn_variables(records.codebook, plan):
         raise InputError(f'Families were sampled on their cases of "{name}", so it cannot be synthesised.')
     if plan.impute and sampling.family_strata == "total" and records.missing(name).any():
         raise InputError(

@@ -95,10 +95,11 @@ def pool(q: FloatArray, u: FloatArray, complete_df: float, student: bool = False
 def joint_test(
     predictor: str, q: FloatArray, within: FloatArray, complete_df: float, student: bool
 ) -> JointTest | None:
-    """The pooled Wald test D1 (Li, Raghunathan and Rubin 1991; Reiter 2005 for copies).
+    """The pooled Wald test D1 (Li, Raghunathan and Rubin 1991).
 
     `q` is imputations × copies × terms, and `within` the mean covariance. There is no test where the design has too
-    few PSUs to give that full rank. Nested copies are tested by their imputations' means, which is conservative.
+    few PSUs to give that full rank. Copies of one table add b/r in place of (1 + 1/m) b. Nested copies are tested by
+    their imputations' means, which is conservative.
     """
     m, r, k = q.shape
     scale = np.sqrt(np.diag(within))

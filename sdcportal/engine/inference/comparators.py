@@ -10,36 +10,36 @@ from sdcportal.engine.inference.analyses import analyze_files
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.plan.analyses import Analysis, Estimator
-from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.records import Records
 
 
 def compare_estimators(
-    files: Sequence[Records], analyses: Sequence[Analysis], rule: CombiningRule, progress: Progress = unwatched
+    files: Sequence[Records], analyses: Sequence[Analysis], rule: CombiningRule
 ) -> EstimatorEvidence:
     """One comparison for each analysis that the semiparametric estimator can fit."""
     design = files[0].codebook.design
     if design.sampling is None:
         return EstimatorEvidence()
-    others: dict[Estimator, object] = {
-        "conditional": design.family,
-        "probands": design.sampling.proband,
-        "weighted": design.sampling.sizes,
+    allowed: dict[Estimator, bool] = {
+        "conditional": bool(design.family),
+        "probands": bool(design.sampling.proband),
+        "weighted": bool(design.sampling.sizes),
         "naive": True,
     }
+
+    def fitted(analysis: Analysis, estimator: Estimator) -> AnalysisResult:
+        return analyze_files(files, analysis.model_copy(update={"estimator": estimator}), rule)
+
     comparisons = []
-    for done, analysis in enumerate(analyses):
+    for analysis in analyses:
         try:
-            best = analyze_files(files, analysis.model_copy(update={"estimator": "semiparametric"}), rule)
+            best = fitted(analysis, "semiparametric")
         except InputError:
             continue
         rows = [_row(best, best)]
-        for estimator in filter(others.get, others):
-            progress(done / len(analyses))
+        for estimator in (name for name in allowed if allowed[name]):
             try:
-                rows.append(
-                    _row(analyze_files(files, analysis.model_copy(update={"estimator": estimator}), rule), best)
-                )
+                rows.append(_row(fitted(analysis, estimator), best))
             except InputError as error:
                 rows.append(EstimatorRow(estimator=estimator, terms=(), notes=(str(error),)))
         comparisons.append(EstimatorComparison(analysis=analysis.name, rows=tuple(rows)))

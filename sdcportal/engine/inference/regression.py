@@ -11,6 +11,17 @@ from sdcportal.engine.fitting.exact import fit_linear, fit_logistic
 from sdcportal.engine.inference.fit import Sample, Solution
 from sdcportal.engine.inference.survey import Survey, survey_of, weights_of
 
+EXACT = 1e-6
+"""Residuals below this share of the outcome's spread are the rounding of a file that holds single precision."""
+_SEPARATION = (
+    "Warning: separation. The predictors tell the outcome exactly for some records, so the unstable terms have "
+    "no finite estimate and their standard errors mean nothing. Merge rare levels or remove a predictor."
+)
+_EXACT_FIT = (
+    "Warning: the predictors give the outcome exactly, so the standard errors mean nothing. "
+    "Remove the predictor that is made from it."
+)
+
 
 def regress(sample: Sample, weigh: Callable[[Sample], FloatArray]) -> Solution:
     """Solve the weighted score equations. The covariance is left as the inverse information."""
@@ -23,13 +34,11 @@ def regress(sample: Sample, weigh: Callable[[Sample], FloatArray]) -> Solution:
         return (other.x * (weigh(other) * residuals)[:, None]) @ fit.inverse_information
 
     solution = Solution(fit.coefficients, fit.inverse_information, len(sample.y) - sample.x.shape[1], influence)
-    if fit.runaway is None:
-        return solution
-    warning = (
-        "Warning: separation. The predictors tell the outcome exactly for some records, so the unstable terms have "
-        "no finite estimate and their standard errors mean nothing. Merge rare levels or remove a predictor."
-    )
-    return replace(solution, unstable=(fit.runaway,), notes=(warning,))
+    if fit.runaway is not None:
+        return replace(solution, unstable=(fit.runaway,), notes=(_SEPARATION,))
+    if sample.analysis.model == "linear" and np.std(sample.y - sample.x @ fit.coefficients) <= EXACT * sample.y.std():
+        return replace(solution, unstable=tuple(np.eye(len(fit.coefficients))), notes=(_EXACT_FIT,))
+    return solution
 
 
 def ordinary(sample: Sample) -> Solution:

@@ -1,4 +1,4 @@
-"""A population total: the weighted sum of a number, or the weighted count of an event (Horvitz and Thompson 1952)."""
+"""A population total: the weighted sum of a number, or the weighted count of an event."""
 
 from collections.abc import Callable
 

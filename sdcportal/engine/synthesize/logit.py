@@ -1,6 +1,6 @@
 """Synthesis as CanCORS did it: main effects, chosen stepwise within each section of the survey, and a forced list.
 
-The fitted parameters are used as they are, which is valid for partly synthetic data (Reiter and Kinney 2012).
+The fitted parameters are used as they are, since the rule that combines partly synthetic copies needs no more.
 """
 
 from collections import defaultdict

@@ -3,7 +3,6 @@
 import numpy as np
 
 from sdcportal.engine.errors import InputError, listed
-from sdcportal.engine.plan.congeniality import uncongenial
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.codebook import Codebook
@@ -11,7 +10,7 @@ from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
-from sdcportal.engine.synthesize.report import SynthesisReport, report_on, summarize
+from sdcportal.engine.synthesize.report import SynthesisReport, report_on
 from sdcportal.engine.synthesize.sequence import Sampler, filled
 from sdcportal.engine.synthesize.variables import (
     drawn_variables,
@@ -21,8 +20,6 @@ from sdcportal.engine.synthesize.variables import (
     requested,
 )
 from sdcportal.engine.synthesize.within import check_within
-
-__all__ = ["SynthesisReport", "check_synthesis", "summarize", "synthesize", "synthesized_variables"]
 
 
 def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
@@ -39,7 +36,7 @@ def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
         notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
     if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
         notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
-    return (*notes, *(f"{finding.sentence} {finding.action} to keep it." for finding in uncongenial(plan)))
+    return tuple(notes)
 
 
 def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:

@@ -32,27 +32,24 @@ def drawn_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:
     asked = requested(codebook, plan.synthesize)
     drawn = {name for name in asked if not codebook[name].derived}
     for name in sorted(set(asked) - set(following(codebook, drawn)) - drawn):
-        sources = _plain_sources(codebook, name) & set(codebook.answers) - set(codebook.design.mentions())
+        sources = {source for source in codebook.ancestors(name) if not codebook[source].derived}
+        sources &= set(codebook.answers) - set(codebook.design.mentions())
         if not sources:
             raise InputError(f'"{name}" is derived only from variables that cannot be drawn. Leave it out of the list.')
         drawn |= sources
     return tuple(name for name in in_drawing_order(codebook, drawn, plan.synthesize.within) if name in drawn)
 
 
-def _plain_sources(codebook: Codebook, name: str) -> set[str]:
-    sources = codebook[name].sources
-    return set().union(*(_plain_sources(codebook, source) for source in sources)) if sources else {name}
-
-
 def following(codebook: Codebook, drawn: Collection[str], through_gates: bool = False) -> tuple[str, ...]:
     """The derived variables that must be computed again from drawn ones."""
-    changed = dict.fromkeys(drawn, False)
+    changed, recomputed = set(drawn), []
     for name in codebook.in_dependency_order:
         variable = codebook[name]
         inputs = variable.sources + (variable.gates if through_gates else ())
-        if variable.derived and any(other in changed for other in inputs):
-            changed[name] = True
-    return tuple(name for name, derived in changed.items() if derived)
+        if variable.derived and changed.intersection(inputs):
+            changed.add(name)
+            recomputed.append(name)
+    return tuple(recomputed)
 
 
 def in_drawing_order(codebook: Codebook, drawn: Collection[str], first: Collection[str] = ()) -> tuple[str, ...]:

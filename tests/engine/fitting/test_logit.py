@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from sdcportal.engine.fitting.ridge.linear import fit_linear, posterior_weights
+from sdcportal.engine.fitting.ridge.linear import fit_ridge, posterior_weights
 from sdcportal.engine.fitting.ridge.logit import draw_classes, fit_logit
 
 ROWS = 2000
@@ -45,9 +45,9 @@ def test_linear_fit_matches_weighted_least_squares_and_survives_a_repeated_colum
     x, y = sample(6)
     weights = posterior_weights(ROWS, np.random.default_rng(3))
     exact = sm.WLS(1e6 + y, x.T.astype(float), weights).fit()
-    assert fit_linear(x, 1e6 + y, weights) == pytest.approx(exact.params, abs=1e-3)
+    assert fit_ridge(x, 1e6 + y, weights) == pytest.approx(exact.params, abs=1e-3)
     repeated = np.vstack([x, x[1]])
-    assert fit_linear(repeated, 1e6 + y, weights) @ repeated == pytest.approx(exact.fittedvalues, abs=0.01)
+    assert fit_ridge(repeated, 1e6 + y, weights) @ repeated == pytest.approx(exact.fittedvalues, abs=0.01)
 
 
 @pytest.mark.parametrize("ordered", [False, True])

@@ -115,6 +115,15 @@ def test_separation_is_named_and_marks_only_its_terms():
     assert fit(frame, predictors=["age", "race"]).unstable.tolist() == [False, False, False, True]
 
 
+@pytest.mark.parametrize("plan", ["", "design.weight = 'w'"])
+def test_a_linear_fit_without_residuals_is_unstable_in_every_term(plan):
+    frame = people().eval("working = age - psu - 6")
+    found = result([frame], plan, model="linear", outcome="age", predictors=["working", "psu", "bp"])
+    assert [term.estimate for term in found.terms] == pytest.approx([6, 1, 1, 0], abs=1e-9)
+    assert all(term.unstable for term in found.terms)
+    assert "give the outcome exactly" in found.notes[0]
+
+
 def test_a_reference_level_that_one_file_lacks_gives_way_to_a_shared_one():
     full = people()
     found = result([full, full[full.race != "a"]], model="linear", outcome="bp", predictors=["race"])

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from sdcportal.engine.progress import unwatched
-from sdcportal.engine.synthesize.stage import check_synthesis, summarize, synthesize
+from sdcportal.engine.synthesize.report import summarize
+from sdcportal.engine.synthesize.stage import check_synthesis, synthesize
 from tests.records import plan_of, records_of
 
 METHODS = ["calibrated", "logit", "cart"]

@@ -24,8 +24,9 @@ class Posterior(Protocol):
 def climb(posterior: Posterior, parameters: FloatArray, inverse: FloatArray | None) -> tuple[FloatArray, FloatArray]:
     """The mode, and the inverse curvature for the next climb to reuse.
 
-    Newton steps with a curvature that may be stale, corrected by L-BFGS (Nocedal 1980). The gradient is always exact,
-    so a stale curvature costs steps but does not move the answer.
+    Newton steps with a curvature that may be stale, corrected by L-BFGS. The gradient is always exact, so a stale
+    curvature costs steps but does not move the answer. SciPy's L-BFGS cannot start from the last sweep's curvature,
+    which is what makes imputation fast.
     """
     value, gradient = posterior.value_and_gradient(parameters)
     for _ in range(_MAX_CURVATURES):

@@ -1,8 +1,10 @@
 """Linear regression under a weak ridge prior, and the pieces that the logit models share with it.
 
 Every fit takes `x` as (columns, records) in float32, with the intercept first. Given `posterior_weights`, a fit is
-a draw from the posterior by the weighted Bayesian bootstrap (Newton and Raftery 1994; Newton, Polson and Xu 2021).
+a draw from the posterior by the weighted Bayesian bootstrap (Newton and Raftery 1994).
 Unlike a normal approximation, such a draw stays sensible under separation and for rare levels.
+
+These are the thousands of quick fits of imputation and synthesis. Reported analyses use `fitting.exact`.
 """
 
 from collections.abc import Iterator
@@ -49,7 +51,7 @@ def solve_with_ridge(information: FloatArray, precision: FloatArray, right: Floa
     return cho_solve(cho_factor(guarded, check_finite=False), right, check_finite=False)
 
 
-def fit_linear(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
+def fit_ridge(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
     """The coefficients; `coefficients @ x` predicts."""
     centre, scale = y.mean(), y.std() or 1.0
     moments = x @ ((y - centre) / scale * weights).astype(np.float32)

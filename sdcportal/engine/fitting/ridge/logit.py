@@ -1,4 +1,4 @@
-"""Binary, multinomial and ordinal logit under a weak ridge prior. `ridge` explains `x` and the weights."""
+"""Binary, multinomial and ordinal logit under a weak ridge prior. `linear` explains `x` and the weights."""
 
 from dataclasses import dataclass
 
@@ -131,7 +131,7 @@ class _Multinomial(_Model):
 
 
 class _Ordinal(_Model):
-    """Proportional odds (McCullagh 1980): P(y <= k) = logistic(cut k - slopes x)."""
+    """Proportional odds: P(y <= k) = logistic(cut k - slopes x)."""
 
     def __init__(self, x: FloatArray, y: IntArray, weights: FloatArray) -> None:
         super().__init__(x, y, weights)

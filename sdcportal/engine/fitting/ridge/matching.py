@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-from sdcportal.engine.fitting.ridge.linear import fit_linear
+from sdcportal.engine.fitting.ridge.linear import fit_ridge
 
 DONORS = 10
 FEWEST_DONORS = 3
@@ -16,7 +16,7 @@ class Matcher:
 
     def __init__(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> None:
         standardised = (y - y.mean()) / (y.std() or 1.0)
-        self._coefficients = (fit_linear(x, standardised, weights) / _RESOLUTION).astype(np.float32)
+        self._coefficients = (fit_ridge(x, standardised, weights) / _RESOLUTION).astype(np.float32)
         predictions = self.predict(x)
         order = _stable_order(predictions)
         self._predictions, self._values = predictions[order], y[order]

@@ -1,4 +1,4 @@
-"""Choosing predictors from a wide table: a screen by correlation, then forward selection (Fan and Lv 2008)."""
+"""Choosing predictors from a wide table: a screen by correlation, then forward selection."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,6 +1,7 @@
 """Cross-fitted gradient boosting of a yes-or-no response (Friedman 2001), with Newton steps in the leaves.
 
-Each fold has its own trees, grown on the other folds, so no record's chance comes from trees that saw it.
+Each fold has its own trees, grown on the other folds, so no record's chance comes from trees that saw it. A file needs
+hundreds of such fits, and scikit-learn's would make the synthesis several times as slow.
 """
 
 from dataclasses import dataclass
@@ -119,7 +120,7 @@ def _boost(
         elif tree - best_round >= PATIENCE:
             break
         for fold in range(FOLDS):
-            # Each tree sees a different half of the rows (Friedman 2002).
+            # Each tree sees a different half of the rows.
             count, first = 0, int(rows * ((tree * 0.618) % 1.0))
             for place in range(rows // 2):
                 row = first + place if first + place < rows else first + place - rows

@@ -1,4 +1,7 @@
-"""Classification and regression trees (Breiman et al. 1984), grown in full and not pruned."""
+"""Classification and regression trees (Breiman et al. 1984), grown in full and not pruned.
+
+Unlike scikit-learn's, they split a category by sets of its levels.
+"""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,7 @@ FALSE_ALARMS = 0.001
 
 
 def convergence(traces: FloatArray) -> tuple[float | None, Convergence]:
-    """Split R-hat (Gelman et al. 2013) of chains × iterations, on the later half but at least four iterations."""
+    """Split R-hat of chains × iterations, on the later half but at least four iterations."""
     length = max(traces.shape[1] // 4, 2)
     if traces.shape[1] < 2 * length or np.isnan(traces).any():
         return None, "unmeasured"

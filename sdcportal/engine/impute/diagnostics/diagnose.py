@@ -1,5 +1,6 @@
 """The evidence on a finished imputation."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -70,7 +71,7 @@ def _variable(
     """The variable's diagnostics, and how many of its cells were imputed."""
     blank = np.isnan(records[name])
     drawn = np.concatenate([table[name][blank & ~np.isnan(table[name])] for table in completed])
-    imputed = -(-len(drawn) // len(completed))
+    imputed = math.ceil(len(drawn) / len(completed))
     modelled = np.zeros(len(records), dtype=bool)
     for group, _ in models:
         modelled[group.rows] = True

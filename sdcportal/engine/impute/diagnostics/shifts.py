@@ -41,7 +41,7 @@ def mean_shift(original: Records, completed: Sequence[Records], name: str) -> Me
 def _varies_enough(scores: FloatArray) -> bool:
     """A mean or correlation of values that are nearly all alike would count the few that are not."""
     counts = np.unique(scores[~np.isnan(scores)], return_counts=True)[1]
-    return bool(counts.sum() - counts.max(initial=0) >= MIN_CELL <= counts.sum() // 2)
+    return bool(counts.sum() >= 2 * MIN_CELL and counts.sum() - counts.max(initial=0) >= MIN_CELL)
 
 
 def distribution(variable: Variable, observed: FloatArray, imputed: FloatArray) -> Distribution | None:

@@ -1,4 +1,4 @@
-"""Conditional logistic regression (Breslow and Day 1980), which conditions on the number of cases in each set."""
+"""Conditional logistic regression, which conditions on the number of cases in each set."""
 
 import numpy as np
 from scipy.special import expit, logit

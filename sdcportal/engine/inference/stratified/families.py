@@ -1,4 +1,4 @@
-"""Fitting the random-intercept model to a family study (Neuhaus, Scott and Wild 2002)."""
+"""Fitting Scott and Wild's random-intercept model to a family study."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

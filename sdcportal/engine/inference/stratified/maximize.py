@@ -1,4 +1,7 @@
-"""Newton's method for likelihoods that may be flat, or not concave, in some directions."""
+"""Newton's method for likelihoods that may be flat, or not concave, in some directions.
+
+SciPy's BFGS cannot start from a singular curvature, and a flat direction must be found and named, not wandered along.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -26,11 +26,11 @@ def semiparametric(sample: Sample, strata: Strata, layout: Layout) -> Solution:
     first = regress(sample, lambda _: weights)
     start, origin, scale = first.estimate, np.zeros_like(first.estimate), 1.0
     if sample.analysis.model == "linear":
+        if first.unstable:
+            raise InputError("The predictors give the outcome exactly. Remove the one that is made from it.")
         # Working in standard deviations around the first fit keeps every parameter near 1 in scale.
         origin, start = first.estimate, np.zeros(columns + 1)
         scale = float(np.sqrt(np.average((sample.y - sample.x @ origin) ** 2, weights=weights)))
-        if scale <= 1e-9 * sample.y.std():
-            raise InputError("The predictors give the outcome exactly. Remove the one that is made from it.")
 
     def units_of(other: Sample, x: FloatArray) -> Units:
         classes, counts = layout.classify(other.records)[other.rows], np.ones(len(other.y))

@@ -1,4 +1,4 @@
-"""Scott and Wild's (1997, 2001) pseudo-likelihood, with the strata's parameters π profiled out.
+"""Scott and Wild's (1997) pseudo-likelihood, with the strata's parameters π profiled out.
 
     l* = Σ_i [log p_h(i) + log f(y_i | x_i) − log Σ_k π_k q_k(x_i)] − Σ_h (N_h − n_h) log(1 − π_h)
 

@@ -95,7 +95,8 @@ def strata_of(records: Records) -> Strata:
     if sampling.sizes:
         sizes = _sizes(sampling, records.variable(sampling.stratum), names)
         counts = np.bincount(by_row[leader])
-        for at in np.flatnonzero(sizes < counts):
+        if (sizes < counts).any():
+            at = int((sizes < counts).argmax())
             raise InputError(
                 f'The sampling stratum "{names[at]}" has a size of {sizes[at]:,.0f} but {counts[at]:,} sampled '
                 f"{'families' if design.family else 'records'}. A size counts the whole population, sample included."

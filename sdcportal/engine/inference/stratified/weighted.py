@@ -31,7 +31,7 @@ def stratum_weights(sample: Sample, strata: Strata, tally: Tally) -> Callable[[S
 
 
 def double_sampling_covariance(sample: Sample, strata: Strata, tally: Tally, influence: FloatArray) -> FloatArray:
-    """The variance of drawing the population, plus that of sampling from it (Scott and Wild 2002).
+    """The variance of drawing the population, plus that of sampling from it.
 
     `influence` holds each row's weighted score times the inverse information. This is the sandwich form, as in
     R's survey::twophase.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.fitting.trees.binning import Binned
 from sdcportal.engine.fitting.trees.boosting import FOLDS, Boosted, boost
 from sdcportal.engine.numbering import rank_by_size
@@ -95,9 +95,10 @@ def _halved(
     above = ranks > distinct[np.abs(2 * counts.cumsum()[:-1] - len(ranks)).argmin()]
     upper = boost(predictors, above, folds)
     progress(0.2)
-    sides = (~above, start, part(progress, 0.2, 0.6)), (above, start + np.count_nonzero(~above), part(progress, 0.6, 1))
-    halves = tuple(
-        _halved(predictors.take(side), ranks[side], folds[side], int(first), halvings - 1, step)
-        for side, first, step in sides
-    )
-    return _Part(start, start + len(ranks), upper, halves)
+
+    def half(side: BoolArray, first: int, step: Progress) -> _Part:
+        return _halved(predictors.take(side), ranks[side], folds[side], first, halvings - 1, step)
+
+    low = half(~above, start, part(progress, 0.2, 0.6))
+    high = half(above, low.end, part(progress, 0.6, 1))
+    return _Part(start, high.end, upper, (low, high))

@@ -26,6 +26,8 @@ SCORE_TOLERANCE = 0.04
 """The root mean square gaps, in standard errors, at which matching stops."""
 SCORE_WEIGHT = 30.0
 MAX_SWEEPS = 12
+SETTLED_SHARE = 0.005
+"""A sweep that changes no more of the records than this is the last."""
 FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 10
 CANDIDATES_AT_ONCE = 400_000
 
@@ -82,11 +84,24 @@ class _Copy:
     def take_in(self, candidates: Candidates, rows: IntArray, start: int, rng: np.random.Generator) -> None:
         self._gaps += candidates.drawn[:, start].T @ candidates.kept * self._matched
         self._score_gaps = self._score_gaps + candidates.scores[:, start].sum(axis=0)
-        gaps, choices = (self._gaps[1], self._score_gaps[1]), np.full(len(rows), start)
-        enough = TOLERANCE**2 * float(self._matched.sum()), SCORE_TOLERANCE**2 * len(gaps[1])
-        sums = candidates.drawn, candidates.kept, candidates.scores, self._matched, self._widths, candidates.spreads
+        choices = np.full(len(rows), start)
         for _ in range(MAX_SWEEPS):
-            if sweep(*sums, SCORE_WEIGHT, rng.permutation(len(rows)), choices, *gaps, *enough) <= len(rows) // 200:
+            changes = sweep(
+                drawn=candidates.drawn,
+                kept=candidates.kept,
+                scores=candidates.scores,
+                matched=self._matched,
+                widths=self._widths,
+                spreads=candidates.spreads,
+                score_weight=SCORE_WEIGHT,
+                visits=rng.permutation(len(rows)),
+                choices=choices,
+                gaps=self._gaps[1],
+                score_gaps=self._score_gaps[1],
+                enough=TOLERANCE**2 * float(self._matched.sum()),
+                score_enough=SCORE_TOLERANCE**2 * self._score_gaps.shape[1],
+            )
+            if changes <= SETTLED_SHARE * len(rows):
                 break
         for name, values in candidates.values.items():
             self.columns[name][rows] = values[np.arange(len(rows)), choices]

@@ -12,7 +12,7 @@ from numba import njit
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.synthesize.dpmpm.patterns import Patterns
 
-CONCENTRATION_SHAPE = CONCENTRATION_RATE = 0.25  # The vague gamma prior of Hu, Reiter and Wang (2014).
+CONCENTRATION_SHAPE = CONCENTRATION_RATE = 0.25  # The vague gamma prior of Dunson and Xing (2009).
 
 
 @dataclass(frozen=True)

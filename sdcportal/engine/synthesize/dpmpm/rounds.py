@@ -57,7 +57,7 @@ def _run_round(chain: Chain, progress: Progress) -> tuple[list[Mixture], FloatAr
 def is_level(trace: FloatArray, at_least: float) -> bool:
     """Whether the means of the two halves differ by no more than the trace wanders within them, or than `at_least`.
 
-    This is split R-hat (Gelman et al. 2013) held under about 1.45. A steady drift of any size gives 2.6.
+    This is split R-hat held under about 1.45. A steady drift of any size gives 2.6.
     """
     first, second = np.split(trace, 2)
     return bool(abs(first.mean() - second.mean()) <= max(at_least, 1.5 * np.sqrt((first.var() + second.var()) / 2)))
