@@ -14,13 +14,13 @@ from sdcportal.engine.package.exports import Exporter
 from sdcportal.engine.package.manifest import MANIFEST, Manifest
 from sdcportal.engine.package.names import renamings
 from sdcportal.engine.package.readme import readme
-from sdcportal.engine.package.released import released_codebook, released_records
+from sdcportal.engine.package.released import as_published
 from sdcportal.engine.package.scripts.write import analysis_scripts
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.records import Records
 
-_LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "pyarrow")
+_LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "pyarrow", "pandas", "pyreadstat")
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,16 @@ def build_candidate(
     rule = CombiningRule(imputations=plan.imputations, copies=plan.copies)
     if rule.files != len(files):
         raise ValueError(f"The plan makes {rule.files} files, not {len(files)}.")
-    codebook = released_codebook(files)
-    released = [released_records(records, codebook) for records in files]
-    numbers = range(1, len(files) + 1)
-    has_skips = any(records.coded_skips for records in released)
+    released = as_published(files, synthesized)
+    codebook, numbers = released[0].codebook, range(1, len(files) + 1)
+    has_reasons = any(records.coded_skips or records.missing_kind_at for records in released)
     manifest = Manifest(
         publishable=publishable,
         records=len(files[0]),
         combining_rule=rule.name,
         rule=rule,
         data_files=tuple(f"data_{number}.csv" for number in numbers),
-        skip_files=tuple(f"skips/skips_{number}.csv" for number in numbers if has_skips),
+        reason_files=tuple(f"reasons/reasons_{number}.csv" for number in numbers if has_reasons),
         imputed=plan.impute is not None,
         synthesis_method=plan.synthesize.method if plan.synthesize else None,
         synthesized=tuple(name for name in synthesized if name in codebook),

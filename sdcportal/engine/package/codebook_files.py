@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from sdcportal.engine.package.manifest import RECORD_ID, Manifest
+from sdcportal.engine.package.manifest import FIRST_KIND, RECORD_ID, Manifest
 from sdcportal.engine.package.readme import FORMAT_NAMES
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
@@ -83,7 +83,11 @@ def _notes(variable: Variable, manifest: Manifest) -> Iterator[str]:
     if variable.derived:
         yield f"Computed as {variable.derived}."
     if variable.derived and variable.derived_if_skipped is not None:
-        yield f"It is {variable.derived_if_skipped:g} where a question behind it was skipped."
+        value = variable.derived_if_skipped
+        yield f"It is {value if isinstance(value, str) else spell_number(value)} where a source was not asked."
+    if variable.missing_kinds:
+        kinds = enumerate(variable.missing_kinds.items(), start=FIRST_KIND)
+        yield f"In reasons/, {', '.join(f'{number} = {label or code}' for number, (code, label) in kinds)}."
     if variable.coarsening:
         yield variable.coarsening.sentence
     for word, bound in (("least", variable.min), ("most", variable.max)):

@@ -1,25 +1,22 @@
-"""One released file in each format. Every format tells a skip from a missing value in its own way."""
+"""One released file in each format."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
-from sdcportal.engine.arrays import BoolArray
+from sdcportal.engine.package.empty_cells import MissingCodes, reasons
 from sdcportal.engine.package.manifest import RECORD_ID, Manifest
 from sdcportal.engine.records.bands import recoded
-from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.tables.table import Column, Table, spell_number
+from sdcportal.engine.tables.table import Column, Table
 from sdcportal.engine.tables.write_csv import csv_bytes
 from sdcportal.engine.tables.write_parquet import parquet_bytes
 from sdcportal.engine.tables.write_sas import sas_bytes, sas_formats
 from sdcportal.engine.tables.write_spss import LONGEST_VALUE_LABEL, spss_bytes
 from sdcportal.engine.tables.write_stata import stata_bytes
 
-SKIP_LABEL = "Not asked"
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 _TAG = re.compile(r"\.[a-z]")
@@ -42,21 +39,21 @@ class Exporter:
 
     def __init__(self, files: Sequence[Records], manifest: Manifest) -> None:
         self._manifest = manifest
-        self._spss_skips = {
-            name: _spss_skip_code(variable, files)
+        self._missing_codes = {
+            name: MissingCodes.of(variable, files)
             for name, variable in manifest.codebook.variables.items()
-            if any(name in records.coded_skips for records in files)
+            if variable.missing_kinds or any(name in records.coded_skips for records in files)
         }
 
     def files(self, records: Records, number: int) -> Iterator[tuple[str, bytes]]:
         plain = self._table(records, "csv", {name: _column(records, name) for name in records.columns})
         yield self._manifest.data_files[number - 1], csv_bytes(plain)
         yield f"parquet/data_{number}.parquet", parquet_bytes(plain)
-        if self._spss_skips:
-            flags = {name: Column("integer", _skips(records, name).astype(float)) for name in self._spss_skips}
-            skips = self._table(records, "csv", flags)
-            yield self._manifest.skip_files[number - 1], csv_bytes(skips)
-            yield f"skips/skips_{number}.parquet", parquet_bytes(skips)
+        if self._missing_codes:
+            columns = {name: Column("integer", reasons(records, name).astype(float)) for name in self._missing_codes}
+            why = self._table(records, "csv", columns)
+            yield self._manifest.reason_files[number - 1], csv_bytes(why)
+            yield f"reasons/reasons_{number}.parquet", parquet_bytes(why)
         yield f"stata/data_{number}.dta", stata_bytes(self._labelled(records, "stata"))
         yield f"spss/data_{number}.sav", spss_bytes(self._labelled(records, "spss"))
         sas = self._labelled(records, "sas")
@@ -72,24 +69,10 @@ class Exporter:
         return table
 
     def _labelled(self, records: Records, file_format: str) -> Table:
-        columns = {}
-        for name in records.columns:
-            column = in_package(_column(records, name), file_format)
-            if name in self._spss_skips:
-                by_number = file_format == "spss" and not column.holds_text
-                code = self._spss_skips[name] if by_number else _skip_tag(column)
-                column = replace(
-                    column,
-                    missing_codes=(code,),
-                    missing_code_at=_skips(records, name).astype(np.int8) - 1,
-                    value_labels={**column.value_labels, code: SKIP_LABEL},
-                )
-            columns[name] = column
+        columns = {name: in_package(_column(records, name), file_format) for name in records.columns}
+        for name, codes in self._missing_codes.items():
+            columns[name] = codes.applied(columns[name], reasons(records, name), file_format)
         return self._table(records, file_format, columns)
-
-
-def _skips(records: Records, name: str) -> BoolArray:
-    return records.coded_skips.get(name, np.zeros(len(records), dtype=bool))
 
 
 def in_package(column: Column, file_format: str) -> Column:
@@ -125,18 +108,3 @@ def _takes_codes(column: Column, file_format: str) -> bool:
 
 def _as_numbers(column: Column, codes: np.ndarray) -> Column:
     return replace(column, type="integer", values=recoded(column.values, codes), levels=())
-
-
-def _skip_tag(column: Column) -> str:
-    """The tag .n, numbered in a column of text where that is also an answer."""
-    return next(tag for tag in (f".n{number or ''}" for number in count()) if tag not in column.levels)
-
-
-def _spss_skip_code(variable: Variable, files: Sequence[Records]) -> str:
-    """-9, or the first of -99, -999 and so on that lies below every value and every labelled code."""
-    lowest = min(
-        (float(code) for code in (*variable.levels, *variable.value_labels) if _NUMERAL.fullmatch(code)), default=0
-    )
-    if variable.type in ("integer", "number"):
-        lowest = min(lowest, *(float(np.nanmin(records[variable.name], initial=0)) for records in files))
-    return next(spell_number(code) for code in (1 - 10.0**digits for digits in count(1)) if code < lowest)

@@ -8,6 +8,8 @@ from sdcportal.engine.records.codebook import Codebook
 
 MANIFEST = "manifest.json"
 RECORD_ID = "record_id"
+SKIP, FIRST_KIND = 1, 2
+"""The codes in the files of reasons. 0 is a value, or a cell that is missing for no known reason."""
 
 
 class Manifest(Frozen):
@@ -18,8 +20,8 @@ class Manifest(Frozen):
     combining_rule: RuleName
     rule: CombiningRule
     data_files: tuple[str, ...]
-    skip_files: tuple[str, ...] = ()
-    """One for each data file, or none if no cell is a skip."""
+    reason_files: tuple[str, ...] = ()
+    """Why cells are empty: one for each data file, or none if no cell has a known reason."""
     imputed: bool
     synthesis_method: str | None = None
     synthesized: tuple[str, ...] = ()
@@ -34,7 +36,7 @@ class Manifest(Frozen):
 
     def canonical_digest(self) -> str:
         """A hash of the records and their description. The other formats and the library versions do not enter."""
-        checksums = {name: self.checksums.get(name, "") for name in (*self.data_files, *self.skip_files)}
+        checksums = {name: self.checksums.get(name, "") for name in (*self.data_files, *self.reason_files)}
         return self.model_copy(update={"checksums": checksums, "libraries": {}, "content_digest": ""}).digest()
 
     def name_in(self, file_format: str, variable: str) -> str:

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.package.manifest import MANIFEST, Manifest
+from sdcportal.engine.package.manifest import MANIFEST, SKIP, Manifest
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.dates import days_of_timestamps
@@ -31,7 +31,7 @@ class Published:
 
 
 def read_candidate(content_of: Callable[[str], bytes]) -> Published:
-    """`content_of` gives a file by its path. It is asked for the manifest, the CSV files and their skips only."""
+    """`content_of` gives a file by its path. It is asked for the manifest and the CSV files only."""
     manifest = _manifest(_fetched(content_of, MANIFEST))
 
     def checked(name: str) -> bytes:
@@ -43,7 +43,8 @@ def read_candidate(content_of: Callable[[str], bytes]) -> Published:
     files = []
     for index, name in enumerate(manifest.data_files):
         data = checked(name)
-        files.append(_records(manifest, data, checked(manifest.skip_files[index]) if manifest.skip_files else None))
+        reasons = checked(manifest.reason_files[index]) if manifest.reason_files else None
+        files.append(_records(manifest, data, reasons))
     return Published(manifest, files)
 
 
@@ -84,15 +85,15 @@ def _manifest(content: bytes) -> Manifest:
     return manifest
 
 
-def _records(manifest: Manifest, data: bytes, skips: bytes | None) -> Records:
+def _records(manifest: Manifest, data: bytes, reasons: bytes | None) -> Records:
     variables = manifest.codebook.variables
     by_heading = {as_text(manifest.name_in("csv", name)): name for name in variables}
     cells = _parsed(data, {heading: _arrow_type(variables[name]) for heading, name in by_heading.items()})
     columns = {name: _values(cells[heading], variables[name]) for heading, name in by_heading.items()}
-    if skips is None:
+    if reasons is None:
         return Records(manifest.codebook, columns)
-    flags = _parsed(skips, dict.fromkeys(by_heading, pa.bool_()))
-    coded_skips = {by_heading[heading]: flags[heading].to_numpy() for heading in flags.column_names[1:]}
+    why = _parsed(reasons, dict.fromkeys(by_heading, pa.int8()))
+    coded_skips = {by_heading[heading]: why[heading].to_numpy() == SKIP for heading in why.column_names[1:]}
     return Records(manifest.codebook, columns, coded_skips)
 
 

@@ -23,7 +23,7 @@ def readme(manifest: Manifest, plan: Plan, has_scripts: bool) -> bytes:
         "How to combine estimates": _combining(manifest, has_scripts),
         "The sample design": _design(manifest),
         "Files": _files(manifest),
-        "Skips and missing values": _skips(manifest),
+        "Skips and missing values": _empty_cells(manifest),
         "Variables that a format renames": _renamings(manifest),
     }
     blocks = []
@@ -56,7 +56,7 @@ def _changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
             "A question that was not asked stays empty."
         )
     else:
-        yield 'Missing answers were not imputed. All kinds, such as "refused" and "don\'t know", are plain missing.'
+        yield "Missing answers were not imputed."
     names = ", ".join(manifest.synthesized)
     which = "Some values" if plan.synthesize and plan.synthesize.high_risk else "All values"
     if not manifest.synthesized:
@@ -131,12 +131,18 @@ def _files(manifest: Manifest) -> Iterator[str]:
     yield "In the CSV files, an apostrophe stands before any text that a spreadsheet would run as a formula."
 
 
-def _skips(manifest: Manifest) -> Iterator[str]:
-    if manifest.skip_files:
+def _empty_cells(manifest: Manifest) -> Iterator[str]:
+    if manifest.reason_files:
         yield (
             "A skip is a question that was not asked. In CSV and Parquet both a skip and a missing value are empty, "
-            "and the matching file in skips/ has a 1 for each skip. Stata and SAS mark a skip as .n. "
+            "and the matching file in reasons/ has a 1 for each skip. Stata and SAS mark a skip as .n. "
             'SPSS has a declared missing code for it, labelled "Not asked".'
+        )
+    if any(variable.missing_kinds for variable in manifest.codebook.variables.values()):
+        yield (
+            'Kinds of missing answer, such as "refused" and "don\'t know", have the codes from 2 up in reasons/, which '
+            "the codebook explains. Stata and SAS give them labelled tags such as .a, and SPSS declares them missing. "
+            "They are not told apart in a synthesised variable."
         )
 
 

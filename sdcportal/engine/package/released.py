@@ -1,13 +1,13 @@
-"""Records cut down to what may be published: no trace of a withheld variable, or of a level that no file holds."""
+"""Records cut down to what may be published: no trace of a withheld variable, or of an answer that no file holds."""
 
-import ast
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import FloatArray, IntArray
+from sdcportal.engine.package.public_conditions import is_public
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.design import Design
 from sdcportal.engine.records.bands import recoded
@@ -15,88 +15,130 @@ from sdcportal.engine.records.codebook import Codebook, Variable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
 
+_NO_FORMULA: dict[str, object] = {"derived": None, "derived_spelling": {}, "derived_if_skipped": None}
 
-def released_codebook(files: Sequence[Records]) -> Codebook:
+
+def released_only(records: Records) -> Records:
+    """The allow-list applied. A condition that names a withheld or masked variable goes, and its skips are fixed."""
+    unmasked = set(records.codebook.released) - set(records.codebook.design.frame)
+    variables, skips = {}, {}
+    for name in records.codebook.released:
+        variable = records.variable(name)
+        update: dict[str, object] = {}
+        if not unmasked.issuperset(variable.gates):
+            update |= {"asked_when": None}
+        if not unmasked.issuperset(variable.sources):
+            update |= _NO_FORMULA
+        variables[name] = variable.model_copy(update=update)
+        if update:
+            skips[name] = records.skipped(name)
+        elif name in records.coded_skips:
+            skips[name] = records.coded_skips[name]
+    rules = tuple(rule for rule in records.codebook.rules if unmasked.issuperset(parse(rule).names))
+    codebook = Codebook(variables=variables, rules=rules, design=records.codebook.design)
+    kinds = {name: kind for name, kind in records.missing_kind_at.items() if name in variables}
+    return Records(codebook, {name: records[name] for name in variables}, skips, kinds)
+
+
+def as_published(files: Sequence[Records], synthesized: Collection[str]) -> list[Records]:
+    """The files under one codebook that names only what they hold. Every skip is coded, as its reason may be gone."""
+    files = [_with_reasons_fixed(released_only(file), synthesized) for file in files]
     source = files[0].codebook
-    design = _design(source.design, set(source.released))
-    variables = {name: _with_released_answers(source[name], files, name in design.frame) for name in source.released}
-    forms = variables[design.instrument].levels if design.instrument else ()
-    # The masked labels and weights no longer mean what a condition on them meant.
-    open_variables = {name: variable for name, variable in variables.items() if name not in design.frame}
-    gone = {name: set(source[name].levels) - set(variable.levels) for name, variable in variables.items()}
-    for name, variable in variables.items():
-        spelling = {result: level for result, level in variable.derived_spelling.items() if level in variable.levels}
-        derived = _if_public(variable.derived, open_variables, gone, (*variable.levels, *spelling))
-        variables[name] = variable.model_copy(
-            update={
-                "asked_when": _if_public(variable.asked_when, open_variables, gone),
-                "derived": derived,
-                "derived_spelling": spelling if derived else {},
-                "not_on": tuple(form for form in variable.not_on if form in forms),
-            }
-        )
-    rules = tuple(rule for rule in source.rules if _if_public(rule, open_variables, gone))
-    return Codebook(variables=variables, rules=rules, design=design)
+    variables = {name: _with_held_answers(variable, files) for name, variable in source.variables.items()}
+    design = _design(source.design, set(variables))
+    # Until it is known which conditions stay, the coded skips stand in for them all.
+    bare = {name: each.model_copy(update={"asked_when": None, **_NO_FORMULA}) for name, each in variables.items()}
+    files = [_recoded(file, Codebook(variables=bare, design=design)) for file in files]
+    codebook = Codebook(
+        variables={name: _with_public_conditions(variable, files) for name, variable in variables.items()},
+        rules=tuple(rule for rule in source.rules if is_public(rule, files)),
+        design=design,
+    )
+    return [replace(file, codebook=codebook) for file in files]
 
 
-def released_records(records: Records, codebook: Codebook) -> Records:
-    """The same answers under the released codebook. Each skip is spelled out, since its reason may be withheld."""
-    columns = {name: _recoded(records, variable) for name, variable in codebook.variables.items()}
-    return Records(codebook, columns, {name: records.skipped(name) for name in columns if records.skipped(name).any()})
+def _with_reasons_fixed(records: Records, synthesized: Collection[str]) -> Records:
+    """Why a synthesised answer is missing is a fact about the real person, and would show which cells were blanked."""
+    skips = {name: records.skipped(name) for name in records.columns if records.skipped(name).any()}
+    kinds = {
+        name: np.where(records.missing(name), kind, -1)
+        for name, kind in records.missing_kind_at.items()
+        if name not in synthesized and records.variable(name).missing_kinds
+    }
+    return Records(records.codebook, records.columns, skips, kinds)
 
 
-def _recoded(records: Records, variable: Variable) -> FloatArray:
-    values, levels = records[variable.name], records.variable(variable.name).levels
-    if levels == variable.levels:
-        return values
-    position = {level: index for index, level in enumerate(variable.levels)}
-    return recoded(values, np.array([position.get(level, np.nan) for level in levels], dtype=float))
-
-
-def _with_released_answers(variable: Variable, files: Sequence[Records], masked: bool) -> Variable:
-    levels: tuple[str, ...] = ()
-    if variable.categorical:
-        occurs = np.zeros(len(variable.levels), dtype=bool)
-        for values in (file[variable.name] for file in files):
-            occurs[values[~np.isnan(values)].astype(np.intp)] = True
-        levels = tuple(compress(variable.levels, occurs))
-    labels = {} if masked else variable.value_labels
+def _with_held_answers(variable: Variable, files: Sequence[Records]) -> Variable:
+    name = variable.name
+    levels = _occurring(variable.levels, [file[name] for file in files])
+    labels = {} if name in files[0].codebook.design.frame else variable.value_labels
     if labels and (variable.coarsening or variable.type == "text"):
-        held = set(levels) if variable.categorical else _numbers_held(variable.name, files)
+        held = set(levels) if variable.categorical else _numbers_held(name, files)
         labels = {code: label for code, label in labels.items() if code in held}
     # A code that no respondent ever gave is part of the questionnaire, and its label says nothing about anyone.
     gone = set(variable.levels) - set(levels)
-    labels = {code: label for code, label in labels.items() if code not in gone}
-    return variable.model_copy(update={"levels": levels, "value_labels": labels})
+    kinds = [file.missing_kind_at[name] for file in files if name in file.missing_kind_at]
+    update = {
+        "levels": levels,
+        "value_labels": {code: label for code, label in labels.items() if code not in gone},
+        "missing_kinds": {code: variable.missing_kinds[code] for code in _occurring(variable.missing_kinds, kinds)},
+    }
+    return variable.model_copy(update=update)
+
+
+def _occurring(items: Collection[str], indexes: Sequence[FloatArray | IntArray]) -> tuple[str, ...]:
+    occurs = np.zeros(len(items), dtype=bool)
+    for each in indexes if items else ():
+        occurs[each[each >= 0].astype(np.intp)] = True
+    return tuple(compress(items, occurs))
 
 
 def _numbers_held(name: str, files: Sequence[Records]) -> set[str]:
     return {spell_number(value) for file in files for value in np.unique(file[name]) if not np.isnan(value)}
 
 
-def _if_public(
-    condition: str | None,
-    variables: Mapping[str, Variable],
-    gone: Mapping[str, set[str]],
-    results: tuple[str, ...] = (),
-) -> str | None:
-    """The condition, unless it names a variable or an answer that is not released."""
-    if condition is None or not set(parse(condition).names) <= set(variables):
-        return None
-    named = [variables[name] for name in parse(condition).names]
-    public = {*results, *(text for each in named for text in (*each.levels, *each.value_labels.values()))}
-    constants = [node.value for node in ast.walk(parse(condition).tree) if isinstance(node, ast.Constant)]
-    words = {text for text in constants if isinstance(text, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", text)}
-    # The sign of a number is a node of its own.
-    codes = {sign + spell_number(code) for code in constants if isinstance(code, int | float) for sign in ("", "-")}
-    return condition if words <= public and not any(codes & gone[each.name] for each in named) else None
+def _recoded(records: Records, codebook: Codebook) -> Records:
+    """The same answers under a codebook with fewer levels and kinds of missing value."""
+    columns, kinds = dict(records.columns), {}
+    for name, variable in codebook.variables.items():
+        before = records.variable(name)
+        if before.levels != variable.levels:
+            columns[name] = recoded(records[name], _positions(before.levels, variable.levels))
+        if variable.missing_kinds:
+            positions = np.array([*_positions(before.missing_kinds, variable.missing_kinds), -1], dtype=np.int8)
+            kinds[name] = positions[records.missing_kind_at[name]]
+    return Records(codebook, columns, records.coded_skips, kinds)
+
+
+def _positions(items: Collection[str], among: Collection[str]) -> list[int]:
+    position = {item: index for index, item in enumerate(among)}
+    return [position.get(item, -1) for item in items]
+
+
+def _with_public_conditions(variable: Variable, files: Sequence[Records]) -> Variable:
+    codebook = files[0].codebook
+    forms = codebook[codebook.design.instrument].levels if codebook.design.instrument else ()
+    spelling = {result: level for result, level in variable.derived_spelling.items() if level in variable.levels}
+    update: dict[str, object] = {
+        "not_on": tuple(form for form in variable.not_on if form in forms),
+        "derived_spelling": spelling,
+    }
+    if variable.asked_when and not is_public(variable.asked_when, files):
+        update["asked_when"] = None
+    if variable.categorical and variable.derived_if_skipped not in variable.levels:
+        update["derived_if_skipped"] = None
+    results = (*variable.levels, *spelling) if variable.categorical else None
+    if not (variable.derived and is_public(variable.derived, files, results)):
+        update |= _NO_FORMULA
+    return variable.model_copy(update=update)
 
 
 def _design(design: Design, released: set[str]) -> Design:
     keys = ("weight", "strata", "psu", "instrument", "family")
     update: dict[str, object] = {key: None for key in keys if getattr(design, key) not in released}
     if sampling := design.sampling:
-        defined_by = sampling.defined_by if released >= set(sampling.defined_by) else ()
+        if not released >= set(sampling.defined_by):
+            sampling = sampling.model_copy(update={"defined_by": (), "cuts": ()})
         usable = released >= {sampling.stratum, sampling.proband, design.family} - {None}
-        update["sampling"] = sampling.model_copy(update={"defined_by": defined_by}) if usable else None
+        update["sampling"] = sampling if usable else None
     return design.model_copy(update=update)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcportal.engine.arrays import IntArray
+from sdcportal.engine.package.released import released_only
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.release import released_only
 
 
 def shuffled(tables: Sequence[Records], rows: IntArray) -> list[Records]:
@@ -24,6 +24,7 @@ def shuffled(tables: Sequence[Records], rows: IntArray) -> list[Records]:
             table.codebook,
             {name: in_order(values) for name, values in table.columns.items()},
             {name: in_order(skips) for name, skips in table.coded_skips.items()},
+            {name: in_order(kinds) for name, kinds in table.missing_kind_at.items()},
         )
         for table in kept
     ]

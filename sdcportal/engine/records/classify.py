@@ -15,16 +15,22 @@ from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
 from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.derived import with_derived
 from sdcportal.engine.records.draft import with_inputs
+from sdcportal.engine.records.lookup import WRITTEN_DATE, Answers
+from sdcportal.engine.records.missing_kinds import kinds_of_missing
 from sdcportal.engine.records.protect import coarsening_of
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.spelling import WRITTEN_DATE, Answers
 from sdcportal.engine.tables.table import Column, Table, row_count
 
 
 def classify(table: Table, plan: Plan) -> Records:
     """The variables that a run works on. Every column needs a role, and only released ones go on."""
+    check_names(plan, column_types(table))
+    return needed_records(table, plan)
+
+
+def needed_records(table: Table, plan: Plan) -> Records:
+    """The released variables, and the withheld ones that the codebook's conditions name."""
     types = column_types(table)
-    check_names(plan, types)
     released = set(released_names(plan, types))
     needed = released | {name for _, name in plan.codebook_mentions()}
     return checked(resolved(table, plan, [name for name in entries_of(plan, types) if name in needed], released))
@@ -71,7 +77,7 @@ def resolved(
     coarsenings: dict[str, Coarsening | None] | None = None,
 ) -> Records:
     """The named variables, which must include every one that their conditions mention."""
-    variables, columns, coded_skips = {}, {}, {}
+    variables, columns, coded_skips, kinds = {}, {}, {}, {}
     labels_only = set(plan.design.mentions()) - {plan.design.weight}
     for name in names:
         entry = plan.variables.get(name) or VariablePlan()
@@ -83,6 +89,9 @@ def resolved(
         if converted.skips is not None:
             coded_skips[name] = converted.skips
         columns[name] = converted.values
+        missing_kinds, kind_at = kinds_of_missing(column, entry)
+        if missing_kinds:
+            kinds[name] = kind_at
         variables[name] = Variable(
             name=name,
             type=converted.type,
@@ -90,6 +99,7 @@ def resolved(
             label=entry.label or column.label,
             levels=converted.levels,
             value_labels=converted.value_labels,
+            missing_kinds=missing_kinds,
             decimals=None if converted.levels else decimals_of(converted.values),
             coarsening=(coarsenings or {}).get(name),
             **entry.model_dump(include={"role", "section", "min", "max", "asked_when", "not_on", "derived"}),
@@ -97,7 +107,8 @@ def resolved(
     if plan.design.instrument:
         instrument = variables[plan.design.instrument]
         variables |= {name: _with_instruments(item, instrument) for name, item in variables.items() if item.not_on}
-    records = Records(Codebook(variables=variables, rules=plan.rules, design=plan.design), columns, coded_skips)
+    codebook = Codebook(variables=variables, rules=plan.rules, design=plan.design)
+    records = Records(codebook, columns, coded_skips, kinds)
     types = column_types(table)
     for name in records.codebook.in_dependency_order:
         if records.variable(name).derived:
@@ -156,7 +167,7 @@ def _with_fixed_columns(records: Records) -> Records:
         return records
     plain = (codebook[name].model_copy(update={"derived": None, "derived_spelling": {}}) for name in fixed)
     skips = {name: records.skipped(name) for name in fixed}
-    return Records(codebook.with_variables(*plain), records.columns, {**records.coded_skips, **skips})
+    return replace(records, codebook=codebook.with_variables(*plain), coded_skips={**records.coded_skips, **skips})
 
 
 def _coarsening_in(column: Column | None, entry: VariablePlan) -> Coarsening | None:

@@ -35,6 +35,8 @@ class Variable(Frozen):
     levels: tuple[str, ...] = ()
     """The first is the reference. A level need not occur in the data."""
     value_labels: dict[str, str] = {}
+    missing_kinds: dict[str, str] = {}
+    """The codes that say why an answer is missing, each with its label if it has one."""
     decimals: int | None = None
     """How finely the numbers are recorded; draws are rounded to it. None is full precision."""
     min: float | None = None
@@ -44,8 +46,8 @@ class Variable(Frozen):
     derived: str | None = None
     derived_spelling: dict[str, str] = {}
     """The level that stands for each result of the formula, where the file has its own words for them."""
-    derived_if_skipped: float | None = None
-    """The number that the file gives where a source was skipped, such as no pack-years for those who never smoked."""
+    derived_if_skipped: float | str | None = None
+    """The number or answer that the file gives where a source was skipped, such as no pack-years for non-smokers."""
     coarsening: Coarsening | None = None
 
     @property

@@ -21,13 +21,14 @@ def derive(records: Records, name: str) -> FloatArray:
     variable = records.variable(name)
     assert variable.derived is not None
     result = records.evaluate(variable.derived)
-    values = result.numbers
-    if variable.derived_if_skipped is not None:
-        values = np.where(result.skipped, variable.derived_if_skipped, values)
+    values, if_skipped = result.numbers, variable.derived_if_skipped
     if variable.categorical:
         values, outcomes = as_levels(values, result.levels)
         position = {level: float(index) for index, level in enumerate(variable.levels)}
         values = recoded(values, [position.get(variable.derived_spelling.get(word, word), np.nan) for word in outcomes])
+        if_skipped = position.get(if_skipped) if isinstance(if_skipped, str) else None
+    if if_skipped is not None:
+        values = np.where(result.skipped, float(if_skipped), values)
     return np.where(records.not_asked(name), np.nan, rounded(values, variable))
 
 

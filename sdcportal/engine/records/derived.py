@@ -1,8 +1,7 @@
 """Fitting a derived column's formula to the column that the file already holds, if it holds one."""
 
 import ast
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -25,7 +24,7 @@ MAX_DIFFERING_SHARE = 0.05
 
 def with_derived(records: Records, name: str, is_date: bool) -> Records:
     """The formula's results. The file's own value stays where the formula gives none."""
-    records = _with_number_for_skips(fit_formula(records, name, is_date), name)
+    records = _with_value_for_skips(fit_formula(records, name, is_date), name)
     variable, recorded, computed = records.variable(name), records[name], derive(records, name)
     _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
     return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
@@ -38,6 +37,18 @@ def given_results(records: Records) -> dict[str, FloatArray]:
     return {name: values for name, values in given.items() if not np.isnan(values).all()}
 
 
+def check_recomputable(records: Records, names: Iterable[str]) -> None:
+    """Refuse to compute these derived columns afresh if that would empty the values that they hold behind a skip."""
+    for name in filter(records.codebook.released.__contains__, names):
+        lost = _source_skipped(records, name) & ~np.isnan(records[name])
+        if lost.sum() >= MIN_CELL:
+            raise InputError(
+                f'"{name}" has values where a question behind its formula was not asked, first in record '
+                f"{int(lost.argmax()) + 1:,} ({int(lost.sum()):,} in all). Synthesis would lose them. Make the formula "
+                "cover those records, as in a + b if answered(b) else a, or remove it."
+            )
+
+
 def overruled(table: Table, plan: Plan, records: Records) -> Iterator[tuple[str, Records, BoolArray]]:
     """Each derived column of the file: its name, records that hold the file's values, and the rows that differ."""
     for name, entry in plan.variables.items():
@@ -45,8 +56,7 @@ def overruled(table: Table, plan: Plan, records: Records) -> Iterator[tuple[str,
             own = convert(name, table[name], entry)
             update: dict[str, object] = {"type": own.type, "levels": own.levels}
             update |= {"derived": entry.derived, "derived_spelling": {}}
-            codebook = records.codebook.with_variables(records.variable(name).model_copy(update=update))
-            recorded = replace(records, codebook=codebook).with_columns({name: own.values})
+            recorded = records.with_variable(records.variable(name).model_copy(update=update), own.values)
             recorded = fit_formula(recorded, name, is_date=own.type == "date")
             yield name, recorded, differing(recorded.variable(name), recorded[name], derive(recorded, name))
 
@@ -85,8 +95,7 @@ def fit_formula(records: Records, name: str, is_date: bool) -> Records:
         decimals = decimals_of(recorded if in_file else result.numbers)
         update = {"type": "date" if is_date else "integer" if decimals == 0 else "number"}
         update |= {"levels": (), "decimals": decimals}
-    variable = variable.model_copy(update=update)
-    return replace(records, codebook=records.codebook.with_variables(variable)).with_columns({name: recorded})
+    return records.with_variable(variable.model_copy(update=update), recorded)
 
 
 def differing(variable: Variable, recorded: FloatArray, computed: FloatArray) -> BoolArray:
@@ -102,16 +111,21 @@ def slack(variable: Variable, recorded: FloatArray) -> float:
     return max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
 
 
-def _with_number_for_skips(records: Records, name: str) -> Records:
-    """If the file gives one number wherever a source was skipped, that is part of the formula."""
-    variable = records.variable(name)
-    result = records.evaluate(str(variable.derived))
-    held = records[name][result.skipped & np.isnan(result.numbers) & ~records.not_asked(name)]
-    given = held[~np.isnan(held)]
-    if variable.categorical or len(given) < max(MIN_CELL, len(held) / 2) or np.ptp(given):
+def _with_value_for_skips(records: Records, name: str) -> Records:
+    """If the file gives one value wherever a source was skipped, that is part of the formula."""
+    variable, held = records.variable(name), records[name][_source_skipped(records, name)]
+    values, counts = np.unique(held[~np.isnan(held)], return_counts=True)
+    if counts.max(initial=0) < max(MIN_CELL, len(held) / 2, (1 - MAX_DIFFERING_SHARE) * counts.sum()):
         return records
-    variable = variable.model_copy(update={"derived_if_skipped": float(given[0])})
-    return replace(records, codebook=records.codebook.with_variables(variable))
+    usual = float(values[counts.argmax()])
+    update = {"derived_if_skipped": variable.levels[int(usual)] if variable.categorical else usual}
+    return records.with_variable(variable.model_copy(update=update), records[name])
+
+
+def _source_skipped(records: Records, name: str) -> BoolArray:
+    """The rows that should have a value, but get none from the formula because a source was not asked."""
+    result = records.evaluate(str(records.variable(name).derived))
+    return result.skipped & np.isnan(derive(records, name)) & ~records.not_asked(name)
 
 
 def _outcomes(node: ast.expr, result: Values) -> tuple[str, ...] | None:

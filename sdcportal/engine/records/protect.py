@@ -4,7 +4,7 @@ They are applied last, so that imputation and synthesis work on true values.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,10 +48,7 @@ def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Re
         if not changed.intersection(parse(rule).names) or _means_the_same(rule, original, coarse)
     )
     codebook = Codebook(variables=codebook.variables, rules=rules, design=codebook.design)
-    return [
-        Records(codebook, table.columns, table.coded_skips)
-        for table in (_coarsened(table, codings) for table in tables)
-    ]
+    return [replace(_coarsened(table, codings), codebook=codebook) for table in tables]
 
 
 def check_protections(records: Records, plan: Plan) -> tuple[str, ...]:
@@ -121,15 +118,15 @@ def _coarsened(table: Records, codings: dict[str, _Coding]) -> Records:
             coarse = coarse.with_columns({name: _derived_again(coarse, name)})
         if name in codings:
             variable = codings[name].variable.model_copy(update={"asked_when": coarse.variable(name).asked_when})
-            columns = {**coarse.columns, name: codings[name].recode(coarse[name])}
-            coarse = Records(coarse.codebook.with_variables(variable), columns, skips)
+            coarse = coarse.with_variable(variable, codings[name].recode(coarse[name]))
     codebook = before.with_variables(*(coding.variable for coding in codings.values()))
-    return Records(codebook, coarse.columns, skips)
+    return replace(table, codebook=codebook, columns=coarse.columns, coded_skips=skips)
 
 
 def _derived_again(coarse: Records, name: str) -> FloatArray:
+    """Where the formula gives nothing the file's own value stays, unless it is a number beyond all that it gives."""
     try:
-        return derive(coarse, name)
+        computed, own = derive(coarse, name), coarse[name]
     except InputError:
         codebook = coarse.codebook
         if not any(name in {other, *codebook.ancestors(other)} for other in codebook.released):
@@ -139,6 +136,9 @@ def _derived_again(coarse: Records, name: str) -> FloatArray:
             f'"{name}" is derived from {sources}, and its exact values would undo that protection. '
             f'Withhold "{name}", or write its formula so that it needs only the protected values.'
         ) from None
+    if not coarse.variable(name).categorical:
+        own = np.where((own < np.fmin.reduce(computed)) | (own > np.fmax.reduce(computed)), np.nan, own)
+    return np.where(np.isnan(computed), own, computed)
 
 
 def _means_the_same(condition: str | None, original: Records, coarse: Records) -> bool:

@@ -20,6 +20,8 @@ class Records:
     """Numbers as they are, dates as days since 1970, categories as indexes into the levels. NaN is no value."""
     coded_skips: Mapping[str, BoolArray] = field(default_factory=dict)
     """The cells that the file itself marks as not asked."""
+    missing_kind_at: Mapping[str, IntArray] = field(default_factory=dict)
+    """For each row of the uploaded file, an index into the variable's `missing_kinds`, or -1."""
     _skipped: dict[str, BoolArray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
@@ -34,11 +36,15 @@ class Records:
     def with_columns(self, columns: Mapping[str, FloatArray]) -> "Records":
         return replace(self, columns={**self.columns, **columns})
 
+    def with_variable(self, variable: Variable, values: FloatArray) -> "Records":
+        return replace(self, codebook=self.codebook.with_variables(variable)).with_columns({variable.name: values})
+
     def take(self, rows: IntArray | BoolArray) -> "Records":
         return Records(
             self.codebook,
             {name: values[rows] for name, values in self.columns.items()},
             {name: skips[rows] for name, skips in self.coded_skips.items()},
+            {name: kinds[rows] for name, kinds in self.missing_kind_at.items()},
         )
 
     def evaluate(self, expression: str) -> Values:

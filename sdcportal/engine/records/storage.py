@@ -16,6 +16,7 @@ class _Layout(Frozen):
     codebook: Codebook
     columns: dict[str, str]
     coded_skips: dict[str, str]
+    missing_kind_at: dict[str, str]
 
 
 def records_to_bytes(tables: Sequence[Records]) -> bytes:
@@ -33,6 +34,7 @@ def records_to_bytes(tables: Sequence[Records]) -> bytes:
             codebook=records.codebook,
             columns={name: key_of(values) for name, values in records.columns.items()},
             coded_skips={name: key_of(rows) for name, rows in records.coded_skips.items()},
+            missing_kind_at={name: key_of(kinds) for name, kinds in records.missing_kind_at.items()},
         )
         arrays[f"layout_{index}"] = np.frombuffer(layout.model_dump_json().encode(), dtype=np.uint8)
     buffer = io.BytesIO()
@@ -51,6 +53,7 @@ def records_from_bytes(content: bytes) -> list[Records]:
             layout.codebook,
             {name: arrays[key] for name, key in layout.columns.items()},
             {name: arrays[key] for name, key in layout.coded_skips.items()},
+            {name: arrays[key] for name, key in layout.missing_kind_at.items()},
         )
         for layout in layouts
     ]

@@ -12,13 +12,13 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.mentions import check_codebook_names, entries_of, released_names
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.plan.variables import VariablePlan
-from sdcportal.engine.records.classify import checked, column_types, resolved
+from sdcportal.engine.records.classify import checked, column_types, needed_records, resolved
 from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.consistency import expectations
 from sdcportal.engine.records.derived import overruled
+from sdcportal.engine.records.display import displayed
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.spelled import spelled
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 from sdcportal.engine.suggest.findings import Breach, Findings
 from sdcportal.engine.tables.table import Column, Table
@@ -31,11 +31,9 @@ def check_records(table: Table, plan: Plan) -> Findings:
     types = column_types(table)
     try:
         check_codebook_names(plan, types)
-        released = set(released_names(plan, types))
-        needed = released | {name for _, name in plan.codebook_mentions()}
-        if not needed:
+        if not released_names(plan, types) and not any(plan.codebook_mentions()):
             return Findings()
-        records = checked(resolved(table, plan, [name for name in entries_of(plan, types) if name in needed], released))
+        records = needed_records(table, plan)
         notes = check_protections(records, plan.model_copy(update={"analyses": ()}))
     except InputError as error:
         return Findings(fault=str(error))
@@ -44,7 +42,7 @@ def check_records(table: Table, plan: Plan) -> Findings:
     for shown, (sentence, names, broken) in checks:
         total += 1
         if len(rows := np.flatnonzero(broken)):
-            cells = zip(*(spelled(shown, name, rows[:EXAMPLES]) for name in names), strict=True)
+            cells = zip(*(displayed(shown.variable(name), shown[name][rows[:EXAMPLES]]) for name in names), strict=True)
             examples = dict(zip((rows[:EXAMPLES] + 1).tolist(), cells, strict=False))
             breaches.append(Breach(sentence=sentence, variables=names, count=len(rows), examples=examples))
     return Findings(checked=total, breaches=tuple(breaches), notes=notes)

@@ -5,7 +5,7 @@ from sdcportal.engine.plan.mentions import entries_of, why_withheld
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.records.spelling import Answers, by_its_digits, is_plain_numeral
+from sdcportal.engine.records.lookup import Answers, by_its_digits, is_plain_numeral
 from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 
 NOT_IN_FILE = ColumnOutline(type="number", missing_share=1)

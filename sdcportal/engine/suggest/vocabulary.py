@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from sdcportal.engine.plan.variables import Role
-from sdcportal.engine.records.spelling import WRITTEN_DATE
+from sdcportal.engine.records.lookup import WRITTEN_DATE
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from string import ascii_lowercase
 from unicodedata import normalize
 
 import numpy as np
@@ -11,31 +10,24 @@ import pyarrow.compute as pc
 
 from sdcportal.engine.arrays import IntArray
 
-# Marks that only a program writes, for a missing value.
-PROGRAM_MARKS = ("<NA>", "NaN", "nan", ".", "\\N")
-# These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
-NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "NULL", "null", "Null", *PROGRAM_MARKS)
-OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN", *(f".{tag}" for tag in ascii_lowercase))
-# A spreadsheet's errors are never answers.
-ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
-# Other short answers that differ in case may well be different codes, as the genotypes AA, Aa and aa are.
+# Short answers that differ in case may well be different codes, as the genotypes AA, Aa and aa are.
 _SHORT_WORDS = {"no", "y", "n", "m", "f", "ja", "si"}
 _TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
 
 
-def folded(answer: str) -> str:
+def _loosened(answer: str) -> str:
     return " ".join(normalize("NFKC", answer).casefold().translate(_TYPESET).split()).removesuffix(".")
 
 
 def as_declared(answers: Sequence[str], declared: Sequence[str]) -> list[str]:
     """Each answer in the plan's spelling: "yes" as the level "Yes", and "1.0" as the code "1"."""
     exact = set(declared)
-    known = {folded(answer): answer for answer in declared}
+    known = {_loosened(answer): answer for answer in declared}
 
     def respelled(answer: str) -> str:
         whole, point, fraction = answer.replace(",", ".").partition(".")
         trimmed = (whole + point + fraction.rstrip("0")).rstrip(".")
-        return known.get(folded(answer)) or known.get(trimmed, answer)
+        return known.get(_loosened(answer)) or known.get(trimmed, answer)
 
     return [answer if answer in exact else respelled(answer) for answer in answers] if declared else list(answers)
 
@@ -52,7 +44,7 @@ def commonest_spellings(answers: Sequence[str], counts: IntArray) -> dict[str, s
     """For each answer that is also written in another way, the way that is used most."""
     groups: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for answer, count in zip(answers, counts.tolist(), strict=True):
-        groups[folded(answer)][answer] += count
+        groups[_loosened(answer)][answer] += count
     return {
         answer: max(sorted(group), key=group.__getitem__)
         for group in groups.values()
@@ -63,7 +55,7 @@ def commonest_spellings(answers: Sequence[str], counts: IntArray) -> dict[str, s
 
 def are_slips(spellings: Sequence[str]) -> bool:
     """Whether answers that differ only in case were meant to be the same."""
-    return any(len(answer) > 2 or folded(answer) in _SHORT_WORDS for answer in spellings)
+    return any(len(answer) > 2 or _loosened(answer) in _SHORT_WORDS for answer in spellings)
 
 
 def is_free_text(levels: Sequence[str], counts: IntArray) -> bool:

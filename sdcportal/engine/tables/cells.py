@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,8 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import CellReading
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.tables import answers
-from sdcportal.engine.tables.answers import ERROR_MARKS, NA_MARKS, OTHER_MARKS, PROGRAM_MARKS
 from sdcportal.engine.tables.dates import DateParts, iso_days
+from sdcportal.engine.tables.marks import ERROR_MARKS, MARKS, NA_MARKS, PROGRAM_MARKS
 from sdcportal.engine.tables.numerals import are_codes, are_long_ids, matches, read_numerals
 from sdcportal.engine.tables.plain_numbers import plain_numbers
 from sdcportal.engine.tables.profile import Question
@@ -22,6 +23,7 @@ from sdcportal.engine.tables.source import Written, number_column
 from sdcportal.engine.tables.table import Column
 
 _PROBE = 2000
+_TAGS = tuple(f".{letter}" for letter in ascii_lowercase)
 # A column is taken for numbers or dates with stray words when it has this many different ones,
 # and they make up this share of its cells or of its spellings.
 _MANY_VALUES = 12
@@ -92,7 +94,7 @@ class _ColumnReader:
         listed = self.entry.levels or self.written.value_labels
         if kind == "text" or keeps_na or (listed and not self.promised):
             return self._words()
-        marked = self._among((*NA_MARKS, *ERROR_MARKS, *OTHER_MARKS)) | self.coded
+        marked = self._among((*MARKS, *_TAGS)) | self.coded
         present = ~(self.empty | marked)
         if not present.any() and (self.promised or not kind):
             return self._finished(Column("date" if kind == "date" else "number", np.full(len(present), np.nan)), marked)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.tables.answers import NA_MARKS
+from sdcportal.engine.tables.marks import NA_MARKS
 from sdcportal.engine.tables.source import Written, column_names
 from sdcportal.engine.tables.table import Column
 

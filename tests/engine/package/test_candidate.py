@@ -11,9 +11,10 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.package.candidate import build_candidate, candidate_zip
 from sdcportal.engine.package.exports import records_csv
 from sdcportal.engine.package.read_back import read_candidate, read_candidate_folder, read_candidate_zip
+from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.classify import classify
 from tests.engine.tables.reading import read
-from tests.records import frame_of, plan_of
+from tests.records import frame_of, plan_of, records_of
 
 DATA = """CANARY_gate,record_id,=town,age,smokes,packs,seen,wt
 1,7,=1+1,34,Yes,0.1,2020-01-02 03:04:05.678,10
@@ -69,12 +70,44 @@ def test_no_file_has_a_trace_of_what_is_withheld(candidate):
     assert candidate.manifest.codebook.rules == ("age < 100",)
 
 
-def test_a_condition_on_a_code_that_is_not_released_is_dropped():
-    variables = {"site": {"role": "quasi", "type": "category"}, "x": {"role": "clinical", "asked_when": "site != 77"}}
-    plan = plan_of({"variables": variables})
-    records = classify(read("site,x\n1,5\n2,6\n77,\n", plan.model_dump()).table, plan).take(np.arange(2))
-    codebook = build_candidate([records], plan, (), publishable=True).manifest.codebook
-    assert (codebook["site"].levels, codebook["x"].asked_when) == (("1", "2"), None)
+@pytest.mark.parametrize(
+    ("condition", "published"),
+    [
+        ("site != 77", False),
+        ("site < 77", False),
+        ("zip != 731", False),
+        ("town != 'Elko' or born == 'Elko'", False),
+        ("pay != 987654", False),
+        ("pay / 2 not in [5, 493827]", False),
+        ("seen != '2020-03-04'", False),
+        ("site != 1 and town == 'reno'", True),
+        ("pay == 10 or pay < 500 or seen == '2021-01-01'", True),
+    ],
+)
+def test_a_condition_is_published_only_if_the_files_hold_the_values_that_it_names(condition, published):
+    lines = ["site,zip,town,born,pay,seen,x", "1,01000,Reno,Elko,10,2021-01-01,5", "2,01000,Reno,Reno,20,2021-01-02,6"]
+    lines += ["2,01000,Reno,Reno,30,2021-01-02,9", "77,00731,Elko,Reno,987654,2020-03-04,"]
+    variables = {name: {"role": "quasi", "release": True} for name in lines[0].split(",")}
+    variables["site"]["type"] = "category"
+    variables["x"]["asked_when"] = condition
+    analysis = {"name": "Mine", "model": "mean", "outcome": "x", "subset": condition}
+    plan = plan_of({"variables": variables, "rules": [condition], "analyses": [analysis]})
+    records = classify(read("\n".join(lines), plan.model_dump()).table, plan).take(np.arange(3))
+    candidate = build_candidate([records], plan, (), publishable=True)
+    codebook = candidate.manifest.codebook
+    assert (codebook["x"].asked_when, codebook.rules) == ((condition, (condition,)) if published else (None, ()))
+    assert published or b"Mine" not in candidate.files["scripts/analyze.R"]
+
+
+def test_a_formula_is_not_published_with_a_result_that_is_not():
+    records = records_of(
+        {"x": [1, 2, 9], "y": ["a", "a", "rare"]}, "variables.y.derived = \"'rare' if x > 5 else 'a'\""
+    )
+    formulas = [
+        build_candidate([records.take(np.arange(rows))], Plan(), (), True).manifest.codebook["y"].derived
+        for rows in (2, 3)
+    ]
+    assert formulas == [None, "'rare' if x > 5 else 'a'"]
 
 
 def test_a_candidate_reads_back_as_the_records_that_were_measured(files, candidate, tmp_path):
@@ -152,8 +185,7 @@ def test_the_data_package_describes_the_csv_files(candidate):
         assert {category["value"] for category in fields[2]["categories"]} == {row[2] for row in rows}
 
 
-def test_the_readme_says_when_whole_columns_are_blank_and_that_refusals_are_not_told_apart(files):
+def test_the_readme_says_when_whole_columns_are_blank(files):
     plan = PLAN.model_copy(update={"synthesize": PLAN.synthesize.model_copy(update={"method": "suppress"})})
     text = " ".join(build_candidate(files, plan, ("age",), publishable=True).files["README.txt"].decode().split())
     assert "All values of these variables were blanked" in text
-    assert 'such as "refused"' in text

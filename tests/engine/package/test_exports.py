@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import subprocess
+from collections import Counter
 
 import pyreadstat
 import pytest
 
 from sdcportal.engine.package.candidate import build_candidate
 from sdcportal.engine.package.names import renamings
+from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.classify import classify
 from tests.engine.tables.reading import cells, codes, read, read_case
 from tests.records import plan_of
@@ -106,10 +108,51 @@ def test_a_skip_is_told_apart_from_a_missing_value(with_skips, path, code):
         assert visits.value_labels[code] == "Not asked"
 
 
-@pytest.mark.parametrize("path", ["skips/skips_1.csv", "skips/skips_1.parquet"])
-def test_csv_and_parquet_have_their_skips_beside_them(with_skips, path):
+@pytest.mark.parametrize("path", ["reasons/reasons_1.csv", "reasons/reasons_1.parquet"])
+def test_csv_and_parquet_have_their_reasons_beside_them(with_skips, path):
     original = codes(read_case("tagged_missing.dta").table["visits"])
-    assert cells(exported(with_skips, path)["visits"]) == [code == ".n" for code in original]
+    assert cells(exported(with_skips, path)["visits"]) == [
+        {".n": 1, ".a": 2, ".b": 3}.get(code, 0) for code in original
+    ]
+    assert "In reasons/, 2 = Don't know, 3 = Refused." in with_skips.files["codebook.csv"].decode()
+
+
+def kinds(column):
+    return Counter(column.value_labels.get(code, code) for code in codes(column) if code)
+
+
+@pytest.mark.parametrize("path", EXPORTS[2:4])
+def test_kinds_of_missing_answer_keep_their_labels(with_skips, path):
+    assert kinds(exported(with_skips, path)["visits"]) == {"Don't know": 7, "Refused": 5, "Not asked": 15}
+
+
+def test_a_studys_own_missing_codes_stay_where_the_format_allows(with_skips):
+    assert Counter(codes(exported(with_skips, EXPORTS[4])["visits"])) == {".a": 7, ".b": 5, ".n": 15, None: 93}
+    data = read_case("user_missing.sav")
+    table = exported(candidate_of(data), EXPORTS[3])
+    assert codes(table["health"]) == codes(data.table["health"])
+    assert sum(kinds(table["mode"]).values()) == 6
+
+
+@pytest.mark.parametrize("path", EXPORTS[2:4])
+def test_many_kinds_are_kept_but_not_a_stray_remark(path):
+    missing = ["-8", "2", "Refused", "Lost", "NA", "CANARY"]
+    data = read("id,x\n" + "".join(f"{n},{x}\n" for n, x in enumerate([1, 3, *missing[:-1]] * 5 + ["CANARY"])))
+    candidate = candidate_of(data, x={"missing_codes": missing})
+    x = exported(candidate, path)["x"]
+    assert (kinds(x), cells(x)[:3]) == (dict.fromkeys(missing[:4], 5), [1, 3, None])
+    assert not any(b"CANARY" in content for content in candidate.files.values())
+
+
+def test_a_synthesised_variable_does_not_say_why_it_is_missing():
+    plan = plan_of({"variables": {name: {"role": "quasi"} for name in read_case("tagged_missing.dta").table}})
+    candidate = build_candidate(
+        [classify(read_case("tagged_missing.dta").table, plan)],
+        plan.model_copy(update={"synthesize": Synthesis(copies=1)}),
+        ["visits"],
+        True,
+    )
+    assert (kinds(exported(candidate, EXPORTS[2])["visits"]), candidate.manifest.reason_files) == ({}, ())
 
 
 def test_the_spss_skip_code_is_never_a_real_value():

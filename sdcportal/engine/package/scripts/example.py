@@ -11,6 +11,7 @@ from sdcportal.engine.fitting.exact import whitening
 from sdcportal.engine.fitting.terms import Term, design_matrix
 from sdcportal.engine.inference.groups import Group
 from sdcportal.engine.inference.outcome import event_number, event_of
+from sdcportal.engine.package.public_conditions import is_public
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.conditions import Expression, parse, quote_name
 from sdcportal.engine.records.codebook import Codebook, Variable
@@ -76,6 +77,8 @@ def _example(files: Sequence[Records], analysis: Analysis) -> Example:
         raise InputError("Each language counts dates in its own way.")
     if analysis.by or analysis.model == "total" or analysis.estimator not in (None, "weighted", "semiparametric"):
         raise InputError("The scripts fit one regression or mean, under the release's design.")
+    if analysis.subset and not is_public(analysis.subset, files):
+        raise InputError("The subset names a value that is not released.")
     group = Group(analysis, None, "weighted")
     rows = [group.select(file).rows for file in files]
     if not all(map(len, rows)):

@@ -1,0 +1,16 @@
+"""Cells as a steward should see them."""
+
+import numpy as np
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.convert import answers_of
+from sdcportal.engine.tables.table import Column
+
+
+def displayed(variable: Variable, values: FloatArray) -> list[str]:
+    """Each value's label or, for want of one, its answer, number or date. No value is empty text."""
+    kind = "category" if variable.type == "ordinal" else variable.type
+    indexes, answers = answers_of(Column(kind, values, variable.levels), values)
+    texts = [variable.value_labels.get(answer, answer) for answer in answers]
+    return ["" if np.isnan(index) else texts[int(index)] for index in indexes]

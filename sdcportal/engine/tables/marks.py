@@ -1,0 +1,11 @@
+"""The marks that stand for "no value" in a text file, and say nothing of why."""
+
+# Only a program writes these.
+PROGRAM_MARKS = ("<NA>", "NaN", "nan", ".", "\\N")
+# These may be answers among words. Among numbers and dates they are missing values, and so are the other marks.
+NA_MARKS = ("NA", "N/A", "n/a", "N/a", "na", "n.a.", "N.A.", "NULL", "null", "Null", *PROGRAM_MARKS)
+OTHER_MARKS = ("-", "--", "–", "—", "?", "..", "NaT", "NAN")
+# A spreadsheet's errors are never answers.
+ERROR_MARKS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
+
+MARKS = (*NA_MARKS, *OTHER_MARKS, *ERROR_MARKS)
