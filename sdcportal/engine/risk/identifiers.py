@@ -5,12 +5,10 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.identifiers import are_record_numbers
 from sdcportal.engine.records.records import Records
 
 MIN_RECORDS = 50
-# Measurements with this many values one step apart would have about half as many ties.
-_CLOSE_NEIGHBOURS = 20
-_LONG_NUMBER = 1e6
 
 
 def identifier_notes(records: Records, plan: Plan) -> tuple[str, ...]:
@@ -25,11 +23,8 @@ def identifier_notes(records: Records, plan: Plan) -> tuple[str, ...]:
 
 
 def _names_each_record(variable: Variable, values: FloatArray) -> bool:
-    if variable.type in ("number", "date"):
+    present = values[~np.isnan(values)]
+    if variable.type in ("number", "date") or len(present) < MIN_RECORDS:
         return False
-    values = np.sort(values[~np.isnan(values)])
-    gaps = np.diff(values).astype(np.int64)
-    if len(values) < MIN_RECORDS or not gaps.all():
-        return False
-    one_length = values[0] >= _LONG_NUMBER and len(str(int(values[0]))) == len(str(int(values[-1])))
-    return bool(variable.categorical or one_length or np.sum(gaps == np.gcd.reduce(gaps)) >= _CLOSE_NEIGHBOURS)
+    distinct = np.unique(present)
+    return len(distinct) == len(present) and (variable.categorical or are_record_numbers(distinct, len(present)))

@@ -1,9 +1,9 @@
-"""Formulas for columns that are computed from others: sums, means, changes of unit, ratios and time between dates.
+"""Formulas for columns that are computed from others: sums, means, powers, logarithms, ratios and time between dates.
 
 Forward selection on a sample's correlations finds the sources. Products and ratios are sums of logarithms.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import permutations
 
@@ -21,6 +21,13 @@ MOST_DATES = 15
 NEAREST = 40
 LEAST_ROWS = 20
 DAYS_IN = (1, 7, 30.4375, 365.25)
+_TRANSFORMS: dict[str, Callable[[FloatArray], FloatArray]] = {
+    "sqrt({})": np.sqrt,
+    "{} ** 2": np.square,
+    "{} ** 3": lambda values: values**3,
+    "log({})": np.log,
+    "log({} + 1)": np.log1p,
+}
 
 
 def arithmetic_formulas(records: Records, names: list[str]) -> Iterator[tuple[str, str]]:
@@ -30,6 +37,7 @@ def arithmetic_formulas(records: Records, names: list[str]) -> Iterator[tuple[st
     # A constant explains nothing, and the squares of extreme numbers overflow.
     numbers = [name for name in numbers if 1e-30 < np.fmax.reduce(records[name]) - np.fmin.reduce(records[name]) < 1e30]
     yield from _intervals(records, numbers, [name for name in names if records.variable(name).type == "date"])
+    yield from _transformed(sample(records, 500), numbers)
     sums = list(_relations({name: records[name] for name in numbers}, MOST_TERMS))[::-1]
     # Derived columns tend to come last, but a mean or a total is one wherever it stands.
     for name, weights in sorted(sums, key=lambda found: not _is_mean_or_total(list(found[1].values()))):
@@ -61,6 +69,32 @@ def _intervals(records: Records, numbers: list[str], dates: list[str]) -> Iterat
                 yield from ((numbers[index], formula) for formula in (scaled, f"floor({scaled})"))
 
 
+def _transformed(records: Records, numbers: list[str]) -> Iterator[tuple[str, str]]:
+    """Powers and logarithms of one column, perhaps on another scale."""
+    names = [name for name in numbers if len(np.unique(records[name])) > 3]
+    if len(names) < 2:
+        return
+    data = np.array([records[name] for name in names])
+    for template, transform in _TRANSFORMS.items():
+        with np.errstate(all="ignore"):
+            results = transform(data)
+            results[~np.isfinite(results)] = np.nan
+            closeness = _standardized(data) @ _standardized(results).T
+            np.fill_diagonal(closeness, 0)
+            for target in np.flatnonzero(closeness.max(axis=1) > 0.9):
+                source = closeness[target].argmax()
+                ratios = results[source] / data[target]
+                ratios = ratios[np.isfinite(ratios)]
+                # Of a number and its square, the square is the derived one unless the root looks computed.
+                is_root = source < target and records.variable(names[target]).type != "integer"
+                if len(ratios) < LEAST_ROWS or (template.startswith("sqrt") and not is_root):
+                    continue
+                divisor = float(f"{np.median(ratios):.3g}")
+                if divisor > 0 and np.median(np.abs(ratios / divisor - 1)) < 0.003:
+                    formula = template.format(quote_name(names[source]))
+                    yield names[target], formula if divisor == 1 else f"{formula} / {spell_number(divisor)}"
+
+
 def _relations(columns: dict[str, FloatArray], most_terms: int) -> Iterator[tuple[str, dict[str, float]]]:
     """Each column that is almost exactly linear in others, with their coefficients."""
     names = list(columns)
@@ -87,10 +121,15 @@ def _relations(columns: dict[str, FloatArray], most_terms: int) -> Iterator[tupl
 
 
 def _correlations(data: FloatArray) -> FloatArray:
-    """Between the rows of `data`, with each blank at its row's mean."""
-    centred = np.nan_to_num(data - np.nanmean(data, axis=1, keepdims=True))
-    scaled = (centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)).astype(np.float32)
+    scaled = _standardized(data)
     return scaled @ scaled.T
+
+
+def _standardized(data: FloatArray) -> FloatArray:
+    """Rows of length one about their means, with each blank at the mean. Their products are correlations."""
+    means = np.nansum(data, axis=1, keepdims=True) / np.maximum((~np.isnan(data)).sum(axis=1, keepdims=True), 1)
+    centred = np.nan_to_num(data - means)
+    return (centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)).astype(np.float32)
 
 
 def _selected(correlations: FloatArray, target: int, usable: BoolArray, most_terms: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Suggested derived columns: candidate formulas, checked against every record."""
 
+import ast
 from collections.abc import Iterator
 from itertools import chain
 
@@ -18,6 +19,7 @@ from sdcportal.engine.suggest.suggestion import Suggestion
 
 TOLERANCE = 0.02
 LEAST_COVERAGE = 0.95
+_SINGLE_PRECISION = 1e-6
 
 
 def suggest_derived(records: Records, names: list[str]) -> Iterator[Suggestion]:
@@ -54,6 +56,24 @@ def _checked(records: Records, name: str, formula: str) -> Suggestion | None:
     reason = f"This formula gives the file's value in {compared - wrong:,} of {compared:,} records."
     if without_sources := int((~np.isnan(recorded)).sum()) - compared:
         reason += f" In {without_sources:,} more a source is empty, so the formula cannot be checked."
+    if bounds := _bounds(fitted, name, formula):
+        reason += f" Its results are kept {'between 0 and 1' if 'max' in bounds else 'at 0 or above'}."
     return Suggestion(
-        variable=name, kind="derived", change=VariablePlan(derived=formula), reason=reason, violations=wrong
+        variable=name,
+        kind="derived",
+        change=VariablePlan(derived=formula, min=bounds.get("min"), max=bounds.get("max")),
+        reason=reason,
+        violations=wrong,
+        overwrites=not np.allclose(recorded, computed, rtol=_SINGLE_PRECISION, atol=0, equal_nan=True),
     )
+
+
+def _bounds(records: Records, name: str, formula: str) -> dict[str, float]:
+    """New values of the sources must not make a count negative, or give a flag a third value."""
+    values = records[name][~np.isnan(records[name])]
+    signs = {type(node) for node in ast.walk(parse(formula).tree)}
+    if records.variable(name).categorical or values.min() < 0:
+        return {}
+    if signs & {ast.Add, ast.Sub} and np.isin(values, (0, 1)).all():
+        return {"min": 0, "max": 1}
+    return {"min": 0} if ast.Sub in signs else {}

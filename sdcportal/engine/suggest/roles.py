@@ -6,6 +6,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.plan.variables import Role, VariablePlan
+from sdcportal.engine.records.identifiers import are_record_numbers, nearly_unique
 from sdcportal.engine.suggest import vocabulary
 from sdcportal.engine.suggest.suggestion import DesignPart, Suggestion
 from sdcportal.engine.suggest.vocabulary import TOPICS, VALUE_PATTERNS, words
@@ -64,14 +65,13 @@ def _findings(name: str, column: Column, distinct: FloatArray, answered: int) ->
     yield from (("direct", reason) for topic, reason in said[:1] if topic.role == "direct")
     if len(distinct) > 12 and _are_unread_dates(texts, column, distinct):
         yield "direct", "It seems to hold exact dates, although they were not read as dates." + _TO_CONVERT
-    nearly_unique = len(distinct) >= max(20, 0.9 * answered)
-    if column.type == "text" or (answers and nearly_unique):
+    if column.type == "text" or (answers and nearly_unique(len(distinct), answered)):
         if np.mean([len(answer.split()) for answer in answers] or [0]) >= 3:
             yield "direct", "It is free text, which can name people and places."
         yield "direct", "It is text that differs from record to record, as names and record numbers do."
     if answers and all(len(answer) == 5 and answer.isdecimal() for answer in answers) and len(answers) > 2:
         yield "direct", "Its values look like ZIP codes."
-    if column.type == "integer" and nearly_unique and _are_serial(distinct):
+    if column.type == "integer" and are_record_numbers(distinct, answered):
         yield "direct", "Nearly every record has its own whole number, as with a record number."
     yield from ((topic.role, reason) for topic, reason in said)
     if not column.levels and _could_be_day_counts(distinct):
@@ -94,12 +94,6 @@ def _could_be_day_counts(distinct: FloatArray) -> bool:
         return False
     low, high = np.quantile(distinct, [0.02, 0.98])
     return bool(low >= 10_000 and high <= 50_000 and high - low >= 12 and np.mean(distinct % 10 == 0) < 0.4)
-
-
-def _are_serial(distinct: FloatArray) -> bool:
-    """Packed too tightly to be measurements, or all of one great length."""
-    same_length = distinct[0] >= 1e5 and len(str(int(distinct[0]))) == len(str(int(distinct[-1])))
-    return bool(distinct[-1] - distinct[0] < 2 * len(distinct) or same_length)
 
 
 def _design_part(name: str, column: Column, distinct: FloatArray) -> DesignPart | None:

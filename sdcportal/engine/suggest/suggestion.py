@@ -17,6 +17,8 @@ class Suggestion(Frozen):
     reason: str
     violations: int = 0
     """The records that contradict it."""
+    overwrites: bool = False
+    """A formula that would change some of the file's values, if only in their last digit."""
     design: DesignPart | None = None
     """Set, in place of a role, for a column that seems to describe the sample."""
 
@@ -28,7 +30,7 @@ class Suggestion(Frozen):
     @property
     def needs_thought(self) -> bool:
         """It would release more or overwrite the file's values, or records contradict it. So it is no default."""
-        return bool(self.kind == "derived" or self.change.year_only or self.violations)
+        return bool(self.overwrites or self.change.year_only or self.violations)
 
     @property
     def keys(self) -> dict[str, Any]:

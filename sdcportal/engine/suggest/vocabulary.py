@@ -35,7 +35,8 @@ _PERSON = (
 )
 _NUMBERED = (
     "record|chart|account|acct|member|policy|insurance|medicare|medicaid|beneficiary|plan|licen[cs]e|certificate|"
-    "passport|serial|device|plate|vehicle|accession|specimen|case|patient|subject|participant|encounter|claim|nhs"
+    "passport|serial|device|plate|vehicle|accession|specimen|case|patient|subject|participant|encounter|claim|nhs|"
+    "respondent|pupil|student|employee"
 )
 _NUMBER = "(?:no|nr|num|nbr|number|id|key)"
 
@@ -148,7 +149,8 @@ TOPICS = (
         "something that others can know",
         _any(
             r"sex|gender|(?:fe)?male|race\w*|ethnic\w*|hispanic|latin[oax]|marital\w*|married|marstat|educ\w*|schooling",
-            r"occupation|job|profession|employ\w*|industry|language|citizen\w*|nationality|birthplace|veteran|military",
+            r"occupation|job$|job (?:title|type|role|level|class\w*|categ\w*|code|status)|profession",
+            r"employ(?!ee)\w*|industry|language|citizen\w*|nationality|birthplace|veteran|military",
             r"school (?:years|yrs)|(?:years|yrs) (?:of |in )?school|highest (?:grade|degree)|^work(?:ing| status)?$",
             r"(?:household|hh|family) ?size|(?:number|num|n) (?:of )?children",
         ),

@@ -75,6 +75,22 @@ def test_planted_formulas_are_found():
     }
 
 
+def test_exact_formulas_are_defaults_and_keep_their_results_possible():
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"school": rng.integers(8, 18, ROWS), "wage": rng.integers(100, 3000, ROWS)})
+    data["years"] = data.school + 6 + (worked := rng.integers(0, 20, ROWS))
+    data["worked"], data["worked2"], data["lwage"] = worked, worked**2 / 100, np.log(data.wage)
+    data["m"], data["kg"] = (metres := rng.normal(1.7, 0.1, ROWS)).round(3), rng.integers(50, 99, ROWS)
+    data["bmi"] = (data.kg / metres**2).round(2)
+    entries = plan_of(starting_plan(table_of(data), Reading())).variables
+    assert {name: (entry.derived, entry.min) for name, entry in entries.items() if entry.derived} == {
+        "worked": ("years - school - 6", 0),
+        "worked2": ("worked ** 2 / 100", None),
+        "lwage": ("log(wage)", None),
+    }
+    assert found(data, "derived")["bmi"] == ("kg / m ** 2", 0)
+
+
 def test_the_starting_plan_runs_as_it_stands(survey):
     table = table_of(survey.assign(id=range(ROWS), svy_weight=survey["size"] + 50))
     plan = plan_of(starting_plan(table, Reading(separator=";")))
