@@ -8,9 +8,9 @@ print(as_frame(result))
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from sdcportal.engine.errors import InputError
@@ -22,9 +22,7 @@ from sdcportal.engine.package.read_back import read_candidate_folder, read_candi
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.records.records import Records
-
-if TYPE_CHECKING:
-    import pandas as pd
+from sdcportal.engine.tables.dates import milliseconds_of
 
 __all__ = ["InputError", "Release", "as_frame", "open_release"]
 
@@ -53,16 +51,15 @@ class Release:
         analysis = validated(Analysis, keys | {"by": by, "estimator": estimator, "name": outcome[:200]})
         return analyze_files(self.files, analysis, self.manifest.rule)
 
-    def frames(self) -> "list[pd.DataFrame]":
+    def frames(self) -> list[pd.DataFrame]:
         """Each file as a data frame, indexed by record_id, for models that `fit` does not offer."""
-        import pandas as pd
 
         def column(records: Records, name: str) -> object:
             variable, values = records.variable(name), records[name]
             if variable.categorical:
                 codes = np.nan_to_num(values, nan=-1).astype(int)
                 return pd.Categorical.from_codes(codes, variable.levels, ordered=variable.type == "ordinal")
-            return pd.to_datetime(values, unit="D") if variable.type == "date" else values
+            return milliseconds_of(values).astype("datetime64[ms]") if variable.type == "date" else values
 
         index = pd.RangeIndex(1, self.manifest.records + 1, name="record_id")
         return [pd.DataFrame({name: column(file, name) for name in file.columns}, index) for file in self.files]
@@ -89,8 +86,6 @@ def open_release(path: str | Path) -> Release:
     return Release(published.manifest, published.files)
 
 
-def as_frame(result: AnalysisResult) -> "pd.DataFrame":
+def as_frame(result: AnalysisResult) -> pd.DataFrame:
     """One row for each term."""
-    import pandas as pd
-
     return pd.DataFrame([term.model_dump() for term in result.terms]).set_index("term")

@@ -1,7 +1,7 @@
 """The plan: codebook, recipe, analyses and policy as one frozen value."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -72,7 +72,9 @@ class Plan(Frozen):
             yield from ((f'the analysis "{analysis.name}"', name) for name in analysis.mentions())
 
 
-def require_known(mentions: Iterator[tuple[str, str]], known: Collection[str]) -> None:
+def require_known(mentions: Iterable[tuple[str, str]], known: Collection[str]) -> None:
     for place, name in mentions:
         if name not in known:
-            raise InputError(f'There is no variable "{name}", named in {place}.{nearest(name, known)}')
+            longer = (other for other in known if name.casefold() in other.casefold())
+            hint = nearest(name, known) or nearest(min(longer, key=len, default=""), known)
+            raise InputError(f'There is no variable "{name}", named in {place}.{hint}')

@@ -9,6 +9,7 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.records.bands import as_levels, recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.wording import in_words
 
 
 def rounded(values: FloatArray, variable: Variable) -> FloatArray:
@@ -46,12 +47,14 @@ def rederived(records: Records, changed: Collection[str]) -> Records:
 
 def expectations(records: Records) -> Iterator[tuple[str, tuple[str, ...], BoolArray]]:
     """For each rule, skip rule and bound: a sentence that says it is broken, its variables, and the rows that do."""
+    variables = records.codebook.variables
     for rule in records.codebook.rules:
-        yield f"The rule {rule} is broken", parse(rule).names, records.breaks_rule(rule)
-    for name, variable in records.codebook.variables.items():
+        yield f"The rule that {in_words(rule, variables)} is broken", parse(rule).names, records.breaks_rule(rule)
+    for name, variable in variables.items():
         values = records[name]
         if variable.asked_when:
-            sentence = f'"{name}" is answered although it is asked only when {variable.asked_when}'
+            condition = in_words(variable.asked_when, variables)
+            sentence = f'"{name}" is answered although it is asked only when {condition}'
             yield sentence, (name, *variable.gates), records.not_asked(name) & ~np.isnan(values)
         if variable.min is not None and not variable.categorical:
             yield f'"{name}" is below its minimum of {variable.min:g}', (name,), values < variable.min

@@ -22,10 +22,10 @@ _ARITHMETIC: dict[type[ast.operator], tuple[str, int]] = {
     ast.Add: ("+", _SUM),
     ast.Sub: ("−", _SUM),
     ast.Mult: ("×", _PRODUCT),
-    ast.Div: ("/", _PRODUCT),
+    ast.Div: ("÷", _PRODUCT),
     ast.Mod: ("modulo", _PRODUCT),
 }
-_POWERS = {"2": "squared", "3": "cubed"}
+_POWERS = {"2": "²", "3": "³"}
 
 
 def in_words(condition: str, variables: Mapping[str, Variable]) -> str:
@@ -35,6 +35,21 @@ def in_words(condition: str, variables: Mapping[str, Variable]) -> str:
 
 def labelled(code: str, variable: Variable | None) -> str:
     return variable.value_labels.get(code, code) if variable else code
+
+
+def _with_ranges(parts: list[ast.expr]) -> list[ast.expr]:
+    """`age >= 2 and age <= 19` as `2 <= age <= 19`."""
+    joined: list[ast.expr] = []
+    for part in parts:
+        match [*joined[-1:], part]:
+            case [
+                ast.Compare(left=ast.Name() as first, ops=[ast.GtE()], comparators=[low]),
+                ast.Compare(left=ast.Name() as second, ops=[ast.LtE()], comparators=[high]),
+            ] if first.id == second.id:
+                joined[-1] = ast.Compare(low, [ast.LtE(), ast.LtE()], [first, high])
+            case _:
+                joined.append(part)
+    return joined
 
 
 class _Wording:
@@ -48,25 +63,31 @@ class _Wording:
     def _phrase(self, node: ast.expr) -> tuple[str, int]:
         words = self.words
         match node:
+            case ast.IfExp(orelse=ast.IfExp()) if recoding := self._recoding(node):
+                return recoding, _CHOICE
             case ast.IfExp():
                 return f"{words(node.body, _OR)} if {words(node.test, _OR)}, otherwise {words(node.orelse)}", _CHOICE
             case ast.BoolOp():
                 word, tightness = (" and ", _AND) if isinstance(node.op, ast.And) else (" or ", _OR)
-                return word.join(words(part, _NOT) for part in node.values), tightness
+                parts = _with_ranges(node.values) if tightness == _AND else node.values
+                return word.join(words(part, _NOT) for part in parts), tightness
             case ast.UnaryOp(op=ast.Not()):
                 return f"not {words(node.operand, _SUM)}", _NOT
             case ast.UnaryOp():
                 return f"-{words(node.operand, _SIGN)}", _SIGN
+            case ast.Compare(left=low, ops=[ast.LtE(), ast.LtE()], comparators=[middle, high]):
+                span = f"from {self._side(low, middle)} to {self._side(high, middle)}"
+                return f"{words(middle, _SUM)} is {span}", _COMPARISON
             case ast.Compare():
                 sides = [node.left, *node.comparators]
-                parts = [
+                tests = [
                     f"{self._side(left, right)} {_COMPARISONS[type(op)]} {self._side(right, left)}"
                     for left, op, right in zip(sides, node.ops, sides[1:], strict=False)
                 ]
-                return " and ".join(parts), _COMPARISON if len(parts) == 1 else _AND
+                return " and ".join(tests), _COMPARISON if len(tests) == 1 else _AND
             case ast.BinOp(op=ast.Pow()):
                 power = words(node.right, _SIGN)
-                return f"{words(node.left, _WORD)} {_POWERS.get(power, f'to the power {power}')}", _POWER
+                return f"{words(node.left, _WORD)}{_POWERS.get(power, f' to the power {power}')}", _POWER
             case ast.BinOp(op=ast.FloorDiv()):
                 return f"floor({words(ast.BinOp(node.left, ast.Div(), node.right))})", _WORD
             case ast.BinOp():
@@ -81,6 +102,21 @@ class _Wording:
             case ast.Constant(value=str(text)):
                 return f"“{text}”", _WORD
         return ast.unparse(node), _WORD
+
+    def _recoding(self, node: ast.expr) -> str | None:
+        """A chain of choices by one variable's answers, as a list."""
+        subjects, entries = set(), []
+        while isinstance(node, ast.IfExp):
+            match node.test:
+                case ast.Compare(left=ast.Name() as subject, ops=[ast.Eq() | ast.In()], comparators=[answers]):
+                    subjects.add(subject.id)
+                    entries.append(f"{self._side(answers, subject)} → {self.words(node.body, _OR)}")
+                case _:
+                    return None
+            node = node.orelse
+        return (
+            f"by {subjects.pop()}: {'; '.join(entries)}; otherwise {self.words(node)}" if len(subjects) == 1 else None
+        )
 
     def _side(self, node: ast.expr, other: ast.expr) -> str:
         """A code that is compared with a variable goes by its label."""

@@ -6,10 +6,9 @@ from typing import Literal
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.tables.profile import ColumnType
 
 NOTABLE_SHIFT = 0.10
-
-ColumnType = Literal["integer", "number", "category", "date", "text"]
 
 
 class ColumnOutline(Frozen):

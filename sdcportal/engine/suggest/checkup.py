@@ -55,7 +55,7 @@ def check_on_outline(outline: Outline, plan: Plan, names: Iterable[str] = (), ru
     involved: dict[str, VariablePlan] = {}
     while waiting:
         if (name := waiting.pop()) not in involved:
-            require_known(iter([("the condition", name)]), entries)
+            require_known([("the condition", name)], entries)
             entry = involved[name] = entries[name].model_copy(update={"not_on": ()})
             waiting += (other for text in (entry.asked_when, entry.derived) if text for other in parse(text).names)
     rows = max((len(outline.columns[name].answers or ()) for name in involved if name in outline.columns), default=0)

@@ -13,7 +13,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.reading import CellReading
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.tables import answers
-from sdcportal.engine.tables.dates import DateParts, iso_days
+from sdcportal.engine.tables.dates import iso_days
 from sdcportal.engine.tables.marks import ERROR_MARKS, MARKS, NA_MARKS, PROGRAM_MARKS
 from sdcportal.engine.tables.numerals import are_codes, are_long_ids, matches, read_numerals
 from sdcportal.engine.tables.plain_numbers import plain_numbers
@@ -21,6 +21,7 @@ from sdcportal.engine.tables.profile import Question
 from sdcportal.engine.tables.questions import question
 from sdcportal.engine.tables.source import Written, number_column
 from sdcportal.engine.tables.table import Column
+from sdcportal.engine.tables.written_dates import WrittenDates
 
 _PROBE = 2000
 _TAGS = tuple(f".{letter}" for letter in ascii_lowercase)
@@ -169,13 +170,13 @@ class _ColumnReader:
             return None
         if (days := iso_days(spellings)) is not None:
             return Column("date", days)
-        parts = DateParts(spellings)
+        dates = WrittenDates(spellings)
         earliest_year = int((self.reading.two_digit_years or "1930")[:4])
-        readings = {order: parts.days(order, earliest_year) for order in ("dmy", "mdy", "ymd")}
+        readings = {order: dates.days(order, earliest_year) for order in ("dmy", "mdy", "ymd")}
         orders = [self.reading.date_order] if self.reading.date_order else list(readings)
         faults = {order: int(self.counts @ np.isnan(readings[order])) for order in orders}
         fitting = tuple(order for order in faults if faults[order] == min(faults.values()))
-        if len(fitting) > 1 and not parts.has_short_years:
+        if len(fitting) > 1 and not dates.has_short_years:
             fitting = tuple(order for order in fitting if order != "ymd")
         days = readings[fitting[0]]
         if not self._accepts(days, readings.values(), present, "dates"):
@@ -184,11 +185,11 @@ class _ColumnReader:
             self.shown.add(f"date_order {fitting[0]}")
         elif not all(np.array_equal(days, readings[order], equal_nan=True) for order in fitting):
             # No country puts the month first between dots.
-            order = self._habit("date_order", fitting) or ("dmy" if parts.dotted and "dmy" in fitting else None)
+            order = self._habit("date_order", fitting) or ("dmy" if dates.dotted and "dmy" in fitting else None)
             days = readings[order or fitting[0]]
             if order is None:
                 self._ask("date_order", among=fitting)
-        if parts.has_short_years and not self.reading.two_digit_years:
+        if dates.has_short_years and not self.reading.two_digit_years:
             self._ask("two_digit_years")
         return Column("date", days)
 

@@ -99,7 +99,7 @@ def _rows(content: bytes, separator: str, first_line: int = 1) -> Iterator[tuple
 
 
 def _separator(content: bytes) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """The one that cuts the most rows into the same number of cells. `csv.Sniffer` fails on a title above them."""
     if declared := re.match(rb'"?sep=([\t;|,])', content):
         return declared[1].decode()
 

@@ -5,6 +5,7 @@ from typing import Literal
 from sdcportal.engine.frozen import Frozen
 
 Format = Literal["text", "excel", "parquet", "sav", "por", "dta", "xpt", "sas7bdat"]
+ColumnType = Literal["integer", "number", "category", "date", "text"]
 
 
 class Layout(Frozen):
@@ -51,7 +52,7 @@ class Histogram(Frozen):
 
 class ColumnProfile(Frozen):
     name: str
-    type: Literal["integer", "number", "category", "date", "text"]
+    type: ColumnType
     label: str = ""
     missing: int
     missing_kinds: tuple[Tally, ...] = ()

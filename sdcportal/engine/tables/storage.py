@@ -6,7 +6,8 @@ import numpy as np
 
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.records.storage import narrowed, widened
-from sdcportal.engine.tables.table import Column, ColumnType, Table
+from sdcportal.engine.tables.profile import ColumnType
+from sdcportal.engine.tables.table import Column, Table
 
 
 class _Description(Frozen):

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from sdcportal.engine.arrays import FloatArray, IntArray
-
-ColumnType = Literal["integer", "number", "category", "date", "text"]
+from sdcportal.engine.tables.profile import ColumnType
 
 
 @dataclass(frozen=True)

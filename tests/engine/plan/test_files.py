@@ -2,6 +2,7 @@ import pytest
 
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.files import plan_from_toml, plan_to_toml
+from sdcportal.engine.plan.plan import require_known
 from tests.records import plan_of
 from tests.reference import SHARED
 
@@ -33,3 +34,8 @@ def test_odd_names_and_empty_tables_survive_export():
 def test_the_reference_plans_survive_export(name):
     plan = plan_from_toml((SHARED / "plans" / f"{name}.toml").read_bytes())
     assert plan_of(plan_to_toml(plan)) == plan
+
+
+def test_an_unknown_name_is_offered_a_longer_one_that_holds_it():
+    with pytest.raises(InputError, match=r'Did you mean "Age at diagnosis \(years\)"'):
+        require_known([("a rule", "age")], ["Sex", "Age at diagnosis (years)"])

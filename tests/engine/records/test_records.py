@@ -71,7 +71,7 @@ def test_derived_columns_follow_their_sources(records):
 
 def test_a_rule_binds_only_rows_with_values(records):
     assert {sentence: rows.nonzero()[0].tolist() for sentence, rows in violations(records).items()} == {
-        "The rule Started <= Age is broken": [1]
+        "The rule that Started is at most Age is broken": [1]
     }
 
 

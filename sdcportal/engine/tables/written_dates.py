@@ -1,0 +1,67 @@
+"""Dates as people write them. pandas parses them by fixed formats: left to guess, it swaps day and month silently."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.tables.dates import days_of
+
+_IN_FIGURES = r"\d{1,4}(?:- ?\d\d?- ?|/ ?\d\d?/ ?|\. ?\d\d?\. ?)\d{1,4}"
+_WITH_MONTH = r"(?:\d{1,4}[-/., ]*[a-z]{3,9}[-/., ]*|[a-z]{3,9}[-/., ]*\d\d?[-/., ]+)\d{1,4}"
+_WRITTEN = (
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_IN_FIGURES}|{_WITH_MONTH})"
+    r"(?:(?:t|,? +|:)(?P<time>\d\d?:[\d:.]+) ?(?P<half>[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
+)
+# A four-digit year or a month's name overrules the order.
+_CLEAR = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y")
+_BY_ORDER = {
+    "dmy": ("%d %m %Y", "%d %m %y", "%d %b %y"),
+    "mdy": ("%m %d %Y", "%m %d %y", "%d %b %y"),
+    "ymd": ("%d %m %Y", "%y %m %d", "%y %b %d"),
+}
+_TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
+_LONG_MONTH = r"(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b"
+
+
+class WrittenDates:
+    """A column's spellings, before it is known which figure is the day."""
+
+    def __init__(self, spellings: pa.Array) -> None:
+        tidied = _replaced(
+            pc.utf8_lower(spellings), {r"^(\d{4})(\d\d)(\d\d)$": r"\1-\2-\3", r"(\d)(st|nd|rd|th)": r"\1"}
+        )
+        date, time, half = pc.extract_regex(tidied, _WRITTEN).flatten()
+        self.dotted = bool(pc.any(pc.match_substring_regex(date, r"^\d+\.")).as_py())
+        date = _replaced(date, {"([a-z]+)": r" \1 ", "[-/., ]+": " ", "^ ": "", _LONG_MONTH: r"\1"})
+        self._dates = pd.Series(date.to_pandas())
+        self._short_year = ~self._dates.str.contains(r"\d{4}") & self._dates.notna()
+        self.has_short_years = bool(self._short_year.any())
+        times = pc.binary_join_element_wise(time, half, "").to_pandas().replace("", "0:00")
+        moments = _parsed(times, _TIMES)
+        self._time_of_day = moments - moments.dt.normalize()
+
+    def days(self, order: str, earliest_year: int) -> FloatArray:
+        """NaN where a spelling is no date in this order."""
+        dates = _parsed(self._dates, (*_CLEAR, *_BY_ORDER[order]))
+        too_late, too_early = dates.dt.year >= earliest_year + 100, dates.dt.year < earliest_year
+        for rows, years in ((too_late, -100), (too_early, 100)):
+            dates = dates.mask(rows & self._short_year, dates + pd.DateOffset(years=years))
+        return days_of(((dates + self._time_of_day).to_numpy() - np.datetime64(0, "ms")) / np.timedelta64(1, "ms"))
+
+
+def _replaced(texts: pa.Array, replacements: dict[str, str]) -> pa.Array:
+    for pattern, replacement in replacements.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _parsed(texts: pd.Series, formats: tuple[str, ...]) -> pd.Series:
+    """Each text by the first format that fits it."""
+    positions, distinct = pd.factorize(texts, use_na_sentinel=False)
+    moments = np.full(len(distinct), np.datetime64("NaT", "us"))
+    for each in formats:
+        left = np.isnat(moments)
+        moments[left] = pd.to_datetime(distinct[left], format=each, errors="coerce")
+    return pd.Series(moments[positions])
