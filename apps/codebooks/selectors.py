@@ -19,7 +19,7 @@ from sdcportal.engine.suggest.suggestion import Suggestion
 if TYPE_CHECKING:
     from sdcportal.engine.records.records import Records
 
-STARTING_PLAN = Plan(impute=Imputation(), synthesize=Synthesis())
+STARTING_PLAN = Plan(impute=Imputation(), synthesize=Synthesis(replace_giveaways=True))
 NO_DATA = "No data has been uploaded yet."
 
 

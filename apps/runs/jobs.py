@@ -24,26 +24,27 @@ def prepare(job: Job, progress: Progress) -> Outcome:
 
 
 def impute(job: Job, progress: Progress) -> Outcome:
+    """The output only names the chain, which outlives the batch."""
     work, prepared = _work_of(job), prepared_of(job)
-    identity = {"version": work.version, "inputs_hash": prepared.imputation_digest(), "index": job.index}
-    if chain := Chain.objects.filter(**identity).first():
-        return Outcome(vault.read(chain.file))
-    content = pipeline.impute(prepared, job.index, inputs.imputation_seed_of(work), progress).to_bytes()
-    file = vault.store(work.study_id, content)
-    return Outcome(content, lambda: Chain.objects.get_or_create(**identity, defaults={"file": file}))
+    inputs_hash = prepared.imputation_digest()
+    identity = {"version": work.version, "inputs_hash": inputs_hash, "index": job.index}
+    if Chain.objects.filter(**identity).exists():
+        return Outcome(inputs_hash.encode())
+    chain = pipeline.impute(prepared, job.index, inputs.imputation_seed_of(work), progress)
+    file = vault.store(work.study_id, chain.to_bytes())
+    return Outcome(inputs_hash.encode(), lambda: Chain.objects.get_or_create(**identity, defaults={"file": file}))
 
 
 def synthesize(job: Job, progress: Progress) -> Outcome:
     run = job.batch.run
     chains = chains_of(job, synthesis_groups(run.plan)[job.index])
-    return Outcome(
-        pipeline.synthesize(prepared_of(job), chains, run.plan, job.index, inputs.seed_of(run), progress).to_bytes()
-    )
+    synthesis = pipeline.synthesize(prepared_of(job), chains, run.plan, job.index, inputs.seed_of(run), progress)
+    return Outcome(synthesis.to_bytes())
 
 
 def measure(job: Job, progress: Progress) -> Outcome:
-    run, prepared, chains = job.batch.run, prepared_of(job), chains_of(job)
-    plan, seed = run.plan, inputs.seed_of(run)
+    run, prepared = job.batch.run, prepared_of(job)
+    plan, seed, chains = run.plan, inputs.seed_of(run), chains_of(job)
     syntheses = [Synthesized.from_bytes(content) for content in outputs(job, SYNTHESIZE)]
     assembly = pipeline.assemble(prepared, chains, syntheses, plan, seed)
     earlier = inputs.earlier_releases(run)
@@ -81,4 +82,6 @@ def prepared_of(job: Job) -> Prepared:
 
 
 def chains_of(job: Job, which: slice = slice(None)) -> list[Imputed]:
-    return [Imputed.from_bytes(content) for content in outputs(job, IMPUTE, which)]
+    stored, named = Chain.objects.filter(version=_work_of(job).version), list(enumerate(outputs(job, IMPUTE)))
+    files = (stored.get(inputs_hash=inputs_hash.decode(), index=index).file for index, inputs_hash in named[which])
+    return [Imputed.from_bytes(vault.read(file)) for file in files]

@@ -23,7 +23,10 @@ class Preview:
     postponed: str = ""
     notes: tuple[str, ...] = ()
     floors: dict[str, Floor] | None = None
-    telltales: dict[str, str] = field(default_factory=dict)
+    giveaways: dict[str, str] = field(default_factory=dict)
+    """The kept columns that would fail the run, each with the variable that it reveals."""
+    also_replaced: dict[str, str] = field(default_factory=dict)
+    """Those that the run will replace of its own accord."""
 
 
 def check_analysis(study: Study, analysis: Analysis) -> None:
@@ -55,17 +58,20 @@ def _preview(study: Study, table_id: UUID | None, plan_digest: str) -> Preview:
     from sdcportal.engine.impute.setup import set_up_imputation
     from sdcportal.engine.preflight import preflight
     from sdcportal.engine.risk.floor import floors
-    from sdcportal.engine.suggest.telltales import foresee_telltales
+    from sdcportal.engine.risk.foresight import also_replacing, foresee_giveaways
     from sdcportal.engine.synthesize.stage import synthesized_variables
 
     plan = plan_of(study)
     try:
         records = records_of(study)
-        notes = preflight(records, plan) + (set_up_imputation(records, plan).notes if plan.impute else ())
-        replaced = synthesized_variables(records.codebook, plan)
-        whole_columns = plan.synthesize and not plan.synthesize.high_risk
-        telltales = foresee_telltales(records, replaced, plan.policy.max_revealed_share) if whole_columns else {}
-        return Preview(notes=notes, floors=floors(records, plan, replaced), telltales=telltales)
+        checked = preflight(records, plan)
+        replaced = synthesized_variables(records.codebook, also_replacing(plan, records, checked.also_replaced))
+        return Preview(
+            notes=checked.notes + (set_up_imputation(records, plan).notes if plan.impute else ()),
+            floors=floors(records, plan, replaced),
+            giveaways={} if plan.synthesize and plan.synthesize.replace_giveaways else foresee_giveaways(records, plan),
+            also_replaced=checked.also_replaced,
+        )
     except InputError as error:
         return Preview(refusal=str(error))
 

@@ -10,18 +10,13 @@ from apps.runs.models import Run
 from apps.runs.selectors import evidence_of, model_variables
 from apps.studies.models import Study
 from sdcportal.engine.errors import listed
-from sdcportal.engine.evidence.risk_checks import harmful_proxies
+from sdcportal.engine.evidence.risk_checks import revealing_columns
 
 
-def telltales(run: Run) -> list[str]:
-    """The kept columns through which the run exceeds a limit."""
-    risk, policy = evidence_of(run).risk, run.study.policy
-    sources = [each.sources[0] for each in risk.giveaways if each.share > policy.max_revealed_share]
-    columns = [source.column for source in sources if source.through != "earlier"]
-    if policy.judge_by == "match_risk":
-        columns += [proxy.column for intruder in risk.intruders for proxy in harmful_proxies(risk, intruder, policy)]
-    changeable = set(model_variables(run.study)) & set(run.plan.variables) - set(risk.design)
-    return [name for name in dict.fromkeys(columns) if name in changeable]
+def giveaways_of(run: Run) -> list[str]:
+    """The kept columns through which the run exceeds a limit, of those that the plan can still change."""
+    changeable = model_variables(run.study).keys() & run.plan.variables.keys()
+    return [name for name in revealing_columns(evidence_of(run).risk, run.study.policy) if name in changeable]
 
 
 def protect_columns(user: User, study: Study, columns: Sequence[str], withhold: bool) -> str:

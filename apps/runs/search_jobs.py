@@ -35,9 +35,8 @@ def conclude(job: Job, progress: Progress) -> Outcome:
 def _tried(job: Job, prepared: Prepared, variation: Variation, progress: Progress) -> Outcome:
     search, started = job.batch.search, job.batch.started_at or job.batch.created_at
     deadline, earlier = started.timestamp() + 60 * search.minutes, inputs.earlier_releases(search)
-    trial = try_recipe(
-        prepared, chains_of(job), earlier, search.plan, variation, inputs.seed_of(search), deadline, progress
-    )
+    chains, seed = chains_of(job), inputs.seed_of(search)
+    trial = try_recipe(prepared, chains, earlier, search.plan, variation, seed, deadline, progress)
     return Outcome(trial.canonical())
 
 

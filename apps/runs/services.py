@@ -59,12 +59,11 @@ def start_search(user: User, study: Study, minutes: int) -> Search:
 
 
 @transaction.atomic
-def run_found_recipe(user: User, search: Search, index: int) -> Run:
+def run_found_recipe(user: User, search: Search, index: str) -> Run:
     """Make the recipe the study's own, and run it with a fresh seed."""
-    trials = result_of(search).trials
-    if not 0 <= index < len(trials):
+    variation = {str(at): trial.variation for at, trial in enumerate(result_of(search).trials)}.get(index)
+    if variation is None:
         raise RefusedError("The search tried no such recipe.")
-    variation = trials[index].variation
 
     def change(plan: dict[str, Any]) -> None:
         plan["synthesize"] = variation.synthesis.model_dump()

@@ -51,7 +51,6 @@ def search(options: argparse.Namespace) -> int:
         return OUTSIDE_POLICY
     print("Running it again, with fresh draws.", file=sys.stderr)
     inputs = replace(inputs, plan=result.trials[result.recommended].variation.applied_to(inputs.plan))
-    prepared = prepared.revised(notes=preflight(prepared.records, inputs.plan))
-    run = finish(inputs, prepared, chains)
+    run = finish(inputs, prepared.for_recipe(inputs.plan), chains)
     write_output(options.out, search_files(inputs, result), run_files(inputs, run))
     return report_verdict(options.out, run.evidence, inputs.plan.policy, inputs.seed.guessable)

@@ -17,9 +17,11 @@ from sdcportal.engine.geography.partition import Partition
 from sdcportal.engine.impute.chain import ChainTrace
 from sdcportal.engine.impute.setup import ImputationSetup
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.preflight import Preflight, preflight
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.storage import records_from_bytes, records_to_bytes
+from sdcportal.engine.risk.foresight import also_replacing
 from sdcportal.engine.stages import synthesis_groups
 from sdcportal.engine.synthesize.report import SynthesisReport
 
@@ -84,12 +86,17 @@ class Synthesized(Changes[SynthesisReport | MitigationReport]):
 class Preparation(Frozen):
     """What is settled before any value is drawn."""
 
-    notes: tuple[str, ...]
+    formula_notes: tuple[str, ...]
+    preflight: Preflight
     withheld: dict[str, str]
     """Each variable that is not released, with the reason."""
     imputation: ImputationSetup | None
     geography: GeographyEvidence | None
     partition: Partition | None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.preflight.sentences, *self.formula_notes)
 
 
 class Prepared(Handover[Preparation]):
@@ -104,8 +111,13 @@ class Prepared(Handover[Preparation]):
         """For measuring risk only."""
         return self.tables[1]
 
-    def revised(self, **changes: object) -> "Prepared":
-        return Prepared(self.tables, self.report.model_copy(update=changes))
+    def for_recipe(self, plan: Plan) -> "Prepared":
+        """The same records, checked for a plan that differs only in its synthesis and coarsening."""
+        return Prepared(self.tables, self.report.model_copy(update={"preflight": preflight(self.records, plan)}))
+
+    def settled(self, plan: Plan) -> Plan:
+        """The plan with every variable that is to be replaced listed."""
+        return also_replacing(plan, self.records, self.report.preflight.also_replaced)
 
     def imputation_digest(self) -> str:
         """Equal wherever one seed would give the same imputations."""

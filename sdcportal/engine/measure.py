@@ -33,21 +33,36 @@ def measure(
     seed: Seed,
     progress: Progress,
 ) -> tuple[Evidence, RiskiestRecords]:
-    comparison, setup = assembly.comparison(earlier), prepared.report.imputation
+    """What the policy judges, and the diagnostics that no check depends on."""
+    evidence, riskiest = measure_judged(prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0, 0.9))
+    diagnostics: dict[str, object] = {}
+    if reports := [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]:
+        diagnostics["synthesis"] = summarize(reports)
+    if setup := prepared.report.imputation:
+        completed, traces = prepared.completed(chains), [chain.report for chain in chains]
+        diagnostics["imputation"] = diagnose(prepared.records, completed, traces, setup, plan, part(progress, 0.9, 1))
+    if plan.design.sampling:
+        rule = CombiningRule(imputations=plan.imputations)
+        diagnostics["estimators"] = compare_estimators(assembly.comparison().observed, plan.analyses, rule)
+    return evidence.model_copy(update=diagnostics), riskiest
+
+
+def measure_judged(
+    prepared: Prepared,
+    syntheses: Sequence[Synthesized],
+    assembly: Assembly,
+    earlier: Sequence[EarlierRelease],
+    plan: Plan,
+    seed: Seed,
+    progress: Progress,
+) -> tuple[Evidence, RiskiestRecords]:
+    plan, comparison = prepared.settled(plan), assembly.comparison(earlier)
     withheld = prepared.withheld_keys.take(np.array(assembly.report.rows))
-    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.4), withheld)
-    utility = measure_utility(comparison, plan, part(progress, 0.4, 0.8))
-    imputation = high_risk = estimators = None
-    if setup:
-        traces = [chain.report for chain in chains]
-        imputation = diagnose(
-            prepared.records, prepared.completed(chains), traces, setup, plan, part(progress, 0.8, 0.9)
-        )
-    reports = [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]
+    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.45), withheld)
+    utility = measure_utility(comparison, plan, part(progress, 0.45, 0.9))
+    high_risk = None
     if syntheses and isinstance(mitigation := syntheses[0].report, MitigationReport):
         high_risk = measure_high_risk(comparison, plan, mitigation, seed.generator("trials"), part(progress, 0.9, 1))
-    if plan.design.sampling:
-        estimators = compare_estimators(comparison.observed, plan.analyses, CombiningRule(imputations=plan.imputations))
     evidence = Evidence(
         version=1,
         records=len(prepared.records),
@@ -57,11 +72,8 @@ def measure(
         treatments=_treatments(comparison, plan, prepared.report.withheld),
         risk=risk,
         utility=utility,
-        imputation=imputation,
-        synthesis=summarize(reports) if reports else None,
         high_risk=high_risk,
         geography=prepared.report.geography,
-        estimators=estimators,
     )
     return evidence, riskiest
 

@@ -15,12 +15,12 @@ from sdcportal.engine.package.candidate import Candidate, build_candidate
 from sdcportal.engine.package.design_columns import mask_design
 from sdcportal.engine.package.shuffle import shuffled
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.preflight import preflight, withheld
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.preflight import preflight
+from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.classify import classify
 from sdcportal.engine.records.derived import formula_notes
 from sdcportal.engine.records.protect import protect
-from sdcportal.engine.risk.withheld import withheld_keys
+from sdcportal.engine.risk.withheld import withheld_keys, withheld_variables
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.synthesize import stage
 from sdcportal.engine.synthesize.high_risk.mitigate import mitigate
@@ -34,12 +34,15 @@ def prepare(
     if plan.geography:
         if tracts is None:
             raise InputError("The plan links census tracts, but no tract table was given.")
-        linked = link_tracts(records, tracts, plan, published, seed.generator("tracts"), progress)
+        linked = link_tracts(records, tracts, plan, published, seed.generator("tracts"), part(progress, 0, 0.7))
         records, geography, partition = linked.records, linked.evidence, linked.partition
-    notes = (*preflight(records, plan), *formula_notes(table, plan, records))
-    setup = set_up_imputation(records, plan) if plan.impute else None
     report = Preparation(
-        notes=notes, withheld=withheld(table, plan), imputation=setup, geography=geography, partition=partition
+        preflight=preflight(records, plan, part(progress, 0.7, 1)),
+        formula_notes=tuple(formula_notes(table, plan, records)),
+        withheld=withheld_variables(table, plan),
+        imputation=set_up_imputation(records, plan) if plan.impute else None,
+        geography=geography,
+        partition=partition,
     )
     return Prepared([records, withheld_keys(table, plan)], report)
 
@@ -55,7 +58,7 @@ def synthesize(
     prepared: Prepared, chains: Sequence[Imputed], plan: Plan, index: int, seed: Seed, progress: Progress
 ) -> Synthesized:
     """`chains` are those of one of the plan's `synthesis_groups`."""
-    completed, rng = prepared.completed(chains), seed.generator("synthesize", index)
+    plan, completed, rng = prepared.settled(plan), prepared.completed(chains), seed.generator("synthesize", index)
     if plan.synthesize and plan.synthesize.high_risk:
         return Synthesized.of_changes(completed, *mitigate(prepared.records, completed, plan, rng, progress))
     return Synthesized.of_changes(completed, *stage.synthesize(completed[0], plan, rng, progress))
@@ -64,7 +67,7 @@ def synthesize(
 def assemble(
     prepared: Prepared, chains: Sequence[Imputed], syntheses: Sequence[Synthesized], plan: Plan, seed: Seed
 ) -> Assembly:
-    records, completed = prepared.records, prepared.completed(chains)
+    plan, records, completed = prepared.settled(plan), prepared.records, prepared.completed(chains)
     files = Synthesized.files(syntheses, completed, plan)
     synthesized = stage.synthesized_variables(records.codebook, plan)
     rows = seed.generator("shuffle").permutation(len(records))

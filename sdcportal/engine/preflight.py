@@ -1,23 +1,44 @@
-"""Everything that can be refused, or should be said, before a run draws anything."""
+"""Everything that can be refused, settled or said about a recipe before a run draws anything."""
 
+from sdcportal.engine.errors import listed
+from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.inference.analyses import check_analyses
-from sdcportal.engine.plan.mentions import entries_of, why_withheld
+from sdcportal.engine.plan.congeniality import uncongenial
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.protect import check_protections, protect
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.risk.foresight import also_replacing, foresee_giveaways
 from sdcportal.engine.risk.identifiers import identifier_notes
 from sdcportal.engine.synthesize.high_risk.mitigate import check_high_risk
 from sdcportal.engine.synthesize.stage import check_synthesis
-from sdcportal.engine.tables.table import Table
 
 
-def preflight(records: Records, plan: Plan) -> tuple[str, ...]:
-    """Notes for the steward. Raises InputError for a plan that cannot be followed."""
+class Preflight(Frozen):
+    notes: tuple[str, ...]
+    """On how the data meets the plan."""
+    also_replaced: dict[str, str]
+    """Each column that `replace_giveaways` adds, with the variable that it would give away."""
+    uncongenial: tuple[str, ...]
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        added = (
+            f"Also synthesised, because {listed(dict.fromkeys(self.also_replaced.values()))} could be worked out "
+            f"otherwise: {listed(self.also_replaced, at_most=30)}."
+        )
+        return (*self.notes, *([added] if self.also_replaced else []), *self.uncongenial)
+
+
+def preflight(records: Records, plan: Plan, progress: Progress = unwatched) -> Preflight:
+    """Raises InputError for a plan that cannot be followed."""
     notes = (*check_protections(records, plan), *check_synthesis(records, plan), *check_high_risk(records, plan))
     check_analyses(protect([records], records, plan)[0], plan)
-    return (*notes, *identifier_notes(records, plan))
-
-
-def withheld(table: Table, plan: Plan) -> dict[str, str]:
-    types = {name: column.type for name, column in table.items()}
-    return {name: reason for name in entries_of(plan, types) if (reason := why_withheld(name, plan, types))}
+    wanted = plan.synthesize is not None and plan.synthesize.replace_giveaways
+    also_replaced = foresee_giveaways(records, plan, progress) if wanted else {}
+    findings = uncongenial(also_replacing(plan, records, also_replaced))
+    return Preflight(
+        notes=(*notes, *identifier_notes(records, plan)),
+        also_replaced=also_replaced,
+        uncongenial=tuple(f"{finding.sentence} {finding.action} to keep it." for finding in findings),
+    )

@@ -5,16 +5,12 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import Cards, NumberField, PercentField, VariablesField, variable_choices
-from apps.pages.refusals import shown_on
+from apps.pages.forms import Cards, NumberField, VariablesField, variable_choices
 from sdcportal.charts.imputation import MODEL_NAMES
 from sdcportal.engine.evidence.search import DEFAULT_MINUTES
-from sdcportal.engine.plan.files import validated
-from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.imputation import Imputation, Override
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.suggest.vocabulary import CORE, words
 
 METHODS = [
     ("calibrated", "Calibrated (recommended)\nKeeps declared and undeclared analyses best, at low risk."),
@@ -68,6 +64,11 @@ class SynthesisForm(forms.Form):
 
     enabled = forms.BooleanField(label="Replace identifying values", required=False)
     method = forms.ChoiceField(choices=METHODS, widget=Cards)
+    replace_giveaways = forms.BooleanField(
+        label="Also replace any variable that would give these away",
+        required=False,
+        help_text="Such as a hormone level that tells a person’s sex. The portal finds them in the data.",
+    )
     copies = forms.IntegerField(
         label="Copies of each imputation",
         min_value=1,
@@ -84,7 +85,7 @@ class SynthesisForm(forms.Form):
 
     def __init__(self, data: Any, variables: Mapping[str, Variable], current: Synthesis | None) -> None:
         self._quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
-        initial = {"enabled": bool(current), **(current or Synthesis()).model_dump()}
+        initial = {"enabled": bool(current), **(current or Synthesis(replace_giveaways=True)).model_dump()}
         if initial["variables"] is None:
             initial["variables"] = self._quasi
         super().__init__(data, initial=initial)
@@ -140,40 +141,3 @@ class SearchForm(forms.Form):
         choices=[(minutes, f"{minutes} minutes") for minutes in (2, DEFAULT_MINUTES, 30, 120)],
         initial=DEFAULT_MINUTES,
     )
-
-
-class HighRiskForm(forms.Form):
-    """When valid, `route` holds the settings."""
-
-    route: HighRisk
-
-    min_weighted_n = NumberField(
-        label="High risk is fewer people than", min_value=1, help_text="New York City uses 100, of 6.5 million adults."
-    )
-    at_most = PercentField(label="Replace at most (% of all records)", help_text="For each key.")
-    cutoff = PercentField(label="And at most (% of high-risk)", help_text="They are picked at random.")
-
-    def __init__(self, data: Any, variables: Mapping[str, Variable], current: HighRisk | None) -> None:
-        defaults = {name: field.default for name, field in HighRisk.model_fields.items() if not field.is_required()}
-        quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
-        defaults["core"] = [name for name in quasi if CORE.search(words(name))]
-        defaults["keys"] = [name for name in quasi if name not in defaults["core"]]
-        super().__init__(data, initial=current.model_dump() if current else defaults)
-        names = variable_choices(variables, first=quasi)
-        self.fields.update(
-            core=VariablesField(
-                label="Core variables",
-                choices=names,
-                help_text="What anyone could know, such as age group and sex. They are kept.",
-            ),
-            keys=VariablesField(
-                label="Key variables",
-                choices=names,
-                help_text="What some could know. Each in turn is crossed with the core.",
-            ),
-        )
-
-    def clean(self) -> None:
-        if not self.errors:
-            with shown_on(self):
-                self.route = validated(HighRisk, self.cleaned_data)

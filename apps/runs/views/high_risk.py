@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from apps.audit.services import record
 from apps.codebooks.selectors import plan_of, records_of
 from apps.pages.refusals import shown_on
-from apps.runs.forms.recipe import HighRiskForm
+from apps.runs.forms.high_risk import HighRiskForm
 from apps.runs.recipe import save_recipe
 from apps.runs.selectors import model_variables
 from apps.studies.access import StudyRequest, for_roles

@@ -41,33 +41,32 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
             else:
                 return redirect(services.start_run(request.user, study))
             return redirect("recipe", study.id)
-    context: dict[str, object] = {
+    context = {
         "plan": plan,
+        "version": current_version(study),
         "variables": variables,
         "imputation": imputation,
         "synthesis": synthesis,
+        "search_form": SearchForm(),
+        "findings": uncongenial(plan),
+        "unsettled": unsettled_rules(study),
     }
-    context |= {"findings": uncongenial(plan), "search_form": SearchForm(), "unsettled": unsettled_rules(study)}
-    context["version"] = current_version(study)
     return render(request, "runs/recipe.html", context)
 
 
 @for_roles(Role.STEWARD)
 def preview(request: StudyRequest, study: Study) -> HttpResponse:
     found = previews.preview(study)
-    # The uncongenial analyses stand above, each with its button.
-    shown_above = {finding.sentence for finding in uncongenial(draft_of(study))}
-    notes = [note for note in found.notes if not note.startswith(tuple(shown_above))]
     floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
-    context = {"preview": found, "floors": floors, "notes": notes, "revealed": dict.fromkeys(found.telltales.values())}
-    return render(request, "runs/preview.html", context)
+    revealed = dict.fromkeys((found.giveaways | found.also_replaced).values())
+    return render(request, "runs/preview.html", {"preview": found, "floors": floors, "revealed": revealed})
 
 
 @for_roles(Role.STEWARD)
 @require_POST
 def remedy(request: StudyRequest, study: Study) -> HttpResponse:
     for finding in uncongenial(draft_of(study)):
-        if finding.sentence == request.POST.get("finding"):
+        if finding.analysis == request.POST.get("analysis"):
             summary = f"Changed the synthesis to suit the analysis “{finding.analysis}”."
             save_recipe(request.user, study, summary, synthesize=finding.remedy.model_dump())
             messages.success(request, summary)
@@ -80,7 +79,7 @@ def protect_columns(request: StudyRequest, study: Study) -> HttpResponse:
     """From a run's page it starts the next run, unless that one is already seen to fail."""
     done = remedies.protect_columns(request.user, study, request.POST.getlist("column"), "withhold" in request.POST)
     messages.success(request, done)
-    if "run" in request.POST and not ((found := previews.preview(study)).telltales or found.refusal):
+    if "run" in request.POST and not ((found := previews.preview(study)).giveaways or found.refusal):
         return redirect(services.start_run(request.user, study))
     return redirect("recipe", study.id)
 

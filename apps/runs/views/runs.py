@@ -4,10 +4,8 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh
 
 from apps.audit.services import record
-from apps.jobs.selectors import status_of
 from apps.pages.downloads import download
 from apps.runs import policies, remedies, services
 from apps.runs.dashboard import dashboard, report_download
@@ -46,13 +44,11 @@ def start(request: StudyRequest, study: Study) -> HttpResponse:
 def run(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     found = get_object_or_404(study.runs, number=number)
     context = {"run": found, "summary": summarize_recipe(found.plan)}
-    if request.htmx and not found.batch.running:
-        return HttpResponseClientRefresh()
     if not found.batch.done:
-        return render(request, "runs/unfinished.html", context | {"status": status_of(found.batch)})
+        return render(request, "runs/unfinished.html", context)
     context["outdated"] = not study.erased_at and why_outdated(found)
     if not study.erased_at and not context["outdated"]:
-        context["telltales"] = remedies.telltales(found)
+        context["giveaways"] = remedies.giveaways_of(found)
     return render(request, "runs/run.html", context | dashboard(request, evidence_of(found), study.policy))
 
 

@@ -3,10 +3,8 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh
 
 from apps.codebooks.selectors import plan_of
-from apps.jobs.selectors import status_of
 from apps.pages.refusals import RefusedError
 from apps.runs import services
 from apps.runs.forms.recipe import SearchForm
@@ -32,12 +30,10 @@ def search(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     if "cancel" in request.POST:
         services.cancel(request.user, found)
         return redirect(found)
-    if request.htmx and not found.batch.running:
-        return HttpResponseClientRefresh()
     if not found.batch.done:
-        return render(request, "runs/search.html", {"search": found, "status": status_of(found.batch)})
-    if (chosen := request.POST.get("recipe", "")).isdecimal():
-        return redirect(services.run_found_recipe(request.user, found, int(chosen[:9])))
+        return render(request, "runs/search.html", {"search": found})
+    if "recipe" in request.POST:
+        return redirect(services.run_found_recipe(request.user, found, request.POST["recipe"]))
     result = result_of(found)
     context = {
         "search": found,

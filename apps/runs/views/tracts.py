@@ -3,10 +3,8 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HttpResponseClientRefresh
 
 from apps.codebooks.selectors import draft_of, variables_of
-from apps.jobs.selectors import status_of
 from apps.pages.refusals import shown_on
 from apps.runs.forms.tracts import TractLinkForm, TractUploadForm
 from apps.runs.recipe import save_recipe
@@ -20,9 +18,7 @@ from apps.studies.models import Role, Study
 def tracts(request: StudyRequest, study: Study) -> HttpResponse:
     newest, table, current = study.tract_tables.first(), tract_table_of(study), draft_of(study).geography
     if newest and newest.batch.running:
-        return render(request, "runs/tracts.html", {"status": status_of(newest.batch)})
-    if request.htmx:
-        return HttpResponseClientRefresh()
+        return render(request, "runs/tracts.html", {"newest": newest})
     if "unlink" in request.POST:
         save_recipe(request.user, study, "Removed the link to the tract table.", geography=None)
         return redirect("recipe", study.id)

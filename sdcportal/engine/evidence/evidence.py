@@ -36,11 +36,11 @@ class Evidence(Frozen):
     treatments: tuple[Treatment, ...]
     risk: RiskEvidence
     utility: UtilityEvidence
-    imputation: ImputationEvidence | None
-    synthesis: SynthesisEvidence | None
-    high_risk: HighRiskEvidence | None
-    geography: GeographyEvidence | None
-    estimators: EstimatorEvidence | None
+    high_risk: HighRiskEvidence | None = None
+    geography: GeographyEvidence | None = None
+    imputation: ImputationEvidence | None = None
+    synthesis: SynthesisEvidence | None = None
+    estimators: EstimatorEvidence | None = None
 
     @property
     def released(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ Measure = Literal["expected", "true"]
 
 MIN_TRACED = 0.5
 
-_TITLES = {"expected": "Expected matches", "true": "True matches"}
+_TITLES: dict[Measure, str] = {"expected": "Expected matches", "true": "True matches"}
 _FINDINGS = {
     "expected": "Someone who knows {keys} picks the right record for {figure} of people ({unprotected} unprotected).",
     "true": "For {figure} of people, this intruder finds their record and no other ({unprotected} unprotected).",
@@ -19,6 +19,7 @@ _FINDINGS = {
 # So few right picks are within the reach of guessing.
 _LUCKY_PICKS = 4
 _ONE_FILE = ("per_copy", "band", "nearest")
+_THROUGH_PROXIES = ("proxies", "proxies_and_commonest")
 _SOURCES = {
     "values": 'the kept column "{}"',
     "skips": 'the skip pattern of "{}"',
@@ -34,7 +35,7 @@ def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
     if policy.judge_by == "match_risk":
         added = [(intruder.name, intruder.keys) for intruder in evidence.intruders if not intruder.from_policy]
         for name, keys in [*policy.intruder_keys(evidence.quasi).items(), *added]:
-            checks += [_match_check(evidence, policy, name, keys, measure) for measure in ("expected", "true")]
+            checks += [_match_check(evidence, policy, name, keys, measure) for measure in _TITLES]
     if evidence.traced is not None and evidence.traced < MIN_TRACED:
         checks.append(_untraced_check(evidence.traced))
     return [*checks, _giveaway_check(evidence, policy)]
@@ -42,36 +43,45 @@ def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
 
 def floor_warning(floor: Floor, policy: Policy) -> str | None:
     """Why no synthesis can meet the policy for this intruder, if that is so."""
-    over = _exceeded(floor, policy)
+    over = exceeded_limits(floor, policy)
     if policy.judge_by != "match_risk" or not over or not floor.kept_keys:
         return None
     return _floor_sentence(floor, over[0], _limit(policy, over[0]))
 
 
-def harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Policy) -> list[Proxy]:
-    """The kept columns through which this intruder exceeds a limit."""
-    if not any(_exceeded(each, policy) for each in intruder.attempts if each.strategy.startswith("proxies")):
-        return []
-    return [proxy for proxy in intruder.proxies if proxy.column not in (*evidence.synthesized, *intruder.keys)]
+def exceeded_limits(risk: MatchRisk, policy: Policy) -> list[Measure]:
+    return [measure for measure in _TITLES if _rate(risk, measure) > _limit(policy, measure)]
+
+
+def revealing_columns(evidence: RiskEvidence, policy: Policy) -> list[str]:
+    """The kept columns through which a limit is exceeded, and which a steward could replace or withhold."""
+    sources = [each.sources[0] for each in evidence.giveaways if each.share > policy.max_revealed_share]
+    columns = [source.column for source in sources if source.through != "earlier"]
+    if policy.judge_by == "match_risk":
+        columns += [proxy.column for each in evidence.intruders for proxy in _harmful_proxies(evidence, each, policy)]
+    return [column for column in dict.fromkeys(columns) if column not in evidence.design]
 
 
 def source_words(source: Source | Proxy) -> str:
     return _SOURCES[source.through].format(source.column)
 
 
-def _rate(risk: MatchRisk, measure: str) -> float:
+def _rate(risk: MatchRisk, measure: Measure) -> float:
     return risk.expected_rate if measure == "expected" else risk.true_rate
 
 
-def _limit(policy: Policy, measure: str) -> float:
+def _limit(policy: Policy, measure: Measure) -> float:
     return policy.max_expected_match_rate if measure == "expected" else policy.max_true_match_rate
 
 
-def _exceeded(risk: MatchRisk, policy: Policy) -> list[str]:
-    return [measure for measure in _TITLES if _rate(risk, measure) > _limit(policy, measure)]
+def _harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Policy) -> list[Proxy]:
+    """The kept columns through which this intruder exceeds a limit."""
+    if not any(exceeded_limits(each, policy) for each in intruder.attempts if each.strategy in _THROUGH_PROXIES):
+        return []
+    return [proxy for proxy in intruder.proxies if proxy.column not in (*evidence.synthesized, *intruder.keys)]
 
 
-def _floor_sentence(floor: Floor, measure: str, limit: float) -> str:
+def _floor_sentence(floor: Floor, measure: Measure, limit: float) -> str:
     return (
         f"The kept keys ({listed(floor.kept_keys)}) alone give {share_against(_rate(floor, measure), limit)} "
         f'{measure} matches, which no method can lower. Coarsen or synthesise them, starting with "{floor.finest_key}".'
@@ -125,7 +135,7 @@ def _match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: Measu
         if set(intruder.keys) & set(evidence.synthesized):
             return _floor_sentence(floor, measure, limit)
         return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
-    if proxies := harmful_proxies(evidence, intruder, policy):
+    if proxies := _harmful_proxies(evidence, intruder, policy):
         others = f", and {len(proxies) - 1} more of the keys from other columns" if len(proxies) > 1 else ""
         cause = f'"{proxies[0].key}" can be read from {source_words(proxies[0])}{others}'
         return f"{cause}. {_withhold(evidence, [(proxy.key, proxy.column) for proxy in proxies])}"

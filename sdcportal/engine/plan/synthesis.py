@@ -15,6 +15,8 @@ class Synthesis(Frozen):
     method: Method = "calibrated"
     variables: Names | None = None
     """Unset means every released quasi-identifier."""
+    replace_giveaways: bool = False
+    """Also replace the kept columns that the data shows would give these variables away."""
     copies: int | None = Field(None, ge=1, le=50)
     within: Names = ()
     strength: float = Field(0.5, ge=0, le=1)

@@ -51,16 +51,22 @@ def attempts(keys: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
         yield "blanks", [_through_blanks(keys, rows)]
 
 
-def through_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
-    """Matching on the proxies and the kept keys, without and then with the synthesised keys that have no proxy."""
+def on_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> tuple[Matches, Sequence[Key]]:
+    """Matching on the proxies and the kept keys, which no draw affects. Also gives the proxies that served best."""
     rows, kept = len(keys[0].released[0]), [key for key in keys if not key.replaced]
     whole = [proxy for proxy in proxies if np.isnan(proxy.released[0]).mean() <= PROXY_GAPS]
     choices = (proxies, whole) if 0 < len(whole) < len(proxies) else (proxies,)
     found = [(_nearest([*kept, *used], 0, rows), used) for used in choices]
-    matches, used = max(found, key=lambda entry: entry[0].chance.sum())
+    return max(found, key=lambda entry: entry[0].chance.sum())
+
+
+def through_proxies(keys: Sequence[Key], proxies: Sequence[Key]) -> Iterator[tuple[Strategy, list[Matches]]]:
+    """Without and then with the synthesised keys that have no proxy."""
+    matches, used = on_proxies(keys, proxies)
     yield "proxies", [matches]
-    if others := [_consensus(key) for key in keys if key.replaced and all(key.name != each.name for each in used)]:
-        yield "proxies_and_commonest", [_nearest([*kept, *used, *others], 0, rows)]
+    kept, served = [key for key in keys if not key.replaced], {key.name for key in used}
+    if others := [_consensus(key) for key in keys if key.replaced and key.name not in served]:
+        yield "proxies_and_commonest", [_nearest([*kept, *used, *others], 0, len(matches.found))]
 
 
 def _per_copy(keys: Sequence[Key], files: int, rows: int) -> list[Matches]:

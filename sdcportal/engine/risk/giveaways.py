@@ -6,6 +6,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.evidence.risk import Channel, Giveaway, Source
+from sdcportal.engine.fitting.association import crosstab, excess_chi_square
 from sdcportal.engine.fitting.trees.binning import bin_columns
 from sdcportal.engine.fitting.trees.cart import fit_tree
 from sdcportal.engine.progress import Progress
@@ -18,6 +19,7 @@ from sdcportal.engine.risk.earlier import kept_earlier
 
 SOURCES_NAMED = 3
 MAX_RECORDS = 200_000
+_ASSOCIATION_GROUPS = 12
 _TREE_COLUMNS = 24
 _THRESHOLD_COLUMNS = 4
 _TREE_CLASSES = 128
@@ -75,12 +77,9 @@ def _reveals(
 
 
 def _association(cells: IntArray, answers: IntArray) -> float:
-    """Chi-square less its degrees of freedom, with both sides cut to at most 12 runs of values."""
-    first, second = (codes * 12 // (codes.max() + 1) for codes in (cells, answers))
-    table = np.bincount(first * 12 + second, minlength=144).reshape(12, 12)
-    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(cells)
-    return float(np.sum((table - expected) ** 2 / expected)) - (len(table) - 1) * (len(table.T) - 1)
+    """With both sides cut to a few runs of values."""
+    first, second = (codes * _ASSOCIATION_GROUPS // (codes.max() + 1) for codes in (cells, answers))
+    return excess_chi_square(crosstab(first, second))
 
 
 def _by_tree(clues: Sequence[Clue], rows: IntArray, answers: IntArray) -> tuple[BoolArray, int]:

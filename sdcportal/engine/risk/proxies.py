@@ -10,7 +10,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.risk import Proxy
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps, unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.records.groupings import grouping
@@ -18,6 +18,7 @@ from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.clues import Clue, clues_in
 from sdcportal.engine.risk.key_cells import cell_sizes, cells_of
 from sdcportal.engine.risk.keys import MATCHING_BANDS, Key
+from sdcportal.engine.risk.withheld import NO_KEYS
 
 MIN_EXPLAINED = 0.7
 _MIN_WORTH = 0.05
@@ -43,7 +44,7 @@ _Method = Callable[[FloatArray, FloatArray], _Translation]
 
 
 def find_proxies(
-    comparison: Comparison, withheld: Records, keys: Collection[str], progress: Progress
+    comparison: Comparison, keys: Collection[str], withheld: Records = NO_KEYS, progress: Progress = unwatched
 ) -> dict[str, tuple[Proxy, Key]]:
     """The best proxy, if any, of each key that is synthesised, coarsened or withheld. A sample picks it."""
     codebook = comparison.files[0].codebook
@@ -52,8 +53,7 @@ def find_proxies(
     sources = {name: sources[name] for name in sorted(keys) if name in sources}
     sample = evenly(content_order(comparison.original), _SCREENED)
     clues, found = list(clues_in(comparison, codebook.released, sample)) if sources else [], {}
-    for done, (name, records) in enumerate(sources.items()):
-        progress(done / len(sources))
+    for (name, records), _ in in_steps(sources.items(), progress):
         hidden = comparison.synthesized if name in comparison.synthesized else (name,)
         truth, numeric = records[name][sample], not records.variable(name).categorical
         tried = [(clue, method) for clue in clues if clue.column not in hidden for method in _methods(numeric, clue)]

@@ -4,21 +4,20 @@ import numpy as np
 
 from sdcportal.engine.evidence.risk import RiskEvidence, RiskiestRecords, RiskyRecord
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part, unwatched
-from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.progress import Progress, in_steps, part, unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.giveaways import giveaways
 from sdcportal.engine.risk.intruder import RISKIEST_KEPT, measure_intruder
 from sdcportal.engine.risk.keys import findable, quasi_identifiers
 from sdcportal.engine.risk.proxies import find_proxies
+from sdcportal.engine.risk.withheld import NO_KEYS
 
 ADDRESS_INTRUDER = "Knows an address"
-NO_RECORDS = Records(Codebook(variables={}), {})
 
 
 def measure_risk(
-    comparison: Comparison, plan: Plan, progress: Progress = unwatched, withheld: Records = NO_RECORDS
+    comparison: Comparison, plan: Plan, progress: Progress = unwatched, withheld: Records = NO_KEYS
 ) -> tuple[RiskEvidence, RiskiestRecords]:
     """`withheld` holds the withheld keys, on the comparison's rows. The riskiest records are for stewards only."""
     quasi = quasi_identifiers(comparison.files[0].codebook, plan)
@@ -26,13 +25,12 @@ def measure_risk(
     assumed = [(name, keys, True) for name, keys in plan.policy.intruder_keys(quasi).items()]
     assumed += [(ADDRESS_INTRUDER, plan.geography.attached, False)] if plan.geography else []
     known = {key for _, keys, _ in assumed for key in keys}
-    proxies = find_proxies(comparison, withheld, known, part(progress, 0, 0.1))
+    proxies = find_proxies(comparison, known, withheld, part(progress, 0, 0.1))
     released = findable({name for table in tables for name in table.codebook.released}, plan, proxies)
     assumed = [(name, released.given(keys), from_policy) for name, keys, from_policy in assumed if released.given(keys)]
-    step = 0.6 / max(len(assumed), 1)
     measured = [
-        measure_intruder(comparison, withheld, proxies, *entry, part(progress, 0.1 + step * at, 0.1 + step * (at + 1)))
-        for at, entry in enumerate(assumed)
+        measure_intruder(comparison, withheld, proxies, *entry, step)
+        for entry, step in in_steps(assumed, part(progress, 0.1, 0.7))
     ]
     recipe = plan.synthesize
     among_changed = recipe is not None and (recipe.high_risk is not None or recipe.method == "suppress")

@@ -1,7 +1,7 @@
-"""Keys that the files do not hold. An intruder still knows them, and may find them again in a released column."""
+"""What the files do not hold. An intruder still knows a withheld key, and may find it again in a released column."""
 
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.plan.mentions import released_names
+from sdcportal.engine.plan.mentions import entries_of, released_names, why_withheld
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.classify import column_types
@@ -9,6 +9,14 @@ from sdcportal.engine.records.codebook import Codebook, Variable
 from sdcportal.engine.records.convert import convert
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import Table
+
+NO_KEYS = Records(Codebook(variables={}), {})
+
+
+def withheld_variables(table: Table, plan: Plan) -> dict[str, str]:
+    """Each with the reason."""
+    types = column_types(table)
+    return {name: reason for name in entries_of(plan, types) if (reason := why_withheld(name, plan, types))}
 
 
 def withheld_keys(table: Table, plan: Plan) -> Records:

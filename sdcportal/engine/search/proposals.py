@@ -25,7 +25,7 @@ def starting_point(plan: Plan) -> Variation:
     """The plan's own recipe or, where it has none, the default."""
     return Variation(
         title="The present recipe" if plan.synthesize else "The default recipe",
-        synthesis=plan.synthesize or Synthesis(),
+        synthesis=plan.synthesize or Synthesis(replace_giveaways=True),
     )
 
 

@@ -7,15 +7,13 @@ from sdcportal.engine import pipeline
 from sdcportal.engine.earlier import EarlierRelease
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.evidence import Evidence, judge
-from sdcportal.engine.evidence.risk import RiskEvidence
-from sdcportal.engine.evidence.risk_checks import harmful_proxies
+from sdcportal.engine.evidence.risk_checks import revealing_columns
 from sdcportal.engine.evidence.search import Trial, Variation
 from sdcportal.engine.handover import Imputed, Prepared
-from sdcportal.engine.measure import measure
+from sdcportal.engine.measure import measure_judged
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.policy import Policy
-from sdcportal.engine.preflight import preflight
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.stages import synthesis_groups
 
@@ -54,16 +52,8 @@ def try_recipe(
         checks=tuple(judge(evidence, plan.policy)),
         risk=_risk(evidence, plan.policy),
         utility=evidence.utility.comparable_overlap,
-        giving_away=_giving_away(evidence.risk, plan.policy),
+        giving_away=tuple(revealing_columns(evidence.risk, plan.policy)),
     )
-
-
-def _giving_away(risk: RiskEvidence, policy: Policy) -> tuple[str, ...]:
-    failing = (each for each in risk.giveaways if each.share > policy.max_revealed_share)
-    columns = [source.column for each in failing for source in each.sources]
-    for intruder in risk.intruders if policy.judge_by == "match_risk" else ():
-        columns += [proxy.column for proxy in harmful_proxies(risk, intruder, policy)]
-    return tuple(dict.fromkeys(columns))
 
 
 def _evidence(
@@ -74,18 +64,13 @@ def _evidence(
     seed: Seed,
     progress: Progress,
 ) -> Evidence:
-    preflight(prepared.records, plan)
-    groups = synthesis_groups(plan)
+    prepared, groups = prepared.for_recipe(plan), synthesis_groups(plan)
     syntheses = [
-        pipeline.synthesize(
-            prepared, chains[group], plan, at, seed, part(progress, at / len(groups) / 2, (at + 1) / len(groups) / 2)
-        )
-        for at, group in enumerate(groups)
+        pipeline.synthesize(prepared, chains[group], plan, index, seed, step)
+        for index, (group, step) in enumerate(in_steps(groups, part(progress, 0, 0.5)))
     ]
     assembly = pipeline.assemble(prepared, chains, syntheses, plan, seed)
-    # No check depends on the imputation's diagnostics, so they are left out.
-    undiagnosed = prepared.revised(imputation=None)
-    return measure(undiagnosed, chains, syntheses, assembly, earlier, plan, seed, part(progress, 0.5, 1))[0]
+    return measure_judged(prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0.5, 1))[0]
 
 
 def _risk(evidence: Evidence, policy: Policy) -> float | None:

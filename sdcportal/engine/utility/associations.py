@@ -1,21 +1,11 @@
-"""Quick measures, on groups, by which the battery finds the relations that an analyst would study."""
+"""Quick measures by which the battery finds the relations that an analyst would study."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.records.groupings import NO_GROUP
-
-
-def cramers_v(first: IntArray, second: IntArray) -> float:
-    """Between two variables' groups, less what chance alone would give (Bergsma 2013)."""
-    height, width = int(first.max()) + 2, int(second.max()) + 2
-    table = np.bincount((first + 1) * width + second + 1, minlength=height * width).reshape(height, width)[1:, 1:]
-    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
-    if min(table.shape) < 2:
-        return 0.0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    excess = np.sum((table - expected) ** 2 / expected) - (len(table) - 1) * (len(table.T) - 1)
-    return float(np.sqrt(max(excess, 0) / table.sum() / (min(table.shape) - 1)))
 
 
 def interaction_score(outcome: FloatArray, first: IntArray, second: IntArray, numeric: tuple[bool, bool]) -> float:
@@ -43,3 +33,14 @@ def interaction_score(outcome: FloatArray, first: IntArray, second: IntArray, nu
     additive, fewer = fitted(np.hstack([left, right]))
     crossed, more = fitted((left[:, :, None] * right[:, None, :]).reshape(len(cells), -1))
     return float(np.sqrt(2 * max(crossed - additive, 0)) - np.sqrt(2 * (more - fewer) - 1)) if more > fewer else 0.0
+
+
+def share_explained(values: FloatArray, others: Sequence[FloatArray]) -> float:
+    """R squared, on the records that have them all."""
+    data = np.column_stack([values, *others])
+    data = data[~np.isnan(data).any(axis=1)]
+    if len(data) <= len(others) + 1 or np.ptp(data[:, 0]) == 0:
+        return 0.0
+    data = (data - data.mean(axis=0)) / np.where(data.std(axis=0) > 0, data.std(axis=0), 1)
+    target, predictors = data[:, 0], data[:, 1:]
+    return float(1 - np.var(target - predictors @ np.linalg.lstsq(predictors, target)[0]))

@@ -9,12 +9,13 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, IntArray
 from sdcportal.engine.evidence.query import Query
+from sdcportal.engine.fitting.association import cramers_v
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import evenly
 from sdcportal.engine.records.groupings import NO_GROUP, OTHER_ANSWERS, Grouping, grouping
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.utility.associations import cramers_v, interaction_score
-from sdcportal.engine.utility.bench import Bench
+from sdcportal.engine.utility.associations import interaction_score, share_explained
+from sdcportal.engine.utility.queries import QueryTables
 
 ON_QUASI = 12
 OF_QUASI = 4
@@ -27,6 +28,8 @@ MIN_RECORDS = 10
 SMALL_FILE = 200
 # Two variables this closely tied are one variable twice, and no analyst would put both in a model.
 REDUNDANT = 0.9
+# Nor would one add a number that the others all but determine, as age and schooling do the years since school.
+DETERMINED = 0.95
 _LEVELS = 6
 _FOCUS = 20
 _COVARIATES = 4
@@ -73,7 +76,7 @@ class Battery:
         self._uploaded = cache(partial(_Choice.of, self._original))
         self._choice = cache(self._as_released)
         self._tie = cache(self._association)
-        self.bench = Bench(comparison.observed, comparison.files, lambda name: self._choice(name).groups)
+        self.tables = QueryTables(comparison.observed, comparison.files, lambda name: self._choice(name).groups)
         codebook = self._original.codebook
         names = sorted(set(codebook.answers) - set(codebook.design.mentions()))
         self._names = [name for name in names if not codebook[name].derived and self._varies(name)]
@@ -114,7 +117,7 @@ class Battery:
         terms: list[tuple[str, ...]] = []
         for term in dict.fromkeys(wanted):
             used = {outcome, *subgroup, *(name for chosen in terms for name in chosen)}
-            if len(term) == 1 and any(term[0] == name or self._tie(term[0], name) > REDUNDANT for name in used):
+            if len(term) == 1 and self._is_redundant(term[0], used):
                 continue
             if len(term) == 2 and not all((name,) in terms for name in term):
                 continue
@@ -181,6 +184,12 @@ class Battery:
 
     def _association(self, first: str, second: str) -> float:
         return round(cramers_v(self._uploaded(first).codes, self._uploaded(second).codes), 9)
+
+    def _is_redundant(self, name: str, used: Collection[str]) -> bool:
+        if any(name == other or self._tie(name, other) > REDUNDANT for other in used):
+            return True
+        numbers = [self._original[other] for other in sorted(used) if self._uploaded(other).numeric]
+        return self._uploaded(name).numeric and share_explained(self._original[name], numbers) > DETERMINED
 
     def _closest(self, outcome: str, names: Sequence[str]) -> list[str]:
         usable = (name for name in names if name != outcome and self._tie(outcome, name) <= REDUNDANT)

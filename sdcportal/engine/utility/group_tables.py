@@ -12,7 +12,7 @@ from sdcportal.engine.inference.outcome import event_of, outcome_values
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.survey import weights_of
 from sdcportal.engine.plan.analyses import Analysis
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.records.records import Records
@@ -26,11 +26,7 @@ def group_tables(comparison: Comparison, analysis: Analysis, progress: Progress)
     """Where only the outcome or the subset is synthesised, every predictor gets a table."""
     names = [*filter(None, [analysis.by]), *analysis.predictor_names()]
     names = ([name for name in names if name in comparison.synthesized] or names)[:TABLES_PER_ANALYSIS]
-    tables = []
-    for done, name in enumerate(names):
-        progress(done / len(names))
-        tables.append(_table(comparison, analysis, name))
-    return tuple(filter(None, tables))
+    return tuple(filter(None, (_table(comparison, analysis, name) for name, _ in in_steps(names, progress))))
 
 
 def _table(comparison: Comparison, analysis: Analysis, name: str) -> GroupTable | None:

@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.utility import AnalysisComparison, Estimate, Term
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.records.groupings import Grouping, grouping
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.utility.bench import Bench
+from sdcportal.engine.utility.queries import QueryTables
 from sdcportal.engine.utility.query_guard import MIN_SUBGROUP, why_refused
 
 
@@ -35,13 +35,13 @@ def answer_query(
 
     `earlier` is every query that was answered on these records, for anyone: reviewers can compare notes.
     """
-    bench = Bench(observed, files, cache(partial(_groups, observed[0])))
-    if fault := _why_not_offered(bench, query):
+    tables = QueryTables(observed, files, cache(partial(_groups, observed[0])))
+    if fault := _why_not_offered(tables, query):
         raise InputError(fault)
-    earlier = [other for other in earlier if other != query and not _why_not_offered(bench, other)]
-    if reason := why_refused(bench, query, earlier, declared):
+    earlier = [other for other in earlier if other != query and not _why_not_offered(tables, other)]
+    if reason := why_refused(tables, query, earlier, declared):
         raise InputError(reason)
-    result = bench.compare(query)
+    result = tables.compare(query)
     if result.overlap is None:
         raise InputError(" ".join(result.notes))
     rounded = {"overlap": round(result.overlap, 2), "records": round(result.records, -1)}
@@ -52,15 +52,15 @@ def _groups(observed: Records, name: str) -> Grouping:
     return grouping(observed, name, fewest=MIN_SUBGROUP)
 
 
-def _why_not_offered(bench: Bench, query: Query) -> str | None:
-    answers = bench.observed[0].codebook.answers
+def _why_not_offered(tables: QueryTables, query: Query) -> str | None:
+    answers = tables.observed[0].codebook.answers
     for name in query.mentions():
         if name not in answers:
             return f'"{name}" is not among the variables that can be analysed.{nearest(name, answers)}'
     for name, labels in (*query.subgroup.items(), (query.outcome, () if query.event is None else (query.event,))):
-        if not set(labels) <= set(bench.groups(name).labels):
+        if not set(labels) <= set(tables.groups(name).labels):
             return f'Choose among the groups that are offered for "{name}".'
-    if query.event is None and not bench.is_numeric(query.outcome):
+    if query.event is None and not tables.is_numeric(query.outcome):
         return f'"{query.outcome}" is not a number. Choose which of its answers is the event.'
     return None
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.evidence.utility import Propensity
-from sdcportal.engine.fitting.exact import fit_logistic, logistic, whitening
+from sdcportal.engine.fitting.exact import fit_logistic, whitening
 from sdcportal.engine.records.groupings import NO_GROUP, grouping
 from sdcportal.engine.records.records import Records
 
@@ -40,7 +41,7 @@ def propensity(
             return None
         x = (basis.T @ x.T).T
         fit = fit_logistic(x, np.repeat([0.0, 1.0], len(file)), np.ones(len(x)))
-        pmse = np.mean((logistic(x @ fit.coefficients) - 0.5) ** 2)
+        pmse = np.mean((expit(x @ fit.coefficients) - 0.5) ** 2)
         figures.append((pmse, pmse / (df * 0.5**3 / len(x))))
     pmse, ratio = np.mean(figures, axis=0)
     return Propensity(pmse=pmse, ratio=ratio, variables=variables)

@@ -13,7 +13,7 @@ from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.inference.groups import groups_of
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.utility.bench import Bench
+from sdcportal.engine.utility.queries import QueryTables
 
 MIN_SUBGROUP = 30
 MIN_DIFFERENCE = 10
@@ -22,30 +22,32 @@ MAX_QUERIES_OF_OUTCOME = 20
 _CHUNK = 10_000
 
 
-def why_refused(bench: Bench, query: Query, earlier: Sequence[Query], declared: Sequence[Analysis]) -> str | None:
+def why_refused(
+    tables: QueryTables, query: Query, earlier: Sequence[Query], declared: Sequence[Analysis]
+) -> str | None:
     """A refusal never says how many records are at stake."""
     same_outcome = list({other.digest(): other for other in earlier if other.outcome == query.outcome}.values())
     if len(same_outcome) >= MAX_QUERIES_OF_OUTCOME:
         return f'"{query.outcome}" has been the outcome of {MAX_QUERIES_OF_OUTCOME} analyses, which is the limit.'
-    if _cell_count(bench, query) > MAX_CELLS:
+    if _cell_count(tables, query) > MAX_CELLS:
         return f"This analysis has over {MAX_CELLS} cells. Use fewer predictors, or ones with fewer answers."
-    for table in bench.observed:
-        rows = bench.rows(query, table)
+    for table in tables.observed:
+        rows = tables.rows(query, table)
         if rows.sum() < MIN_SUBGROUP:
             return f"This subgroup has fewer than {MIN_SUBGROUP} records with answers. Widen it."
-        for what, other in _known_rows(bench, table, query, earlier, declared):
+        for what, other in _known_rows(tables, table, query, earlier, declared):
             if 0 < np.count_nonzero(rows ^ other) < MIN_DIFFERENCE:
                 return (
                     f"Its records differ from those of {what} by only a few, whose answers could be found by "
                     "subtraction. Choose a subgroup that is clearly different."
                 )
-    first = bench.observed[0]
-    if _has_small_cell(bench, query, first):
+    first = tables.observed[0]
+    if _has_small_cell(tables, query, first):
         return (
             f"One of its groups has fewer than {MIN_CELL} records, or fewer than {MIN_CELL} with or without the event. "
             "Widen the subgroup or remove a predictor."
         )
-    if _greatest_leverage(bench, [*same_outcome, query], first) > 1 / MIN_CELL + 1e-6:
+    if _greatest_leverage(tables, [*same_outcome, query], first) > 1 / MIN_CELL + 1e-6:
         return (
             "Alone or with the earlier analyses of this outcome, its results would rest on a few records, whose "
             "answers could then be worked out. Widen the subgroup or remove a predictor."
@@ -54,7 +56,7 @@ def why_refused(bench: Bench, query: Query, earlier: Sequence[Query], declared: 
 
 
 def _known_rows(
-    bench: Bench, table: Records, query: Query, earlier: Sequence[Query], declared: Sequence[Analysis]
+    tables: QueryTables, table: Records, query: Query, earlier: Sequence[Query], declared: Sequence[Analysis]
 ) -> Iterator[tuple[str, BoolArray]]:
     """The sets of records for which a reviewer has results."""
     answered = ~np.isnan(table[query.outcome])
@@ -64,7 +66,7 @@ def _known_rows(
     for other in earlier:
         # Over all answers, a variable with a few gaps differs a little from one without, and tells nothing of it.
         if other.subgroup or query.subgroup or other.outcome == query.outcome:
-            yield "an earlier analysis", bench.rows(other, table)
+            yield "an earlier analysis", tables.rows(other, table)
     for analysis in declared:
         if analysis.subset or query.subgroup or analysis.outcome == query.outcome:
             with suppress(InputError):
@@ -80,17 +82,17 @@ def _terms(query: Query) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(terms))
 
 
-def _cell_count(bench: Bench, query: Query) -> int:
+def _cell_count(tables: QueryTables, query: Query) -> int:
     def width(name: str) -> int:
-        return 1 if bench.is_numeric(name) else len(bench.groups(name).labels)
+        return 1 if tables.is_numeric(name) else len(tables.groups(name).labels)
 
-    groups = len(bench.groups(query.by).labels) if query.by else 1
+    groups = len(tables.groups(query.by).labels) if query.by else 1
     return groups * sum(int(np.prod([width(name) for name in term])) for term in _terms(query))
 
 
-def _design(bench: Bench, query: Query, table: Records) -> Iterator[tuple[FloatArray, bool]]:
+def _design(tables: QueryTables, query: Query, table: Records) -> Iterator[tuple[FloatArray, bool]]:
     """The columns against which a query sums its outcome, with no reference left out, and whether each is a cell."""
-    columns, rows = bench.columns(query, table), bench.rows(query, table)
+    columns, rows = tables.columns(query, table), tables.rows(query, table)
 
     def parts(name: str) -> list[FloatArray]:
         values, levels = columns[name].values, columns[name].levels
@@ -102,9 +104,9 @@ def _design(bench: Bench, query: Query, table: Records) -> Iterator[tuple[FloatA
             yield np.prod([rows * 1.0, *factors], axis=0), all(columns[name].levels for name in names)
 
 
-def _has_small_cell(bench: Bench, query: Query, table: Records) -> bool:
-    events = bench.columns(query, table)[query.outcome].values == 1
-    for column, is_cell in _design(bench, query, table):
+def _has_small_cell(tables: QueryTables, query: Query, table: Records) -> bool:
+    events = tables.columns(query, table)[query.outcome].values == 1
+    for column, is_cell in _design(tables, query, table):
         size = column.sum()
         if is_cell and size > 0:
             with_event = column[events].sum()
@@ -113,7 +115,7 @@ def _has_small_cell(bench: Bench, query: Query, table: Records) -> bool:
     return False
 
 
-def _greatest_leverage(bench: Bench, queries: Sequence[Query], table: Records) -> float:
+def _greatest_leverage(tables: QueryTables, queries: Sequence[Query], table: Records) -> float:
     """The most weight that any combination of these results can give to one record (after Chin and Ozsoyoglu 1982).
 
     If the sum over k records can be isolated, by however long a chain of subtractions, each has at least 1/k.
@@ -125,7 +127,7 @@ def _greatest_leverage(bench: Bench, queries: Sequence[Query], table: Records) -
         for start in range(0, len(table), _CHUNK):
             part = narrow.take(np.arange(start, min(start + _CHUNK, len(table))))
             everyone = ~np.isnan(part[queries[0].outcome])
-            yield np.array([everyone, *(column for query in queries for column, _ in _design(bench, query, part))])
+            yield np.array([everyone, *(column for query in queries for column, _ in _design(tables, query, part))])
 
     gram = np.sum([chunk @ chunk.T for chunk in chunks()], axis=0)
     scale = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))

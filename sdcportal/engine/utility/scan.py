@@ -5,7 +5,7 @@ from statistics import fmean
 
 from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.evidence.utility import SubgroupOverlap
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.utility.battery import Battery
 
 MIN_SUBGROUP = 50
@@ -23,12 +23,11 @@ def worst_subgroups(
     names = battery.focus[:_VARIABLES_OF_EACH_KIND] + battery.others[:_VARIABLES_OF_EACH_KIND]
     subgroups = [(name, label) for name in names for label in battery.subgroups(name, MIN_SUBGROUP)]
     found = []
-    for done, (name, label) in enumerate(subgroups):
-        progress(done / len(subgroups))
+    for (name, label), _ in in_steps(subgroups, progress):
         results = []
         for model in [model for model in models if model.outcome != name][:_MODELS]:
             terms = [term for term in model.predictors if len(term) == 1 and term != (name,)][:_TERMS]
-            results.append(battery.bench.compare(battery.within(model.outcome, terms, {name: (label,)})))
+            results.append(battery.tables.compare(battery.within(model.outcome, terms, {name: (label,)})))
         scored = [(each.overlap, each.records) for each in results if each.overlap is not None and each.records]
         if scored:
             overlaps, records = zip(*scored, strict=True)

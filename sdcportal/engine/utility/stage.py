@@ -9,14 +9,14 @@ from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.evidence.utility import AnalysisComparison, UtilityEvidence
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part, unwatched
+from sdcportal.engine.progress import Progress, in_steps, part, unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.utility.battery import Battery
-from sdcportal.engine.utility.bench import Bench
 from sdcportal.engine.utility.compare import compare
 from sdcportal.engine.utility.group_tables import group_tables
 from sdcportal.engine.utility.propensity import propensity
+from sdcportal.engine.utility.queries import QueryTables
 from sdcportal.engine.utility.scan import worst_subgroups
 from sdcportal.engine.utility.tables import distribution, two_way_tables
 
@@ -26,10 +26,10 @@ _PROPENSITY_FILES = 2
 
 
 def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unwatched) -> UtilityEvidence:
-    declared = []
-    for done, analysis in enumerate(plan.analyses):
-        share = 0.3 / len(plan.analyses)
-        declared.append(_declared(comparison, analysis, plan, part(progress, share * done, share * (done + 1))))
+    declared = [
+        _declared(comparison, analysis, plan, step)
+        for analysis, step in in_steps(plan.analyses, part(progress, 0, 0.3))
+    ]
     answers = comparison.files[0].codebook.answers
     synthesized = sorted(name for name in answers if name in comparison.synthesized)
     distributions = sorted((distribution(comparison, name) for name in synthesized), key=lambda each: -each.distance)
@@ -39,15 +39,15 @@ def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unw
     queries = battery.queries()
     supplement = battery.supplement(synthesized, queries)
     # A sample's intervals are wider than an analyst's, and would overlap more.
-    bench = replace(battery.bench, observed=comparison.observed, files=comparison.files)
+    tables = replace(battery.tables, observed=comparison.observed, files=comparison.files)
     kept = [
         name for name in dict.fromkeys([*battery.focus, *battery.others, *sorted(answers)]) if name not in synthesized
     ]
     return UtilityEvidence(
         synthesized=comparison.synthesized,
         declared=tuple(declared),
-        battery=_answered(bench, queries, comparison, part(progress, 0.3, 0.55)),
-        supplement=_answered(bench, supplement, comparison, part(progress, 0.55, 0.6)),
+        battery=_answered(tables, queries, comparison, part(progress, 0.3, 0.55)),
+        supplement=_answered(tables, supplement, comparison, part(progress, 0.55, 0.6)),
         subgroups=worst_subgroups(battery, queries + supplement, synthesized, part(progress, 0.6, 0.9)),
         sampled_records=None if sample is comparison else MAX_RECORDS,
         propensity=propensity(sample.pairs()[:_PROPENSITY_FILES], worst_first, kept) if synthesized else None,
@@ -57,7 +57,6 @@ def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = unw
 
 
 def _declared(comparison: Comparison, analysis: Analysis, plan: Plan, progress: Progress) -> AnalysisComparison:
-    progress(0)
     result = compare(comparison.observed, comparison.files, analysis)
     touched = _touches(analysis.mentions(), comparison)
     tables = group_tables(comparison, analysis, progress) if touched and result.overlap is not None else ()
@@ -74,14 +73,13 @@ def _is_calibrated_to(analysis: Analysis, plan: Plan) -> bool:
 
 
 def _answered(
-    bench: Bench, queries: Sequence[Query], comparison: Comparison, progress: Progress
+    tables: QueryTables, queries: Sequence[Query], comparison: Comparison, progress: Progress
 ) -> tuple[AnalysisComparison, ...]:
     """An analysis that the observed data cannot bear says nothing about the files, so it is dropped."""
     results = []
-    for done, query in enumerate(queries):
-        progress(done / len(queries))
+    for query, _ in in_steps(queries, progress):
         touched = _touches(query.mentions(), comparison)
-        results.append(bench.compare(query).model_copy(update={"touched": touched}))
+        results.append(tables.compare(query).model_copy(update={"touched": touched}))
     return tuple(result for result in results if result.overlap is not None)
 
 

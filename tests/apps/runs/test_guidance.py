@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from django.utils import timezone
 
+from apps.codebooks.selectors import STARTING_PLAN
 from apps.codebooks.services import import_plan
 from apps.jobs.models import Job
 from apps.jobs.selectors import status_of
 from apps.runs.recipe import remove_analysis, save_recipe
-from apps.runs.remedies import telltales
-from apps.runs.selectors import why_outdated
+from apps.runs.remedies import giveaways_of
+from apps.runs.selectors import evidence_of, why_outdated
 from apps.runs.services import start_run
 from apps.studies.services import change_policy
 from tests.apps.factories import classified, confirm_keys, finished_run
@@ -84,16 +85,31 @@ def test_columns_that_give_a_value_away_are_foreseen_and_dealt_with(team, act):
     data["beard"] = np.where(data.sex == "male", 50, 0) + data.index % 3
     plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }\nbeard = { role = "clinical" }')
     first, steward = finished_run(classified(team, data.to_csv(index=False).encode(), plan)), Steward(team)
-    assert steward.get("preview").context["preview"].telltales == {"beard": "sex", "hormone": "sex"}
-    assert telltales(first) == ["beard"]
+    assert steward.get("preview").context["preview"].giveaways == {"beard": "sex", "hormone": "sex"}
+    assert giveaways_of(first) == ["beard"]
     # The other column would fail the next run, so none is started yet.
     assert steward.post("protect_columns", filled_in(steward.get("run", 1)) | {act: ""}).url.endswith("/recipe/")
     steward.post("protect_columns", filled_in(steward.get("preview")) | {act: "", "run": ""})
     second = team.study.runs.get(number=2)
-    assert telltales(second) == []
+    assert giveaways_of(second) == []
     replaced = None if act == "withhold" else ("age", "sex", "region", "beard", "hormone")
     assert second.plan.synthesize.variables == replaced
     assert steward.post("protect_columns", {"column": "mrn"}).status_code == 409
+
+
+def test_the_portal_s_default_recipe_replaces_what_would_give_a_value_away(team):
+    data = small_study()
+    data["hormone"] = np.where(data.sex == "male", 400, 30) + data.index % 7
+    plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }')
+    steward = Steward(classified(team, data.to_csv(index=False).encode(), plan))
+    save_recipe(team.steward, team.study, "", synthesize=STARTING_PLAN.synthesize.model_dump())
+    assert "could be worked out from <strong>hormone</strong>" in steward.get("preview").text
+    evidence = evidence_of(finished_run(team))
+    assert "hormone" in evidence.risk.synthesized
+    assert evidence.risk.giveaways[0].share < team.study.policy.max_revealed_share
+    assert 'Also synthesised, because "sex" could be worked out otherwise: "hormone".' in evidence.notes
+    steward.post("protect_columns", filled_in(steward.get("preview")) | {"withhold": ""})
+    assert steward.get("preview").context["preview"].also_replaced == {}
 
 
 def test_after_a_refresh_the_steward_is_asked_about_the_strata_s_sizes(team):

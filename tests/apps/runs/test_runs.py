@@ -111,7 +111,7 @@ def test_an_uncongenial_recipe_is_mended_in_one_click(ready):
     import_plan(ready.steward, ready.study, plan.encode())
     steward, url = signed_in(ready.steward), reverse("recipe", args=[ready.study.id])
     (finding,) = steward.get(url).context["findings"]
-    assert steward.post(f"{url}remedy/", {"finding": finding.sentence}, follow=True).context["findings"] == []
+    assert steward.post(f"{url}remedy/", {"analysis": finding.analysis}, follow=True).context["findings"] == []
 
 
 def test_the_recipe_form_saves_what_it_shows_and_starts_a_run(ready):

@@ -12,7 +12,7 @@ from sdcportal.engine.evidence.utility import TermComparison
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.groupings import grouping
-from sdcportal.engine.utility.bench import Bench
+from sdcportal.engine.utility.queries import QueryTables
 
 MAX_ANSWERS = 20
 
@@ -21,8 +21,10 @@ class KeyPrevalences:
     def __init__(self, comparison: Comparison, key: str, progress: Progress) -> None:
         table = comparison.observed[0]
         self._key = key
-        self._bench = Bench(comparison.observed, comparison.files, cache(partial(grouping, table, levels=MAX_ANSWERS)))
-        self.answers = self._bench.groups(key)
+        self._tables = QueryTables(
+            comparison.observed, comparison.files, cache(partial(grouping, table, levels=MAX_ANSWERS))
+        )
+        self.answers = self._tables.groups(key)
         counts = np.bincount(self.answers.of(table[key]) + 1, minlength=len(self.answers.labels) + 1)[1:]
         self._given = [self.answers.labels[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
         self._overall = self._terms(None, self._given, progress)
@@ -39,7 +41,7 @@ class KeyPrevalences:
     def _terms(self, by: str | None, answers: Sequence[str], progress: Progress) -> dict[str, Sequence[TermComparison]]:
         terms: dict[str, Sequence[TermComparison]] = {}
         for answer in answers:
-            terms[answer] = self._bench.compare(Query(outcome=self._key, event=answer, by=by)).terms
+            terms[answer] = self._tables.compare(Query(outcome=self._key, event=answer, by=by)).terms
             progress(len(terms) / len(answers))
         return terms
 

@@ -1,4 +1,4 @@
-"""Where queries are answered: the tables on both sides, and each variable's groups."""
+"""Answering a query on the observed tables and on the files, with each variable in its groups."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from sdcportal.engine.utility.recoding import Recoded, grouped, recoded_analysis
 
 
 @dataclass(frozen=True)
-class Bench:
+class QueryTables:
     observed: Sequence[Records]
     files: Sequence[Records]
     groups: Callable[[str], Grouping]

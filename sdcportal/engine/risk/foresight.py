@@ -1,0 +1,117 @@
+"""The kept columns that would give replaced values away, foreseen from the records before anything is drawn."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from sdcportal.engine.evidence.risk import Giveaway
+from sdcportal.engine.evidence.risk_checks import exceeded_limits
+from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.progress import Progress, unwatched
+from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.records.content_order import content_order, evenly
+from sdcportal.engine.records.protect import protect
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.risk.attempts import on_proxies
+from sdcportal.engine.risk.giveaways import giveaways
+from sdcportal.engine.risk.keys import key_of
+from sdcportal.engine.risk.matches import match_risk
+from sdcportal.engine.risk.proxies import find_proxies
+from sdcportal.engine.synthesize.variables import drawn_variables, following, requested
+
+MOST_RECORDS = 10_000
+MOST_ROUNDS = 4
+MOST_COLUMNS_PER_VARIABLE = 8
+# Near certainty, the share swings with the sample and the other columns, so a lead is followed well below the limit.
+FOLLOWED_DOWN_TO = 1 / 3
+
+
+def also_replacing(plan: Plan, records: Records, columns: Collection[str]) -> Plan:
+    if plan.synthesize is None or not columns:
+        return plan
+    variables = tuple(dict.fromkeys([*requested(records.codebook, plan.synthesize), *columns]))
+    return plan.model_copy(update={"synthesize": plan.synthesize.model_copy(update={"variables": variables})})
+
+
+def foresee_giveaways(records: Records, plan: Plan, progress: Progress = unwatched) -> dict[str, str]:
+    """Each kept column through which the plan would fail its policy, with the variable that the column reveals.
+
+    Once a column is replaced too, another can give that one away, so the search goes on until it finds no more.
+    A run measures the imputed files, and can still find others.
+    """
+    if plan.synthesize is None or plan.synthesize.high_risk or plan.synthesize.method == "suppress":
+        return {}
+    (coarse,) = protect([records], records, plan)
+    sample = coarse.take(evenly(content_order(records), MOST_RECORDS))
+    answers = _drawable(records.codebook, plan)
+    found: dict[str, str] = {}
+    searched: set[str] = set()
+    for done in range(MOST_ROUNDS):
+        progress(done / MOST_ROUNDS)
+        drawn = drawn_variables(records.codebook, also_replacing(plan, records, found))
+        replaced = answers & {*drawn, *following(records.codebook, drawn)}
+        more = dict(_revealing(sample, replaced - searched, answers - replaced, plan.policy.max_revealed_share))
+        more = more or dict(_matchable(records, _only(coarse, answers), replaced, plan))
+        if not more:
+            break
+        found, searched = found | more, replaced
+    return found
+
+
+def _drawable(codebook: Codebook, plan: Plan) -> set[str]:
+    """The design is masked and the neighbourhood features are a cluster's, so neither is a run's to replace."""
+    free = set(codebook.answers) - {*plan.design.mentions(), *(plan.geography.attached if plan.geography else ())}
+    plain = {name for name in free if not codebook[name].derived}
+    return plain | {name for name in free if plain & codebook.ancestors(name)}
+
+
+def _revealing(records: Records, targets: set[str], kept: set[str], limit: float) -> Iterator[tuple[str, str]]:
+    for lead in _leads(records, targets, kept, limit):
+        yield from ((column, lead.variable) for column in _follow(records, lead, kept, limit))
+
+
+def _follow(records: Records, lead: Giveaway, kept: set[str], limit: float) -> list[str]:
+    """A giveaway names the plainest column, and others hide behind it. So take each out, and try the rest again."""
+
+    def without(columns: Collection[str]) -> list[Giveaway]:
+        return _leads(records, {lead.variable}, kept - set(columns), limit)
+
+    shares: dict[str, float] = {}
+    leads = [lead]
+    while leads and len(shares) < MOST_COLUMNS_PER_VARIABLE:
+        shares[leads[0].sources[0].column] = leads[0].share
+        leads = without(shares)
+    if leads or max(shares.values()) <= limit:
+        return [column for column, share in shares.items() if share > limit]
+    # A combination is named after one of its columns, which may be harmless once the others are out.
+    for column in list(shares):
+        if not without(shares.keys() - {column}):
+            del shares[column]
+    return list(shares)
+
+
+def _leads(records: Records, targets: set[str], kept: set[str], limit: float) -> list[Giveaway]:
+    comparison = Comparison(records, [records], [_only(records, targets | kept)], tuple(targets))
+    return [each for each in giveaways(comparison, False, unwatched) if each.share > limit * FOLLOWED_DOWN_TO]
+
+
+def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Plan) -> Iterator[tuple[str, str]]:
+    """The proxies on which an intruder would find too many people, whatever is drawn."""
+    if plan.policy.judge_by != "match_risk":
+        return
+    comparison = Comparison(original, [coarse], [coarse], tuple(replaced))
+    intruders = plan.policy.intruder_keys(coarse.codebook.quasi).values()
+    proxies = find_proxies(comparison, replaced & {key for keys in intruders for key in keys})
+    for known in intruders:
+        if own := [proxies[key] for key in sorted(known) if key in proxies]:
+            keys = [key_of(comparison, key) for key in known if key in coarse.codebook.released]
+            matches, _ = on_proxies(keys, [key for _, key in own])
+            if exceeded_limits(match_risk([matches]), plan.policy):
+                yield from ((proxy.column, proxy.key) for proxy, _ in own if proxy.column not in known)
+
+
+def _only(records: Records, names: set[str]) -> Records:
+    """The same records, with every other variable withheld."""
+    others = set(records.codebook.released) - names
+    withheld = (records.variable(name).model_copy(update={"released": False}) for name in others)
+    return replace(records, codebook=records.codebook.with_variables(*withheld))

@@ -1,0 +1,53 @@
+import numpy as np
+
+from sdcportal.engine.risk.foresight import foresee_giveaways
+from tests.records import plan_of, records_of
+
+RNG = np.random.default_rng(1)
+FEMALE = RNG.random(1500) < 0.5
+DATA = {
+    "sex": np.where(FEMALE, "F", "M"),
+    "height": np.round(RNG.normal(175 - 10 * FEMALE, 8)),
+    "pulse": RNG.integers(50, 90, 1500),
+}
+AGE = RNG.integers(20, 80, 1500)
+
+
+def foreseen(more, replaced, variables=None, **plan):
+    keys = {name: {"role": "quasi"} for name in replaced}
+    plan |= {"variables": keys | (variables or {}), "synthesize": {}}
+    return foresee_giveaways(records_of(DATA | more, plan), plan_of(plan))
+
+
+def test_a_column_that_only_goes_with_a_key_is_left_alone():
+    assert foreseen({}, ["sex"]) == {}
+
+
+def test_every_column_is_found_although_one_hides_the_other():
+    asked_of_women = {name: np.where(FEMALE, RNG.integers(0, 4, 1500), np.nan) for name in ("births", "pregnancies")}
+    assert foreseen(asked_of_women, ["sex"]) == {"births": "sex", "pregnancies": "sex"}
+    assert foreseen(asked_of_women, ["sex", "births"]).keys() == {"pregnancies"}
+
+
+def test_a_column_that_gives_away_a_newly_replaced_one_is_found_too():
+    outpatient = RNG.random(1500) < 0.3
+    clinic = np.where(outpatient, "outpatient", np.where(FEMALE, "women's ward", "men's ward"))
+    found = foreseen({"clinic": clinic, "nights": np.where(outpatient, 0, RNG.integers(1, 9, 1500))}, ["sex"])
+    assert found == {"clinic": "sex", "nights": "clinic"}
+
+
+def test_a_column_is_judged_as_it_would_be_released():
+    ages = {"age": AGE, "born": 2020 - AGE}
+    assert foreseen(ages, ["age"]) == {"born": "age"}
+    assert foreseen(ages, ["age"], {"born": {"role": "clinical", "bands": [1960, 1980]}}) == {}
+
+
+def test_a_noisy_copy_on_which_people_could_be_matched_is_found():
+    income = RNG.lognormal(10, 1, 1500).round()
+    money = {"income": income, "tax": (income * RNG.normal(0.2, 0.0005, 1500)).round()}
+    assert foreseen(money, ["income"]) == {"tax": "income"}
+    assert foreseen(money, ["income"], policy={"max_expected_match_rate": 1, "max_true_match_rate": 1}) == {}
+
+
+def test_the_design_is_never_proposed():
+    assert foreseen({"weight": np.where(FEMALE, 900, 1100)}, ["sex"], design={"weight": "weight"}) == {}
