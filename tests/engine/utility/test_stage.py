@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,11 @@ def test_a_large_file_is_judged_on_all_of_its_records(monkeypatch):
     monkeypatch.setattr(stage, "MAX_RECORDS", 300)
     evidence = measured(people(), [people()], analyses=[PRESSURE])
     assert (evidence.declared[0].records, evidence.battery[0].records, evidence.sampled_records) == (1500, 1500, 300)
+
+
+def test_the_battery_never_models_a_number_on_those_that_determine_it():
+    school = np.random.default_rng(2).integers(6, 20, 1500)
+    frame = people().assign(school=school, since_school=lambda f: f.age - school - 6)
+    used = [set(re.findall(r"\w+", each.name)) for each in measured(frame, scrambled(frame)).battery]
+    assert any({"age", "since_school"} <= names for names in used)
+    assert not any({"age", "school", "since_school"} <= names for names in used)
