@@ -3,11 +3,13 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
+from apps.pages.forms import variable_choices
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.conditions import MAX_LENGTH, parse, quote_answer, quote_name
 from sdcportal.engine.plan.plan import require_known
@@ -28,7 +30,7 @@ class ConditionBuilder(forms.TextInput):
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         offered = [
             {
-                "name": variable.name,
+                "name": title,
                 "written": quote_name(variable.name),
                 "type": variable.type,
                 "answers": [
@@ -36,7 +38,7 @@ class ConditionBuilder(forms.TextInput):
                     for index, level in enumerate(variable.levels[:MOST_OFFERED_ANSWERS])
                 ],
             }
-            for variable in self._variables.values()
+            for variable, (_, title) in zip(self._variables.values(), variable_choices(self._variables), strict=True)
             if variable.type != "text" and variable.role != "direct"
         ]
         return super().get_context(name, value, attrs) | {"variables": offered}
@@ -58,30 +60,54 @@ class ConditionField(forms.CharField):
 
 
 class CodesField(forms.CharField):
-    """Values between commas. One that holds a comma goes in double quotes."""
+    """Values between commas, or numbers between any separators. A value that holds one goes in double quotes."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(max_length=MAX_LENGTH, **kwargs)
 
     def prepare_value(self, value: Any) -> Any:
         if value is None or isinstance(value, str):
             return value
-        return ", ".join(self._written(item) for item in value)
+        return ", ".join(code if _split(code) == [code] else '"' + code.replace('"', '""') + '"' for code in value)
 
-    def clean(self, value: Any) -> list[Any]:
-        cells = next(csv.reader(io.StringIO(super().clean(value)[:MAX_LENGTH]), skipinitialspace=True), [])
-        return list(dict.fromkeys(cell.strip() for cell in cells if cell.strip()))
-
-    def _written(self, item: Any) -> str:
-        return '"' + item.replace('"', '""') + '"' if {",", '"'} & set(item) else item
+    def clean(self, value: Any) -> list[str]:
+        return _split(super().clean(value))
 
 
-class NumbersField(CodesField):
+class NumbersField(forms.CharField):
+    """A rising list of numbers."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        return ", ".join(repr(number).removesuffix(".0") for number in value)
+
     def clean(self, value: Any) -> list[float]:
-        try:
-            numbers = [float(word) for cell in super().clean(value) for word in cell.replace(";", " ").split()]
-        except ValueError:
-            numbers = [math.nan]
-        if not all(map(math.isfinite, numbers)):
+        text = super().clean(value)
+        # 25,000 and 18,5; 25 would otherwise be read as other numbers, without a word.
+        if re.search(r"\d,\d{3}\b", text) or (re.search(r"\d,\d", text) and re.search(r"[;\s]", text)):
+            raise forms.ValidationError(
+                "A comma between digits is unclear. Write 25000 or 18.5, and put a space after each comma of the list."
+            )
+        words = _words(text)
+        if not all(map(_is_number, words)):
             raise forms.ValidationError("Write numbers with commas between them, as in 18, 45, 65.")
-        return sorted(set(numbers))
+        return sorted(set(map(float, words)))
 
-    def _written(self, item: Any) -> str:
-        return repr(item).removesuffix(".0")
+
+def _split(text: str) -> list[str]:
+    cells = _words(text)
+    if not all(map(_is_number, cells)):
+        cells = next(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True), [])
+    return list(dict.fromkeys(cell.strip() for cell in cells if cell.strip()))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^,;\s]+", text)
+
+
+def _is_number(word: str) -> bool:
+    try:
+        return math.isfinite(float(word))
+    except ValueError:
+        return False
