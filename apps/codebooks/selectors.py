@@ -70,13 +70,16 @@ def records_of(study: Study) -> "Records":
     return classify(table_of(version_in_use(study)), plan_of(study))
 
 
-def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[Suggestion]:
-    """The suggestions other than roles that are neither taken, turned down, nor about a withheld variable."""
-    dismissed = set(study.dismissals.values_list("variable", "kind"))
+def suggested_roles(version: DatasetVersion) -> dict[str, Suggestion]:
+    return {each.variable: each for each in suggestions_of(version).items if each.kind == "role"}
 
-    def is_open(suggestion: Suggestion) -> bool:
+
+def untaken_suggestions(version: DatasetVersion, plan: Plan) -> list[Suggestion]:
+    """The suggestions other than roles that are neither in the codebook nor about a withheld variable."""
+
+    def is_untaken(suggestion: Suggestion) -> bool:
         entry = plan.variables.get(suggestion.variable) or VariablePlan()
-        if entry.role == "direct" or entry.release is False or (suggestion.variable, suggestion.kind) in dismissed:
+        if entry.role == "direct" or entry.release is False:
             return False
         codes = suggestion.change.missing_codes + suggestion.change.skip_codes
         taken = {
@@ -87,7 +90,13 @@ def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[
         }
         return not taken.get(suggestion.kind, True)
 
-    return list(filter(is_open, suggestions_of(version).items))
+    return list(filter(is_untaken, suggestions_of(version).items))
+
+
+def open_suggestions(study: Study, version: DatasetVersion, plan: Plan) -> list[Suggestion]:
+    """Those that no steward has turned down either."""
+    dismissed = set(study.dismissals.values_list("variable", "kind"))
+    return [each for each in untaken_suggestions(version, plan) if (each.variable, each.kind) not in dismissed]
 
 
 def unsettled_rules(study: Study) -> int:

@@ -51,6 +51,20 @@ def import_plan(user: User, study: Study, content: bytes) -> Plan:
 
 
 @transaction.atomic
+def import_dictionary(user: User, study: Study, content: bytes) -> tuple[int, list[str]]:
+    """Fill what is unset from a REDCap data dictionary. Returns the number of variables, and what was left out."""
+    from sdcportal.engine.suggest.redcap import merged_into, read_dictionary
+
+    study = acting_as(user, study, Role.STEWARD)
+    outline = outline_of(version_in_use(study))
+    dictionary = merged_into(plan_of(study), read_dictionary(content, outline.columns), outline)
+    entries = {name: entry.model_dump(mode="json") for name, entry in dictionary.variables.items()}
+    summary = f"Imported a REDCap data dictionary for {len(entries):,} variables."
+    edit_plan(user, study, "plan.redcap", summary, lambda draft: draft["variables"].update(entries))
+    return len(entries), list(dictionary.notes)
+
+
+@transaction.atomic
 def confirm_changes(user: User, study: Study, outline_id: str) -> None:
     """`outline_id` says which reading of which version the steward looked at. New answers join the listed levels."""
     study = acting_as(user, study, Role.STEWARD)

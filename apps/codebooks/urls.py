@@ -1,17 +1,17 @@
 from django.urls import path
 
-from apps.codebooks.views import classify, design, files, rules, variable
+from apps.codebooks.views import changes, classify, design, files, rules, suggestions, variable
 
 urlpatterns = [
     path("codebook/", classify.classify, name="classify"),
     path("codebook/roles/", classify.save_roles, name="save_roles"),
     path("codebook/variable/", variable.variable, name="variable"),
-    path("codebook/suggestions/", rules.suggestions, name="suggestions"),
+    path("codebook/suggestions/", suggestions.suggestions, name="suggestions"),
     path("codebook/rules/", rules.rules, name="rules"),
     path("codebook/rules/check/", rules.checkup, name="checkup"),
     path("codebook/rules/records/<int:number>/", rules.breaking_records, name="breaking_records"),
     path("codebook/design/", design.design, name="design"),
-    path("codebook/changes/", files.changes, name="data_changes"),
+    path("codebook/changes/", changes.changes, name="data_changes"),
     path("codebook/import/", files.import_plan, name="import_plan"),
     path("codebook/plan.toml", files.export_plan, name="export_plan"),
 ]

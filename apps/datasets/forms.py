@@ -2,15 +2,15 @@ from typing import Any
 
 from django import forms
 
-from apps.pages.forms import as_choices
+from apps.pages.forms import LimitedFileInput, as_choices
 from apps.pages.refusals import shown_on
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.reading import CellReading, Reading
-from sdcportal.engine.tables.limits import check_bytes
+from sdcportal.engine.tables.limits import MAX_BYTES, check_bytes
 from sdcportal.engine.tables.profile import Profile, Question
 from sdcportal.engine.tables.questions import question
 
-AUTOMATIC = ("", "Work it out")
+AUTOMATIC = ("", "Automatic")
 SEPARATORS = {
     ",": "Comma",
     ";": "Semicolon",
@@ -42,7 +42,9 @@ CELL_TITLES = {
 class UploadForm(forms.Form):
     file = forms.FileField(
         label="Data file",
+        help_text="Choose it, or drop it in the box.",
         max_length=255,
+        widget=LimitedFileInput(MAX_BYTES),
         error_messages={"empty": "The file is empty. It needs a line of column names and at least one record."},
     )
     catalog = forms.FileField(

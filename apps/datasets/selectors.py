@@ -11,7 +11,7 @@ from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.suggest.changes import Change, Outline, changes_between
 from sdcportal.engine.suggest.suggestion import Suggestions
-from sdcportal.engine.tables.profile import Profile
+from sdcportal.engine.tables.profile import ColumnProfile, Profile
 
 if TYPE_CHECKING:
     from sdcportal.engine.tables.table import Table
@@ -29,6 +29,10 @@ def version_being_read(study: Study) -> DatasetVersion | None:
 
 def profile_of(version: DatasetVersion) -> Profile:
     return _stored(Profile, version.profile)
+
+
+def column_of(version: DatasetVersion, name: str) -> ColumnProfile | None:
+    return next((column for column in profile_of(version).variables if column.name == name), None)
 
 
 def outline_of(version: DatasetVersion) -> Outline:
@@ -57,9 +61,9 @@ def changes_in(version: DatasetVersion, plan: Plan) -> list[Change]:
 
 
 def unconfirmed_changes(version: DatasetVersion, plan: Plan) -> list[Change]:
-    return (
-        [] if version.changes_confirmed else [change for change in changes_in(version, plan) if change.needs_confirming]
-    )
+    if version.changes_confirmed:
+        return []
+    return [change for change in changes_in(version, plan) if change.needs_confirming]
 
 
 @lru_cache(maxsize=24)

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from apps.datasets import services
 from apps.datasets.forms import ENCODINGS, SEPARATORS, ColumnReadingForm, QuestionsForm, ReadingForm, UploadForm
 from apps.datasets.models import DatasetVersion
-from apps.datasets.selectors import current_version, profile_of
+from apps.datasets.selectors import column_of, current_version, profile_of
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.studies.access import StudyRequest, for_roles
@@ -43,9 +43,9 @@ def data(request: StudyRequest, study: Study) -> HttpResponse:
             file, catalog = upload.cleaned_data["file"], upload.cleaned_data["catalog"]
             services.upload(request.user, study, file.name, file.read(), catalog and catalog.read())
             return redirect("data", study.id)
-    context: dict[str, Any] = {"upload": upload, "limits": LIMITS, "version": version}
+    context: dict[str, Any] = {"upload": upload, "version": version}
     if version is None:
-        return render(request, "datasets/first.html", context)
+        return render(request, "datasets/first.html", context | {"limits": LIMITS})
     if version.batch.running and act is None:
         return render(request, "datasets/reading.html", context)
     profile = profile_of(version) if version.profile else None
@@ -68,7 +68,7 @@ def data(request: StudyRequest, study: Study) -> HttpResponse:
 @for_roles(Role.STEWARD)
 def column_reading(request: StudyRequest, study: Study) -> HttpResponse:
     version, name = current_version(study), request.GET.get("name", "")
-    column = next((each for each in profile_of(version).variables if each.name == name), None) if version else None
+    column = column_of(version, name) if version else None
     if version is None or column is None:
         raise InputError("There is no such column in the data. Choose one from the list on the Upload page.")
     form = ColumnReadingForm(posted(request), name, version.latest_reading)

@@ -13,6 +13,7 @@ from apps.overview.steps import steps_done
 from apps.releases import policies, selectors
 from apps.releases.models import State
 from apps.releases.selectors import Review
+from apps.runs.models import Run
 from apps.runs.selectors import why_outdated
 from apps.studies.models import Membership, Role, Study
 from apps.studies.selectors import members_with
@@ -74,7 +75,11 @@ def _steward_tasks(user: User, study: Study) -> Iterator[Task]:
         sentence = "The portal suggests missing codes or skip rules."
         yield Task(sentence, "Check the suggested rules", _page("suggestions", study))
     elif "analyses" not in done:
-        yield Task("Say which results the release must keep.", "Declare analyses", _page("analyses", study))
+        yield Task(
+            "Say which results the release must keep.",
+            "Declare analyses",
+            _page("analyses", study),
+        )
     elif run is None or "recipe" not in done:
         yield Task("Check the recipe, then start a run.", "Open the recipe", _page("recipe", study))
     elif release and release.state == State.DRAFT:
@@ -82,10 +87,15 @@ def _steward_tasks(user: User, study: Study) -> Iterator[Task]:
     elif not run.rounds.exists() and not run.batch.running and (reason := why_outdated(run)):
         yield Task(reason, "Open the recipe", _page("recipe", study))
     elif not run.rounds.exists():
-        outcome = "could not finish" if run.batch.error else f"is {run.batch.state}"
-        yield Task(f"Run {run.number} {outcome}.", "Open the run", run.get_absolute_url())
+        yield Task(f"Run {run.number} {_outcome(run)}.", "Open the run", run.get_absolute_url())
     elif release and release.state == State.CHANGES_REQUESTED:
         yield Task(f"A reviewer requests changes to “{release.title}”.", "Read the request", release.get_absolute_url())
+
+
+def _outcome(run: Run) -> str:
+    if run.batch.done:
+        return "has finished. Read its verdict, then submit it or make another"
+    return "is under way" if run.batch.running else "could not finish" if run.batch.error else "was cancelled"
 
 
 def _reviewer_tasks(user: User, study: Study) -> Iterator[Task]:

@@ -50,6 +50,13 @@ class VariablesField(forms.MultipleChoiceField):
     widget = Picker
 
 
+class LimitedFileInput(forms.FileInput):
+    """The browser refuses a larger file before it spends minutes on sending it. The form must still check."""
+
+    def __init__(self, max_bytes: int, **attrs: str) -> None:
+        super().__init__({"data-max-bytes": max_bytes, **attrs})
+
+
 class Paragraph(forms.Textarea):
     def __init__(self, rows: int = 3) -> None:
         super().__init__({"rows": rows})

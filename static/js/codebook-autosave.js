@@ -2,33 +2,48 @@
 
 const RETRY_MS = 3000;
 
-export function autosave({ url, token, onState, onStatus, onRefusal }) {
+export function autosave({ url, token, onState, onStatus }) {
   const waiting = [];
   let busy = false;
+  let heldLink = null;
 
+  // Gives the variables as they are now, with the reason if the changes were refused.
   async function exchange(changes) {
     const headers = { "X-CSRFToken": token, "HX-Request": "true", "Content-Type": "application/json" };
     const response = await fetch(url, changes ? { method: "POST", headers, body: JSON.stringify({ changes }) } : { headers });
-    if (response.status === 409) return onRefusal(await response.text());
-    if (!response.ok || !response.headers.get("Content-Type").includes("json")) throw new Error("not saved");
-    return response.json();
+    if (changes && response.status === 409) return { refusal: await response.text(), ...(await exchange()) };
+    const state = await response.json();
+    token = state.token;
+    return state;
+  }
+
+  async function send(batch) {
+    const state = await exchange(batch);
+    if (batch) waiting.shift();
+    onState(state, waiting.flat());
+    if (state.refusal) {
+      heldLink = null;
+      onStatus("refused", state.refusal);
+    } else if (batch && !waiting.length) {
+      onStatus("saved");
+      heldLink?.click();
+      heldLink = null;
+    }
+  }
+
+  async function recover() {
+    heldLink = null;
+    onStatus("failed");
+    await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    // The token is another one if the steward has signed in again.
+    await exchange().catch(() => {});
   }
 
   async function work() {
     if (busy) return;
     busy = true;
     const batch = waiting[0];
-    try {
-      const state = (await exchange(batch)) ?? (await exchange());
-      if (batch) waiting.shift();
-      onState(state, waiting.flat());
-      if (batch && !waiting.length) onStatus("saved");
-    } catch {
-      if (batch) {
-        onStatus("failed");
-        await new Promise((resume) => setTimeout(resume, RETRY_MS));
-      }
-    }
+    await send(batch).catch(() => batch && recover());
     busy = false;
     if (waiting.length) work();
   }
@@ -39,9 +54,9 @@ export function autosave({ url, token, onState, onStatus, onRefusal }) {
   // A link waits for the last edits to be saved.
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href]");
-    if (!link || !waiting.length) return;
+    if (!link || !waiting.length || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    const timer = setInterval(() => waiting.length || (clearInterval(timer), link.click()), 50);
+    heldLink = link;
   });
 
   return (changes) => {

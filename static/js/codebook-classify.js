@@ -3,6 +3,7 @@ import { autosave } from "./codebook-autosave.js";
 
 const ROLES = ["direct", "quasi", "clinical", "sensitive"];
 const byId = (id) => document.getElementById(id);
+const TYPES = JSON.parse(byId("types").textContent);
 const page = byId("classification");
 const rows = [...page.querySelectorAll("tbody tr")];
 const rowOf = new Map(rows.map((row) => [row.dataset.name, row]));
@@ -11,6 +12,7 @@ const painted = new Map();
 
 const stateOf = (row) => states.get(row.dataset.name);
 const isLeft = (row) => !stateOf(row).role && !stateOf(row).part;
+const roleOf = (row) => (isLeft(row) ? row.dataset.suggested : stateOf(row).role);
 const canConfirm = (row) => isLeft(row) && row.querySelector(".suggested");
 const shown = () => rows.filter((row) => !row.hidden);
 const selected = () => shown().filter((row) => row.querySelector(".pick").checked);
@@ -32,6 +34,7 @@ function paint(row) {
   // A reason that has been shown stays, so that the rows below do not move under the pointer.
   if (isLeft(row)) row.querySelector(".suggested")?.removeAttribute("hidden");
   row.querySelector("[data-act]")?.toggleAttribute("hidden", !isLeft(row));
+  row.querySelector(".type").textContent = TYPES[state.type ?? row.dataset.asRead];
   const box = row.querySelector(".release");
   Object.assign(box, { checked: state.released, disabled: Boolean(state.role === "direct" || state.part) });
   box.nextElementSibling.textContent = state.masked ? "Masked" : state.released ? "Released" : "Withheld";
@@ -46,7 +49,9 @@ function paintSummary() {
   const all = confirmable === rows.filter(canConfirm).length;
   byId("left").textContent = left ? `${count(left)} of ${count(rows.length)} left` : `All ${count(rows.length)} classified`;
   Object.assign(byId("confirm-shown"), { hidden: !confirmable, textContent: all ? "Confirm all suggestions" : `Confirm the ${count(confirmable)} shown` });
-  byId("next-step").classList.toggle("primary", !left);
+  byId("go-on").hidden = left > 0;
+  byId("show-left").hidden = !left || shown().every(isLeft);
+  for (const role of ROLES) byId(`count-${role}`).textContent = count(rows.filter((row) => roleOf(row) === role).length);
   const picked = selected().length;
   byId("bulk").hidden = !picked;
   byId("selected").textContent = `${count(picked)} selected`;
@@ -72,52 +77,66 @@ function filter() {
   for (const row of rows) {
     const state = stateOf(row);
     const text = `${row.dataset.name} ${row.dataset.label}`.toLowerCase();
-    const kinds = ["", isLeft(row) ? row.dataset.suggested : state.role, isLeft(row) ? "left" : state.released ? "released" : "withheld"];
+    const kinds = ["", roleOf(row), isLeft(row) ? "left" : state.released ? "released" : "withheld"];
     row.hidden = !(words.every((word) => text.includes(word)) && kinds.includes(show) && (!section || state.section === section));
   }
   byId("nothing").hidden = shown().length > 0;
-  rows.forEach((row) => (row.tabIndex = -1));
-  if (shown().length) shown()[0].tabIndex = 0;
+  stopAt(shown()[0]);
   paintSummary();
+}
+
+function showLeft() {
+  byId("search").value = byId("section").value = "";
+  byId("show").value = "left";
+  filter();
+}
+
+// The list is one stop for the Tab key, at the row that was last visited.
+function stopAt(stop) {
+  for (const row of page.querySelectorAll("tr[tabindex='0']")) row.tabIndex = -1;
+  if (stop) stop.tabIndex = 0;
 }
 
 // Editing
 
-function foresee({ name, field, value }) {
+// Shows a change before the portal has answered.
+function applyLocally({ name, field, value }) {
   const state = states.get(name);
   if (field === "suggestion") state.role ??= rowOf.get(name).dataset.suggested || null;
-  else if (value !== null) state[field] = value;
+  else if (value !== null || field === "type") state[field] = value;
   if (state.role === "direct") state.released = false;
 }
 
-function take({ variables, obstacle, conflicts = [] }, unsaved = []) {
+function showState({ variables, obstacle, conflicts = [] }, unsaved = []) {
   variables.forEach((state) => states.set(state.name, state));
-  unsaved.forEach(foresee);
+  unsaved.forEach(applyLocally);
   rows.forEach(paint);
   paintSections();
   paintSummary();
   const next = rows.some(isLeft) ? "" : obstacle;
   Object.assign(byId("obstacle"), { hidden: !next, textContent: next });
-  byId("onward")?.toggleAttribute("hidden", Boolean(obstacle));
+  document.querySelector(".stepper li:has([aria-current])").classList.toggle("done", !obstacle);
   conflicts.forEach(showConflict);
 }
 
+const NOT_SAVED_YET = "Your last changes are not saved yet. They will be sent again: keep this page open, and sign in again in another tab if you need to.";
+const firstState = JSON.parse(byId("state").textContent);
 const save = autosave({
-  ...page.dataset,
-  onState: take,
-  onRefusal: (reason) => void toast(reason),
-  onStatus(status) {
-    byId("saved").textContent = { saving: "Saving…", saved: "Saved", failed: "Not saved" }[status];
-    if (status === "saving") toast("");
-    if (status === "failed") toast("Your last changes are not saved yet. They will be sent again: keep this page open, and sign in again in another tab if you need to.");
-    if (status === "saved" && byId("toast").textContent.startsWith("Your last")) toast("");
+  url: page.dataset.url,
+  token: firstState.token,
+  onState: showState,
+  onStatus(status, refusal) {
+    byId("saved").textContent = { saving: "Saving…", saved: "Saved" }[status] ?? "Not saved";
+    if (status === "failed") toast(NOT_SAVED_YET);
+    else if (status === "refused") toast(refusal);
+    else if (status === "saving" || byId("toast").textContent === NOT_SAVED_YET) toast("");
   },
 });
 
 function edit(targets, field, valueOf) {
   const changes = targets.map((row) => ({ name: row.dataset.name, field, value: valueOf(stateOf(row)), was: stateOf(row)[field] ?? null }));
   if (!changes.length) return;
-  changes.forEach(foresee);
+  changes.forEach(applyLocally);
   targets.forEach(paint);
   paintSummary();
   save(changes);
@@ -127,10 +146,14 @@ function showConflict({ name, field, value }) {
   const words = (setting) => (field === "released" ? (setting === false ? "withheld" : "released") : String(setting ?? "") || "nothing");
   const sentence = `Another steward has just set ${name} to ${words(states.get(name)[field])}. You chose ${words(value)}.`;
   const notice = element("p", { className: "notice warning", textContent: sentence });
-  const mine = () => (notice.remove(), edit([rowOf.get(name)], field, () => value));
+  function settle(useMine) {
+    notice.remove();
+    if (useMine) edit([rowOf.get(name)], field, () => value);
+    rowOf.get(name).focus();
+  }
   notice.append(
-    element("button", { className: "small", textContent: "Keep theirs", onclick: () => notice.remove() }),
-    element("button", { className: "small", textContent: "Use mine", onclick: mine }),
+    element("button", { className: "small", textContent: "Keep theirs", onclick: () => settle(false) }),
+    element("button", { className: "small", textContent: "Use mine", onclick: () => settle(true) }),
   );
   byId("conflicts").append(notice);
 }
@@ -169,6 +192,7 @@ page.addEventListener("click", ({ target, shiftKey }) => {
   if (target.dataset.role) setRole(targets, target.dataset.role);
   if (target.dataset.act) ACTS[target.dataset.act](targets);
   if (target.id === "confirm-shown") ACTS.confirm(shown());
+  if (target.id === "show-left") showLeft();
   if (target.id === "all") select(shown(), target.checked);
   if (target.matches(".release")) toggleRelease(row);
   if (target.matches(".pick")) {
@@ -178,6 +202,16 @@ page.addEventListener("click", ({ target, shiftKey }) => {
     lastPicked = row;
   }
   if (row && !target.matches("a")) row.focus({ preventScroll: true });
+  // A button that has just hidden itself hands the focus on.
+  else if (!target.checkVisibility()) (byId("go-on").hidden ? byId("search") : byId("go-on")).focus();
+});
+page.querySelector("tbody").addEventListener("focusin", ({ target }) => stopAt(target.closest("tr")));
+
+byId("retype").addEventListener("change", ({ target }) => {
+  const fitting = selected().filter((row) => "mayBeCodes" in row.dataset && !stateOf(row).masked);
+  edit(fitting, "type", () => (target.value === "as read" ? null : target.value));
+  if (!fitting.length) toast("None of the selected variables holds whole numbers that could be codes.");
+  target.value = "";
 });
 
 byId("not-on")?.addEventListener("change", ({ target }) => {
@@ -205,11 +239,15 @@ document.addEventListener("keydown", (event) => {
   let keys = typing ? {} : { "/": () => byId("search").select(), arrowdown: down, j: down };
   if (event.target.id === "search") keys = { arrowdown: down, enter: down };
   if (row) {
-    ROLES.forEach((role, index) => (keys[index + 1] = () => (setRole([row], role), down())));
+    const thenDown = (act) => () => {
+      act();
+      down();
+    };
+    ROLES.forEach((role, index) => (keys[index + 1] = thenDown(() => setRole([row], role))));
     Object.assign(keys, {
       arrowup: up,
       k: up,
-      enter: () => (ACTS.confirm([row]), down()),
+      enter: thenDown(() => ACTS.confirm([row])),
       w: () => toggleRelease(row),
       e: () => row.querySelector("a").click(),
       " ": () => select([row], !row.querySelector(".pick").checked),
@@ -221,6 +259,6 @@ document.addEventListener("keydown", (event) => {
   act();
 });
 
-take(JSON.parse(byId("state").textContent));
+showState(firstState);
 filter();
 rows.find((row) => `#${row.id}` === location.hash)?.focus();

@@ -40,7 +40,7 @@ function setUp(builder) {
     const test = testsPresence() ? `${comparison.value}(${written})` : `${written} ${comparison.value} ${other}`;
     const before = join.value === "and" && / or /.test(box.value) ? `(${box.value.trim()})` : box.value.trim();
     box.value = before ? `${before} ${join.value} ${test}` : test;
-    showParts();
+    box.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
   offer(variable, variables.map(({ name }, index) => [index, name]));

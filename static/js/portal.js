@@ -33,53 +33,57 @@ addEventListener("beforeunload", (event) => {
 });
 
 // data-when="model=linear,logistic" shows an element only while that field has one of those values.
-function showWhatApplies(form) {
-  const values = new FormData(form);
-  for (const element of form.querySelectorAll("[data-when]")) {
-    const [name, wanted] = element.dataset.when.split("=");
-    element.hidden = !wanted.split(",").includes(values.get(name));
+function showWhatApplies() {
+  for (const form of document.querySelectorAll("form:has([data-when])")) {
+    const values = new FormData(form);
+    for (const element of form.querySelectorAll("[data-when]")) {
+      const [name, wanted] = element.dataset.when.split("=");
+      element.hidden = !wanted.split(",").includes(values.get(name));
+    }
   }
 }
+document.addEventListener("change", showWhatApplies);
+document.addEventListener("htmx:afterSettle", showWhatApplies);
+showWhatApplies();
 
-function summarisePicker(picker) {
-  const chosen = [...picker.querySelectorAll(":checked")].map((box) => box.value);
-  const output = picker.querySelector("output");
-  if (output) output.textContent = chosen.length ? `${chosen.length} chosen: ${chosen.join(", ")}` : "None chosen";
-}
-
-// A long list is one stop for the Tab key, and the arrows move within it.
-const choicesOf = (picker) => [...picker.querySelectorAll(".picker-choices label:not([hidden]) input")];
-function stopAt(picker, stop = choicesOf(picker)[0]) {
-  for (const box of picker.querySelectorAll(".picker-choices input")) box.tabIndex = box === stop ? 0 : -1;
-}
-document.querySelectorAll(".picker:has(.picker-bar)").forEach((picker) => stopAt(picker));
-document.addEventListener("keydown", (event) => {
-  const step = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[event.key];
-  if (!step || !event.target.matches(".picker-bar + .picker-choices input")) return;
-  event.preventDefault();
-  const choices = choicesOf(event.target.closest(".picker"));
-  choices[choices.indexOf(event.target) + step]?.focus();
+// data-max-bytes refuses a file that is too large before it is sent.
+document.addEventListener("change", ({ target }) => {
+  const most = Number(target.dataset.maxBytes);
+  if (!most) return;
+  const limit = most < 1e9 ? `${most / 1e6} MB` : `${most / 1e9} GB`;
+  target.setCustomValidity(target.files[0]?.size > most ? `This file is larger than the limit of ${limit}.` : "");
+  if (target.validity.customError) target.reportValidity();
 });
-document.addEventListener("focusin", ({ target }) => target.matches(".picker-bar + .picker-choices input") && stopAt(target.closest(".picker"), target));
 
-function refresh() {
-  document.querySelectorAll("form:has([data-when])").forEach(showWhatApplies);
-  document.querySelectorAll(".picker").forEach(summarisePicker);
+// data-back returns to the page before, where there is one.
+for (const button of document.querySelectorAll("[data-back]")) {
+  button.hidden = history.length < 2;
+  button.addEventListener("click", () => history.back());
 }
-document.addEventListener("change", refresh);
-document.addEventListener("htmx:afterSettle", refresh);
-refresh();
 
-document.addEventListener("input", ({ target }) => {
-  if (!target.matches(".picker-bar input")) return;
-  const wanted = target.value.trim().toLowerCase();
-  for (const choice of target.closest(".picker").querySelectorAll(".picker-choices label")) {
-    choice.hidden = !choice.textContent.toLowerCase().includes(wanted);
-  }
-  stopAt(target.closest(".picker"));
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.matches(".picker-bar input")) event.preventDefault();
+function focusOn(element, options) {
+  if (!element) return;
+  for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  if (!element.matches("a[href], button, input, select, textarea, summary, [tabindex]")) element.tabIndex = -1;
+  element.focus(options);
+}
+
+// A refused form opens at its first fault.
+focusOn(document.querySelector("form [aria-invalid=true]") ?? document.querySelector("form .notice[role=alert]"));
+
+// Where a swap removes the focused control, its successor gets the focus, or else the part that was swapped.
+document.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
+  const focused = document.activeElement;
+  if (!target.contains(focused)) return;
+  const around = target.parentElement;
+  const isSuccessor = (other) => other.name === focused.name && (other.value === focused.value || other.textContent === focused.textContent);
+  const restore = () => {
+    if (document.activeElement !== document.body) return;
+    const part = document.getElementById(target.id) ?? around;
+    const alike = [...part.querySelectorAll(focused.tagName)].filter(isSuccessor);
+    focusOn(alike.find((other) => other.value === focused.value) ?? alike[0] ?? part, { preventScroll: true });
+  };
+  document.addEventListener("htmx:afterSettle", restore, { once: true });
 });
 
 for (const time of document.querySelectorAll("time[datetime]")) {

@@ -5,15 +5,15 @@ from typing import Any
 
 from django import forms
 
-from apps.codebooks.edits import Content
+from apps.codebooks.edits.entries import Content
 from apps.codebooks.fields import NumbersField
 from apps.codebooks.forms.merging import MergingForm
-from apps.pages.forms import Cards, NumberField, VariablesField, as_choices
+from apps.pages.forms import Cards, NumberField, VariablesField, variable_choices
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.design import Design
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.suggest.changes import Outline
+from sdcportal.engine.suggest.changes import ColumnOutline, Outline
 
 COLUMNS = {
     "weight": ("Weight", "How many people each record stands for."),
@@ -39,7 +39,7 @@ MOST_STRATA = 200
 
 
 class DesignForm(MergingForm):
-    lonely_psu = forms.ChoiceField(label="A stratum with only one unit", choices=LONELY_PSU, widget=Cards)
+    lonely_psu = forms.ChoiceField(label="For its variance", choices=LONELY_PSU, widget=Cards)
     stratified = forms.BooleanField(label="People were sampled according to their outcome", required=False)
     cuts = NumbersField(label="Cut points", required=False, help_text="Where the strata divide a numeric outcome.")
     families = forms.ChoiceField(
@@ -66,27 +66,26 @@ class DesignForm(MergingForm):
         super().__init__(
             data, initial=current | sampling | {"seen": current, "stratified": bool(sampling), "families": families}
         )
+        numbers = {name: variable for name, variable in variables.items() if variable.type in ("integer", "number")}
         for key, (label, help_text) in COLUMNS.items():
-            fitting = [
-                name
-                for name, variable in variables.items()
-                if key != "weight" or variable.type in ("integer", "number")
-            ]
-            names = dict.fromkeys([*filter(None, [self.initial.get(key)]), *fitting])
+            offered = variable_choices(numbers if key == "weight" else variables, filter(None, [self.initial.get(key)]))
             self.fields[key] = forms.ChoiceField(
-                label=label, help_text=help_text, choices=[("", "None"), *as_choices(names)], required=False
+                label=label, help_text=help_text, choices=[("", "None"), *offered], required=False
             )
         self.fields["defined_by"] = VariablesField(
             label="Variables that define the strata",
-            choices=as_choices(dict.fromkeys([*sampling.get("defined_by", ()), *variables])),
+            choices=variable_choices(variables, sampling.get("defined_by", ())),
             required=False,
             help_text="Leave them unticked to have them found from the data.",
         )
         stratum = stratum or self.data.get("stratum") or sampling.get("stratum")
-        column = outline.columns.get(stratum or "")
         sizes = sampling.get("sizes", {}) if stratum == sampling.get("stratum") else {}
+        self._add_sizes(outline.columns.get(stratum or ""), sizes)
+
+    def _add_sizes(self, column: ColumnOutline | None, sizes: Mapping[str, int]) -> None:
         values = column.answers if column and column.answers and len(column.answers) <= MOST_STRATA else ()
-        self._sizes = {f"size_{number}": value for number, value in enumerate(dict.fromkeys((*values, *sizes)))}
+        # A field is named after its stratum, so that a size cannot land on another when the data or the column changes.
+        self._sizes = {f"size_{value.encode().hex()}": value for value in (*values, *sizes)}
         for key, value in self._sizes.items():
             label = column.value_labels.get(value, value) if column else value
             self.fields[key] = forms.IntegerField(label=label, min_value=1, required=False, initial=sizes.get(value))
@@ -105,6 +104,8 @@ class DesignForm(MergingForm):
         sizes = {value: entry[key] for key, value in self._sizes.items() if entry[key]}
         if not entry["stratum"]:
             raise InputError("Choose the column that holds each record’s sampling stratum.")
+        if any(key.startswith("size_") and key not in self._sizes and self.data[key] for key in self.data):
+            raise InputError("The strata have changed since this page was opened. Give their sizes again.")
         if 0 < len(sizes) < len(self._sizes):
             raise InputError("Give the population’s size for every stratum, or for none.")
         return {

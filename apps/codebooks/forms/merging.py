@@ -6,7 +6,8 @@ from typing import Any
 
 from django import forms
 
-from apps.codebooks.edits import ConflictError, Content
+from apps.codebooks.edits.details import ConflictError
+from apps.codebooks.edits.entries import Content
 from apps.pages.refusals import shown_on
 
 

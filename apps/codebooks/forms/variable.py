@@ -7,7 +7,7 @@ from typing import Any
 
 from django import forms
 
-from apps.codebooks.edits import Content
+from apps.codebooks.edits.entries import Content
 from apps.codebooks.fields import CodesField, ConditionField, NumbersField
 from apps.codebooks.forms.merging import MergingForm
 from apps.datasets.templatetags.columns import TYPES
@@ -53,25 +53,29 @@ class AnswerRow:
         return json.dumps(self.value)
 
 
+def type_as_read(name: str, plan: Plan, variables: Mapping[str, Variable], outline: Outline) -> str:
+    """The type that a variable has where its entry names none."""
+    named = name in plan.variables and plan.variables[name].type
+    return outline.columns.get(name, NOT_IN_FILE).type if named else variables[name].type
+
+
 class VariableForm(MergingForm):
     role = forms.ChoiceField(
         choices=[(role, "\n".join(words)) for role, words in ROLES.items()], widget=Cards, required=False
     )
-    release = forms.TypedChoiceField(required=False, coerce=lambda word: word == "True", empty_value=None)
     label = forms.CharField(required=False, max_length=2000)
     section = forms.CharField(required=False, max_length=200, label="Section of the questionnaire")
-    type = forms.ChoiceField(required=False)
     days_since = forms.ChoiceField(
         label="These numbers count days as in",
         choices=[
-            ("", "Work it out"),
+            ("", "Automatic"),
             ("1899-12-30", "A spreadsheet"),
             ("1960-01-01", "SAS or Stata"),
             ("1970-01-01", "R"),
         ],
         required=False,
     )
-    missing_codes = CodesField(required=False, help_text="Such as -8, 999. These cells are imputed.")
+    missing_codes = CodesField(required=False, help_text="Such as -8, 999. A run fills these cells in.")
     skip_codes = CodesField(label="Codes for “not asked”", required=False, help_text="These cells stay empty.")
     min = NumberField(label="Smallest possible value", required=False)
     max = NumberField(label="Largest possible value", required=False)
@@ -81,10 +85,10 @@ class VariableForm(MergingForm):
     bottom_code = NumberField(required=False, help_text="Anything lower is released as this.")
     top_code = NumberField(required=False, help_text="Anything higher is released as this.")
     merge_below = forms.IntegerField(
-        label="Merge answers given by fewer people than",
+        label="Merge rare answers",
         min_value=2,
         required=False,
-        help_text="Such as 10. Their names are not released.",
+        help_text="Answers that fewer people than this gave become one, and their names are not released.",
     )
     year_only = forms.BooleanField(label="Release the year only", required=False)
 
@@ -106,18 +110,32 @@ class VariableForm(MergingForm):
             key: [code for code in current[key] if not listed.called(code)] for key in ("missing_codes", "skip_codes")
         }
         super().__init__(data, initial=current | others | {"seen": current})
-        dates = holds_dates(name, plan, outline.types)
-        withheld = dates or variables[name].type == "text"
-        default = "Withheld, unless cut to the year" if dates else "Withheld, as free text" if withheld else "Released"
-        self.fields["release"].choices = [  # type: ignore[attr-defined]
+        self._offer_release(holds_dates(name, plan, outline.types), variables[name].type == "text")
+        self.as_read = type_as_read(name, plan, variables, outline)
+        types = [(kind, title) for kind, title in TYPES.items() if column.type != "date" or kind == self._entry.type]
+        self.fields["type"] = forms.ChoiceField(
+            choices=[("", f"{TYPES[self.as_read]} (as read)"), *types], required=False
+        )
+        self._offer_conditions({other: variable for other, variable in variables.items() if other != name})
+        if instrument := variables.get(plan.design.instrument or ""):
+            self._offer_instruments(instrument)
+        if self._stored_rows:
+            self.fields["missing_codes"].label = "Other missing codes"
+            self.fields["skip_codes"].label = "Other codes for “not asked”"
+
+    def _offer_release(self, dates: bool, text: bool) -> None:
+        withheld = dates or text
+        default = "Withheld, unless cut to the year" if dates else "Withheld, as free text" if text else "Released"
+        choices = [
             ("", default),
             *([("True", "Released exactly as it is")] if withheld or self._entry.release else []),
             ("False", "Withheld, whatever else is set" if withheld else "Withheld"),
         ]
-        self.as_read = column.type if self._entry.type else variables[name].type
-        types = [(kind, title) for kind, title in TYPES.items() if column.type != "date" or kind == self._entry.type]
-        self.fields["type"].choices = [("", f"{TYPES[self.as_read]} (as read)"), *types]  # type: ignore[attr-defined]
-        rest = {other: variable for other, variable in variables.items() if other != name}
+        self.fields["release"] = forms.TypedChoiceField(
+            choices=choices, required=False, coerce=lambda word: word == "True", empty_value=None
+        )
+
+    def _offer_conditions(self, rest: Mapping[str, Variable]) -> None:
         self.fields["asked_when"] = ConditionField(
             rest,
             label="Asked only when",
@@ -128,20 +146,16 @@ class VariableForm(MergingForm):
             rest,
             builder=False,
             label="Computed from other variables",
-            required=profile is None,
+            required=self._profile is None,
             help_text="Such as Weight / Height ** 2, or bands(Age, 18, 65). It is computed again when they change.",
         )
-        if instrument := variables.get(plan.design.instrument or ""):
-            answers = {level: instrument.answer(index) for index, level in enumerate(instrument.levels)}
-            choices = list(({form: form for form in self._entry.not_on} | answers).items())
-            self.fields["not_on"] = VariablesField(
-                label="Instruments that lack this question", choices=choices, required=False
-            )
-        if self._stored_rows:
-            self.fields["missing_codes"].label, self.fields["skip_codes"].label = (
-                "Other missing codes",
-                "Other codes for “not asked”",
-            )
+
+    def _offer_instruments(self, instrument: Variable) -> None:
+        answers = {level: instrument.answer(index) for index, level in enumerate(instrument.levels)}
+        choices = list(({form: form for form in self._entry.not_on} | answers).items())
+        self.fields["not_on"] = VariablesField(
+            label="Instruments that lack this question", choices=choices, required=False
+        )
 
     def shown_for(self) -> dict[str, str]:
         """The values of the type field under which each group of fields applies."""
@@ -163,40 +177,43 @@ class VariableForm(MergingForm):
         return list((rows | {key: row for key, row in by_key.items() if key not in rows}).values())
 
     def wanted(self) -> Content:
-        seen, rows = self.cleaned_data["seen"], self.rows()
+        rows = self.rows()
         content = {key: value for key, value in self.cleaned_data.items() if key != "seen"}
         content |= {key: content[key] or None for key in ("role", "type", "days_since", "asked_when", "derived")}
-        for key, meaning in (("missing_codes", "missing"), ("skip_codes", "skip")):
-            marked = (row for row in rows if row.meaning == meaning)
-            content[key] += [
-                row.value for row in marked if meaning == "skip" or not row.declared or row.value in seen.get(key, ())
-            ]
-            if set(content[key]) == set(seen.get(key, ())):
-                content[key] = seen.get(key, [])
+        content["missing_codes"] = self._codes("missing_codes", "missing")
+        content["skip_codes"] = self._codes("skip_codes", "skip")
         if rows:
-            own = self._column.value_labels
-            unlisted = {
-                code: label
-                for code, label in self._entry.value_labels.items()
-                if all(row.value != code for row in rows)
-            }
-            content["value_labels"] = unlisted | {
-                row.value: row.label for row in rows if row.label not in ("", own.get(row.value))
-            }
+            content["value_labels"] = self._labels(rows)
         if any(not row.declared for row in rows):
-            order = [row.value for row in rows if row.meaning == "answer"]
-            natural = list(
-                levels_of(
-                    self._column,
-                    VariablePlan(missing_codes=tuple(row.value for row in rows if row.meaning != "answer")),
-                )
-            )
-            content["levels"] = order if seen.get("levels") or order != natural or content["type"] == "ordinal" else []
+            content["levels"] = self._levels(rows)
         blank = VariablePlan().model_dump(mode="json")
         for kinds, keys in GROUPS.values():
             if (content["type"] or self.as_read) not in kinds:
                 content |= {key: blank[key] for key in keys}
         return validated(VariablePlan, content).model_dump(mode="json", include=set(content))
+
+    def _codes(self, key: str, meaning: str) -> list[str]:
+        """The typed codes and the marked answers. What the file itself declares as missing needs no code."""
+        seen = self.cleaned_data["seen"].get(key, [])
+        marked = (row for row in self.rows() if row.meaning == meaning)
+        needed = (row.value for row in marked if meaning == "skip" or not row.declared or row.value in seen)
+        codes = [*self.cleaned_data[key], *needed]
+        return seen if set(codes) == set(seen) else codes
+
+    def _labels(self, rows: list[AnswerRow]) -> dict[str, str]:
+        """Those that differ from the file's, and those of answers that this version of the data lacks."""
+        listed, in_file = {row.value for row in rows}, self._column.value_labels
+        unlisted = {code: label for code, label in self._entry.value_labels.items() if code not in listed}
+        return unlisted | {row.value: row.label for row in rows if row.label not in ("", in_file.get(row.value))}
+
+    def _levels(self, rows: list[AnswerRow]) -> list[str]:
+        """The order is stored only where it says something."""
+        order = [row.value for row in rows if row.meaning == "answer"]
+        codes = tuple(row.value for row in rows if row.meaning != "answer")
+        moved = order != list(levels_of(self._column, VariablePlan(missing_codes=codes)))
+        return (
+            order if moved or self.cleaned_data["seen"].get("levels") or self.cleaned_data["type"] == "ordinal" else []
+        )
 
     def _rows(self) -> list[AnswerRow]:
         entry, column = self._entry, self._column

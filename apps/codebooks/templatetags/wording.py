@@ -1,14 +1,32 @@
-from collections.abc import Iterable, Mapping
+"""Conditions and suggestions in a steward's words."""
+
+from collections.abc import Mapping
 
 from django import template
+from django.utils.html import format_html_join
 
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.wording import in_words, labelled
+from sdcportal.engine.suggest.suggestion import Suggestion
 
 register = template.Library()
 register.filter(in_words)
 
 
-@register.simple_tag
-def answers(codes: Iterable[str], variables: Mapping[str, Variable], name: str) -> str:
-    return ", ".join(labelled(code, variables.get(name)) for code in codes)
+@register.filter
+def proposal(suggestion: Suggestion, variables: Mapping[str, Variable]) -> str:
+    change, variable = suggestion.change, variables.get(suggestion.variable)
+    parts = {
+        "Missing:": ", ".join(labelled(code, variable) for code in change.missing_codes),
+        "Not asked:": ", ".join(labelled(code, variable) for code in change.skip_codes),
+        "Asked only when": change.asked_when and in_words(change.asked_when, variables),
+        "Computed as": change.derived and in_words(change.derived, variables),
+        "Release as one value:": change.top_code is not None and f"{change.top_code:g} and over",
+        "Release": change.year_only and "the year only",
+    }
+    return format_html_join(". ", "{} <strong>{}</strong>", (part for part in parts.items() if part[1]))
+
+
+@register.filter
+def label_in(name: str, variables: Mapping[str, Variable]) -> str:
+    return variables[name].label if name in variables else ""

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.http import HttpResponse, JsonResponse
+from django.middleware.csrf import get_token
 
-from apps.codebooks import edits
-from apps.codebooks.forms.variable import ROLES
+from apps.codebooks.edits.clicks import Click, apply_clicks, is_exact, shown_fields
+from apps.codebooks.forms.variable import ROLES, type_as_read
 from apps.codebooks.policies import why_not_classified
-from apps.codebooks.selectors import plan_of, variables_of
+from apps.codebooks.selectors import plan_of, suggested_roles, variables_of
 from apps.codebooks.views.frame import codebook_page, tab
 from apps.datasets.models import DatasetVersion
-from apps.datasets.selectors import outline_of, profile_of, suggestions_of
+from apps.datasets.selectors import outline_of, profile_of
+from apps.datasets.templatetags.columns import TYPES
 from apps.studies.access import StudyRequest
 from apps.studies.models import Study
 from sdcportal.engine.errors import InputError
@@ -31,19 +33,21 @@ DESIGN_PARTS = {
 }
 
 
-class Edits(Frozen):
-    changes: tuple[edits.FieldEdit, ...]
+class Clicks(Frozen):
+    changes: tuple[Click, ...]
 
 
 @codebook_page
 def classify(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpResponse:
     profile, plan, variables = profile_of(version), plan_of(study), variables_of(study)
-    columns = {column.name: column for column in profile.variables}
-    suggested = {item.variable: item for item in suggestions_of(version).items if item.kind == "role"}
+    columns, outline = {column.name: column for column in profile.variables}, outline_of(version)
+    suggested = suggested_roles(version)
     rows = [
         {
             "variable": variable,
             "column": columns.get(name),
+            "as_read": type_as_read(name, plan, variables, outline),
+            "may_be_codes": name in columns and columns[name].type == "integer" and outline.columns[name].answers,
             "blank": round(100 * columns[name].missing / profile.rows) if name in columns else 0,
             "suggestion": suggested.get(name),
             "design": DESIGN_PARTS.get(suggested[name].design or "") if name in suggested else None,
@@ -52,8 +56,10 @@ def classify(request: StudyRequest, study: Study, version: DatasetVersion) -> Ht
     ]
     context = {
         "rows": rows,
+        "variables": variables,
         "roles": ROLES,
-        "state": _state(study, version),
+        "types": TYPES,
+        "state": _state(request, version),
         "instrument": variables.get(plan.design.instrument or ""),
     }
     return tab(request, version, "classify", context)
@@ -65,29 +71,30 @@ def save_roles(request: StudyRequest, study: Study, version: DatasetVersion) -> 
     conflicts = []
     if request.method == "POST":
         try:
-            sent = validated(Edits, json.loads(request.body))
+            sent = validated(Clicks, json.loads(request.body))
         except (ValueError, RecursionError):
             raise InputError("The page sent something that cannot be read. Reload it.") from None
-        conflicts = [edit.model_dump() for edit in edits.classify(request.user, study, sent.changes)]
-    return JsonResponse(_state(study, version) | {"conflicts": conflicts})
+        conflicts = [click.model_dump() for click in apply_clicks(request.user, study, sent.changes)]
+    return JsonResponse(_state(request, version) | {"conflicts": conflicts})
 
 
-def _state(study: Study, version: DatasetVersion) -> dict[str, Any]:
-    plan, types = plan_of(study), outline_of(version).types
+def _state(request: StudyRequest, version: DatasetVersion) -> dict[str, Any]:
+    plan, types = plan_of(request.study), outline_of(version).types
     parts = _parts(plan)
     variables = [
-        edits.shown_state(name, plan, types)
+        shown_fields(name, plan, types)
         | {
             "name": name,
             "part": parts.get(name),
             "masked": name in plan.design.frame,
-            "exact": not entry.year_only and (entry.type in ("date", "text") or types.get(name) in ("date", "text")),
+            "exact": is_exact(name, plan, types),
             "because": why_withheld(name, plan, types),
             "tags": list(_tags(entry)),
         }
         for name, entry in entries_of(plan, types).items()
     ]
-    return {"variables": variables, "obstacle": why_not_classified(study)}
+    # Signing in again, in another tab, changes the token.
+    return {"variables": variables, "obstacle": why_not_classified(request.study), "token": get_token(request)}
 
 
 def _parts(plan: Plan) -> dict[str, str]:

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from apps.codebooks import edits
+from apps.codebooks.edits.details import save_design
 from apps.codebooks.forms.design import DesignForm
 from apps.codebooks.selectors import draft_of, variables_of
 from apps.codebooks.views.frame import codebook_page, tab
@@ -20,7 +20,7 @@ def design(request: StudyRequest, study: Study, version: DatasetVersion) -> Http
     form = DesignForm(
         posted(request), draft_of(study).design, variables_of(study), outline_of(version), request.GET.get("stratum")
     )
-    if form.saved_by(partial(edits.save_design, request.user, study)):
+    if form.saved_by(partial(save_design, request.user, study)):
         messages.success(request, "The survey design is saved.")
         return redirect("design", study.id)
     return tab(request, version, "design", {"form": form})

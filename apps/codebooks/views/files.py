@@ -1,16 +1,15 @@
-"""Plan files and REDCap dictionaries, and what a new version of the data changed."""
+"""Plan files and REDCap dictionaries."""
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from apps.audit.services import record
-from apps.codebooks import edits, services
-from apps.codebooks.forms.simple import FileForm
+from apps.codebooks import services
+from apps.codebooks.forms.files import FileForm
 from apps.codebooks.selectors import STARTING_PLAN, draft_of, plan_of
 from apps.codebooks.views.frame import codebook_page, tab
 from apps.datasets.models import DatasetVersion
-from apps.datasets.selectors import changes_in, outline_of
 from apps.pages.downloads import download
 from apps.pages.refusals import shown_on
 from apps.studies.access import StudyRequest, for_roles
@@ -27,14 +26,13 @@ def import_plan(request: StudyRequest, study: Study, version: DatasetVersion) ->
     if plan_form.is_valid():
         with shown_on(plan_form):
             plan = services.import_plan(request.user, study, plan_form.cleaned_data["file"])
-            ignored = " Its policy was left out, because that is the coordinator’s." * (
-                "policy" in plan.model_fields_set
-            )
-            messages.success(request, f"The plan is imported.{ignored}")
+            messages.success(request, "The plan is imported.")
+            if "policy" in plan.model_fields_set:
+                messages.info(request, "Its policy was left out, because that is the coordinator’s.")
             return redirect("classify", study.id)
     if redcap_form.is_valid():
         with shown_on(redcap_form):
-            context["imported"], context["notes"] = edits.import_dictionary(
+            context["imported"], context["notes"] = services.import_dictionary(
                 request.user, study, redcap_form.cleaned_data["file"]
             )
     return tab(request, version, "files", context)
@@ -44,15 +42,3 @@ def import_plan(request: StudyRequest, study: Study, version: DatasetVersion) ->
 def export_plan(request: StudyRequest, study: Study) -> HttpResponse:
     record(study.id, request.user, "plan.exported", "Exported the plan file.")
     return download(plan_to_toml(plan_of(study)), "plan.toml", "application/toml")
-
-
-@codebook_page
-def changes(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpResponse:
-    if request.method == "POST":
-        services.confirm_changes(request.user, study, request.POST.get("outline", ""))
-        messages.success(request, f"The changes in {version} are confirmed.")
-        return redirect("classify", study.id)
-    plan, before = plan_of(study), version.compared_with
-    found = sorted(changes_in(version, plan), key=lambda change: not change.needs_confirming)
-    context = {"changes": found, "records": before and (outline_of(before).rows, outline_of(version).rows)}
-    return tab(request, version, "changes", context)

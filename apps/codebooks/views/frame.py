@@ -21,8 +21,8 @@ def codebook_page(view: Callable[..., HttpResponse]) -> View:
     @wraps(view)
     def framed(request: StudyRequest, study: Study, **kwargs: Any) -> HttpResponse:
         version, reading = current_version(study), version_being_read(study)
-        # What a steward sends is still saved while a new version is being read.
-        if version is None or (reading and request.method != "POST"):
+        # A page that is already open goes on working, and saving, while a new version is being read.
+        if version is None or (reading and request.method != "POST" and not request.htmx):
             return render(request, "codebooks/no_data.html", {"reading": reading})
         return view(request, study, version, **kwargs)
 
@@ -36,6 +36,8 @@ def tab(request: StudyRequest, version: DatasetVersion, template: str, context: 
         next_page, next_title = "data_changes", "what changed"
     elif suggestions and template in ("classify", "changes"):
         next_page, next_title = "suggestions", "suggested rules"
+    elif template in ("classify", "changes", "suggestions"):
+        next_page, next_title = "design", "survey design"
     else:
         next_page, next_title = "analyses", "analyses"
     frame = {

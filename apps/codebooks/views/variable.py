@@ -7,12 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from apps.codebooks import edits
+from apps.codebooks.edits.details import remove_variable, save_variable
 from apps.codebooks.forms.variable import VariableForm
 from apps.codebooks.selectors import open_suggestions, plan_of, variables_of
 from apps.codebooks.views.frame import codebook_page
 from apps.datasets.models import DatasetVersion
-from apps.datasets.selectors import outline_of, profile_of
+from apps.datasets.selectors import column_of, outline_of
 from apps.pages.forms import posted
 from apps.studies.access import StudyRequest
 from apps.studies.models import Study
@@ -32,29 +32,28 @@ def variable(request: StudyRequest, study: Study, version: DatasetVersion) -> Ht
         variables.setdefault(name, Variable(name=name, type="number"))
     if name not in variables:
         raise InputError(f"There is no such variable in {version} of the data. Choose one from the list.")
-    profile = profile_of(version)
-    column = next((each for each in profile.variables if each.name == name), None)
+    column = column_of(version, name)
     if "remove" in request.POST and column is None:
-        edits.remove_variable(request.user, study, name)
+        remove_variable(request.user, study, name)
         return redirect("classify", study.id)
     form = VariableForm(posted(request), name, plan, variables, outline_of(version), column)
     names = list(variables)
-    following = names[names.index(name) + 1 :][:1]
-    if form.saved_by(partial(edits.save_variable, request.user, study, name)):
+    position = names.index(name) + 1
+    following = names[position] if position < len(names) else None
+    if form.saved_by(partial(save_variable, request.user, study, name)):
         messages.success(request, f"“{name}” is saved.")
         if "next" in request.POST and following:
-            return redirect(reverse("variable", args=[study.id], query={"name": following[0]}))
+            return redirect(reverse("variable", args=[study.id], query={"name": following}))
         if request.GET.get("back") == "high_risk":
             return redirect("high_risk", study.id)
-        return redirect(reverse("classify", args=[study.id], fragment=f"v{names.index(name) + 1}"))
+        return redirect(reverse("classify", args=[study.id], fragment=f"v{position}"))
     context = {
         "form": form,
         "variable": variables[name],
         "variables": variables,
         "column": column,
-        "records": profile.rows,
         "following": following,
-        "position": names.index(name) + 1,
+        "position": position,
         "exists": name in plan.variables,
         "in_design": name in plan.design.frame,
         "suggestions": [each for each in open_suggestions(study, version, plan) if each.variable == name],

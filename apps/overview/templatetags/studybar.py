@@ -35,30 +35,24 @@ class Place:
     title: str
     url: str
     here: bool
-    state: str = ""
+    done: bool = False
 
 
 @register.inclusion_tag("overview/studybar.html", takes_context=True)
 def studybar(context: template.Context) -> dict[str, Any]:
     request = context["request"]
     study, role = request.study, request.role
-
-    def place(title: str, name: str, roles: tuple[str, ...], state: str = "") -> Place:
-        url = reverse(name, args=[study.id]) if role in roles else ""
-        return Place(title, url, bool(url) and request.path.startswith(url), state)
-
     if role not in TEAM:
         return {"study": study, "role": role}
-    done = steps_done(study)
-    following = next((name for _, name, _ in STEPS if name not in done), None)
-    home = study.get_absolute_url()
+    done, home = steps_done(study), study.get_absolute_url()
+
+    def place(title: str, name: str, roles: tuple[str, ...]) -> Place:
+        url = reverse(name, args=[study.id]) if role in roles else ""
+        return Place(title, url, bool(url) and request.path.startswith(url), name in done)
+
     return {
         "study": study,
         "role": role,
         "links": [Place("Overview", home, request.path == home), *(place(*link) for link in LINKS if role in link[2])],
-        "steps": [
-            place(title, name, roles, "done" if name in done else "next" if name == following else "")
-            for title, name, roles in STEPS
-            if not study.erased_at
-        ],
+        "steps": [] if study.erased_at else [place(*step) for step in STEPS],
     }

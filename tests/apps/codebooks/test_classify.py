@@ -40,11 +40,32 @@ def test_a_date_is_released_only_by_name_and_never_once_it_is_direct(steward):
 
 @pytest.mark.parametrize(
     "change",
-    [("gone", "role", "quasi"), ("age", "role", "boss"), ("age", "type", "text"), ("age", "section", ["x"], "")],
+    [
+        ("gone", "role", "quasi"),
+        ("age", "role", "boss"),
+        ("age", "label", "Age"),
+        ("health", "type", "integer"),
+        ("age", "section", ["x"], ""),
+    ],
 )
 def test_a_senseless_edit_is_refused_whole(steward, change):
     assert steward.click(("sex", "role", "quasi"), change).status_code == 409
     assert steward.plan.variables == {}
+
+
+def test_a_date_that_a_formula_moves_is_as_exact_as_any(steward):
+    sent = filled_in(steward.get("variable", name="due", new=1)) | {"role": "clinical", "derived": "seen + 30"}
+    steward.post("variable", sent, name="due", new=1)
+    assert [each["name"] for each in steward.get("save_roles").json()["variables"] if each["exact"]] == ["seen", "due"]
+
+
+def test_whole_numbers_become_codes_and_amounts_again(steward):
+    steward.confirm_all()
+    steward.click(("packs", "type", "ordinal"))
+    assert records_of(steward.study).variable("packs").levels == tuple(str(packs) for packs in range(1, 18))
+    steward.post("variable", filled_in(steward.get("variable", name="packs")), name="packs")
+    steward.click(("packs", "type", None, "ordinal"))
+    assert records_of(steward.study).variable("packs").type == "integer"
 
 
 def test_a_variables_details_are_saved_and_shape_the_release(steward):

@@ -4,24 +4,37 @@ from apps.audit.models import Event
 from apps.codebooks.policies import why_not_classified
 from tests.apps.stewarding import filled_in
 
+SIZE_OF_NO, SIZE_OF_YES = (f"size_{answer.hex()}" for answer in (b"No", b"Yes"))
+
 
 def offered(steward):
-    return {
-        (each.variable, each.kind): each.key
-        for *_, items in steward.get("suggestions").context["groups"]
-        for each in items
-    }
+    return {(each.variable, each.kind): each.key for each in steward.get("suggestions").context["waiting"]}
 
 
-def test_suggestions_are_accepted_or_turned_down(steward):
+def test_what_is_not_ticked_is_turned_down_and_can_be_accepted_later(steward):
     keys = offered(steward)
     assert set(keys) == {("age", "missing"), ("packs", "skip"), ("seen", "protection")}
-    steward.post("suggestions", {"chosen": [keys["age", "missing"], keys["packs", "skip"]]})
-    steward.post("suggestions", {"chosen": [keys["seen", "protection"]], "dismiss": ""})
+    steward.post("suggestions", filled_in(steward.get("suggestions")))
     entries = steward.plan.variables
     assert (entries["age"].missing_codes, entries["packs"].asked_when) == (("999",), "smokes == 'Yes'")
     assert "seen" not in entries
     assert offered(steward) == {}
+    assert keys["seen", "protection"] in steward.get("suggestions").text
+    steward.post("suggestions", {"chosen": keys["seen", "protection"]})
+    assert steward.plan.variables["seen"].year_only
+
+
+def test_a_suggestion_that_the_page_did_not_show_stays_open(steward):
+    key = offered(steward)["age", "missing"]
+    steward.post("suggestions", {"shown": key})
+    assert set(offered(steward)) == {("packs", "skip"), ("seen", "protection")}
+
+
+def test_variables_with_the_same_suggestion_are_one_group(steward):
+    rows = (f"{row % 5 + 1 if row % 9 else -8},{row % 4 + 1 if row % 11 else -8}" for row in range(120))
+    steward.upload("\n".join(["pain,mood", *rows]).encode())
+    (section,) = steward.get("suggestions").context["sections"]
+    assert [[each.variable for each in group] for group in section.groups] == [["pain", "mood"]]
 
 
 def test_only_what_is_safe_comes_ticked_and_it_reads_as_a_sentence(steward):
@@ -36,7 +49,8 @@ def test_the_way_to_a_run_leads_through_the_suggested_rules(steward):
     assert "Check the suggested rules" in steward.get("study").text
     assert "2 suggested rules" in steward.get("recipe").text
     steward.post("suggestions", filled_in(steward.get("suggestions")))
-    assert "Next: analyses" in steward.get("suggestions").text
+    assert "Next: survey design" in steward.get("classify").text
+    assert "Next: analyses" in steward.get("design").text
     assert "suggested rule" not in steward.get("recipe").text
 
 
@@ -72,14 +86,20 @@ def test_stratum_sizes_are_asked_for_by_value(steward):
     sent = filled_in(steward.get("design", stratum="smokes")) | {
         "stratified": "on",
         "stratum": "smokes",
-        "size_0": "9000",
+        SIZE_OF_NO: "9000",
     }
     assert "for every stratum, or for none" in steward.post("design", sent).text
-    steward.post("design", sent | {"size_1": "60"})
+    steward.post("design", sent | {SIZE_OF_YES: "60"})
     saved = steward.plan.design
     assert saved.sampling.sizes == {"No": 9000, "Yes": 60}
     steward.post("design", filled_in(steward.get("design")))
     assert steward.plan.design == saved
+
+
+def test_a_size_never_lands_on_another_stratum(steward):
+    sent = filled_in(steward.get("design", stratum="smokes")) | {SIZE_OF_NO: "9000", SIZE_OF_YES: "60"}
+    assert "strata have changed" in steward.post("design", sent | {"stratified": "on", "stratum": "sex"}).text
+    assert steward.plan.design.sampling is None
 
 
 def send(steward, kind, content):

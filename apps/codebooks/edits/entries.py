@@ -1,0 +1,28 @@
+"""What the edits to a codebook's entries share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from apps.codebooks.selectors import for_version, version_in_use
+from apps.datasets.selectors import outline_of
+from apps.studies.models import Study
+from sdcportal.engine.plan.plan import Plan
+
+Content = dict[str, Any]
+"""A plan, or a part of one, as plain values."""
+
+
+def update_entries(draft: Content, updates: Mapping[str, Content]) -> None:
+    for name, keys in updates.items():
+        entry = draft["variables"].setdefault(name, {})
+        entry |= keys
+        if keys.get("role") == "direct" and entry.get("release"):
+            entry["release"] = None
+
+
+def check_entries(study: Study, plan: Plan, names: Iterable[str] = (), rules: tuple[str, ...] = ()) -> None:
+    """Refuse at once what a run would refuse of these entries or rules, whatever the records hold."""
+    from sdcportal.engine.suggest.checkup import check_on_outline
+
+    version = version_in_use(study)
+    check_on_outline(outline_of(version), for_version(plan, version), names, rules)
