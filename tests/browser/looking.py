@@ -5,7 +5,7 @@ from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
 
-TABLET = {"width": 820, "height": 1100}
+TABLET = {"width": 768, "height": 1024}
 
 
 def look_at(page, name):

@@ -25,7 +25,8 @@ def file_of(name, content):
 def upload(page, study_url, filename, content):
     page.goto(f"{study_url}data/")
     page.locator("[name=file]").set_input_files(file_of(filename, content))
-    page.get_by_role("button", name="Upload", exact=True).click()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("heading", name="Reading")).to_have_count(0, timeout=RUN_MILLISECONDS)
     expect(page.get_by_role("link", name="Next: classify")).to_be_visible(timeout=RUN_MILLISECONDS)
 

@@ -20,6 +20,7 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     page.get_by_role("button", name="Upload").click()
     page.get_by_role("link", name="Next: classify").click()
     expect(page.locator("#left")).to_have_text("7 of 7 left")
+    look(page, "codebook-classify")
     other.goto(page.url)
     expect(other.locator("#left")).to_have_text("7 of 7 left")
 
@@ -42,6 +43,8 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     page.context.set_offline(True)
     page.get_by_role("button", name="Confirm all suggestions").click()
     expect(page.locator("#saved")).to_have_text("Not saved")
+    # Signing in again, in another tab, gives the session another token.
+    page.context.clear_cookies(name="csrftoken")
     page.context.set_offline(False)
     expect(page.locator("#saved")).to_have_text("Saved")
     page.reload()
@@ -67,21 +70,54 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
         page.goto(study_url + path)
         look(page, f"codebook-{name}")
     page.get_by_label("Tick all skip rules").uncheck()
-    expect(page.get_by_label("Skip rules: packs")).not_to_be_checked()
-    page.get_by_label("Skip rules: packs").check()
+    expect(page.get_by_label("packs: Asked only when")).not_to_be_checked()
+    page.get_by_label("packs: Asked only when").check()
     expect(page.get_by_label("Tick all skip rules")).to_be_checked()
-    page.get_by_role("button", name="Accept the ticked").nth(1).click()
-    expect(page.get_by_text("Accepted 1 suggestion.")).to_be_visible()
+    page.get_by_label("age: Missing").uncheck()
+    page.get_by_role("button", name="Accept the ticked").click()
+    expect(page.get_by_text("Accepted 1 suggestion, and turned down 2.")).to_be_visible()
 
     page.get_by_role("link", name="Rules and checks").click()
-    page.get_by_text("Build it by pointing and clicking").click()
+    page.get_by_text("Build it from lists").click()
     page.get_by_label("Variable to compare").select_option(label="age")
     page.get_by_label("Comparison").select_option(label="is at most")
     page.get_by_label("Value to compare with").fill("110")
     page.get_by_role("button", name="Add to the condition").click()
     page.get_by_role("button", name="Add the rule").click()
+    page.get_by_label("New rule").fill("agee < 1")
+    page.get_by_role("button", name="Add the rule").click()
+    expect(page.get_by_label("New rule")).to_be_focused()
+    expect(page.get_by_role("link", name="Show the records")).to_be_visible()
+    look(page, "codebook-rules")
     page.get_by_role("link", name="Show the records").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("3 records break a rule")
+    look(page, "codebook-breaking-records")
+
+
+def test_the_empty_failed_and_refreshed_pages_are_accessible(study_url, page_of, look):
+    page = page_of("steward")
+    for name, path in (("no-data", "codebook/"), ("forbidden", "team/"), ("not-found", "nowhere/")):
+        page.goto(study_url + path)
+        look(page, name)
+
+    page.goto(f"{study_url}data/")
+    file = page.get_by_label("Data file")
+    file.evaluate("(input) => (input.dataset.maxBytes = 1e6)")
+    file.set_input_files(steps.file_of("large.csv", bytes(1_000_001)))
+    assert file.evaluate("(input) => input.validationMessage") == "This file is larger than the limit of 1 MB."
+    file.set_input_files(steps.file_of("ragged.csv", b"a,b\n1,2\n1,2,3\n"))
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.get_by_text("The file could not be read.")).to_be_visible(timeout=steps.RUN_MILLISECONDS)
+    look(page, "data-failed")
+
+    long_name = "_".join(["how_often_did_you_feel"] * 6)
+    steps.upload(page, study_url, "first.csv", b"seen,arm\n01/02/2020,A\n03/04/2020,B\n")
+    steps.upload(page, study_url, f"{long_name}.csv", f"seen,arm,{long_name}\n01/02/2020,A,1\n03/04/2020,C,2".encode())
+    look(page, "data-questions")
+    paths = {"column": "data/column/?name=seen", "changes": "codebook/changes/", "import": "codebook/import/"}
+    for name, path in paths.items():
+        page.goto(study_url + path)
+        look(page, f"codebook-{name}")
 
 
 def test_a_long_list_of_variables_is_one_tab_stop(study_url, page_of, look):
