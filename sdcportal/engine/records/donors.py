@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import rounded
@@ -18,13 +18,45 @@ def is_coded(values: FloatArray, variable: Variable) -> bool:
     return len(np.unique(present[:1000])) <= MAX_CODES and len(np.unique(present)) <= MAX_CODES
 
 
-def lendable(values: FloatArray, variable: Variable) -> FloatArray:
-    """Numbers with no gaps, blurred where they are rare, as seeing one in a file would show who took part.
+def rare_are_few(counts: IntArray) -> bool:
+    """Whether the rare answers can be given up: that moves no share by more than the standard error of a half."""
+    rare, total = counts[counts < MIN_CELL].sum(), counts.sum()
+    return bool(rare < total and rare <= max(MIN_CELL - 1, np.sqrt(total) / 2))
 
-    A rare number moves halfway between its neighbours. The few at each end become their mean, which keeps the total.
+
+def lendable(values: FloatArray, variable: Variable, observed: FloatArray | None = None) -> FloatArray:
+    """Values with no gaps, and none of them rare, as seeing a rare one in a file would show who took part.
+
+    Imputation repeats values, so where `values` include imputed ones, the `observed` column says which are rare.
     """
-    if is_coded(values, variable):
+    answers = values if observed is None else observed[~np.isnan(observed)]
+    if is_coded(answers, variable):
+        codes, counts = np.unique(answers, return_counts=True)
+        if variable.categorical or rare_are_few(counts) or not len(codes):
+            return _common_only(values, codes[counts >= MIN_CELL], ordered=variable.type != "category")
+    limits = _blurred(answers, variable)
+    return limits if observed is None else _blurred(values, variable).clip(limits.min(), limits.max())
+
+
+def nearest_of(choices: FloatArray, values: FloatArray) -> FloatArray:
+    """For each value, the nearest of the sorted choices."""
+    return choices[np.searchsorted((choices[:-1] + choices[1:]) / 2, values)]
+
+
+def _common_only(values: FloatArray, common: FloatArray, ordered: bool) -> FloatArray:
+    """A rare answer becomes the nearest common one or, without an order, common ones in their proportions."""
+    rare = ~np.isin(values, common)
+    if not rare.any() or not len(common):
         return values
+    if ordered:
+        return nearest_of(common, values)
+    pool, lent = np.sort(common if rare.all() else values[~rare]), values.copy()
+    lent[rare] = np.quantile(pool, (np.arange(rare.sum()) + 0.5) / rare.sum(), method="nearest")
+    return lent
+
+
+def _blurred(values: FloatArray, variable: Variable) -> FloatArray:
+    """A rare number moves halfway between its neighbours. The few at each end become their mean, to keep the total."""
     order = np.argsort(values, kind="stable")
     ranked = values[order]
     for end in (ranked[:MIN_CELL], ranked[-MIN_CELL:]):
@@ -32,7 +64,7 @@ def lendable(values: FloatArray, variable: Variable) -> FloatArray:
         end[:] = end.mean().clip(end[0], end[-1])
     counts = np.unique(ranked, return_counts=True)[1]
     rare = np.flatnonzero(np.repeat(counts < MIN_CELL, counts))
-    ranked[rare] = (ranked[rare - 1] + ranked[rare + 1]) / 2
+    ranked[rare] = (ranked.take(rare - 1, mode="clip") + ranked.take(rare + 1, mode="clip")) / 2
     blurred = np.empty_like(values)
     step = _step(values, variable)
     blurred[order] = rounded(np.round(ranked / step) * step if step else ranked, variable)

@@ -30,7 +30,7 @@ def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> dict[s
     predictors = BinnedPredictors(task)
     models: dict[str, Model] = {}
     for name in task.predictors:
-        rows, values = task.observed(name)
+        rows, values = task.donors(name)
         classes = task.records.variable(name).categorical
         binned, sample = predictors.of(name).take(rows), np.sort(rng.permutation(len(rows))[:MAX_GROWN_ROWS])
         tree = fit_tree(binned.take(sample), values[sample], classes, task.settings.min_leaf).holding(binned.codes)

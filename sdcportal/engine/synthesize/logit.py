@@ -73,7 +73,7 @@ def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -
     for name, known in task.predictors.items():
         chosen = _stepwise(task, screen, name, [other for other in known if other != clusters])
         effects = _Effects({other: encodings[other] for other in chosen})
-        rows, values = task.observed(name)
+        rows, values = task.donors(name)
         x = effects(Draft(task.records, rows))
         if is_coded(values, records.variable(name)):
             models[name] = _fit_classes(effects, x, values)

@@ -11,9 +11,10 @@ from sdcportal.engine.evidence.dpmpm import MixtureTrace
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.progress import Progress
-from sdcportal.engine.records.donors import lendable
+from sdcportal.engine.records.donors import is_coded, lendable
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.rare import lends_rare_answers
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Task:
     rows: IntArray
     """The records to learn from. Each variable has a value in some of them."""
     plan: Plan
+    original: Records | None = None
+    """The same rows before imputation, if there was any."""
     mixtures: list[MixtureTrace] = field(default_factory=list)
     """Where a method that runs a sampler leaves word of how it went."""
 
@@ -31,10 +34,13 @@ class Task:
     def settings(self) -> Synthesis:
         return self.plan.synthesize or Synthesis()
 
-    def observed(self, name: str) -> tuple[IntArray, FloatArray]:
+    def donors(self, name: str) -> tuple[IntArray, FloatArray]:
         """The rows to learn a variable from, and the values that they may lend."""
         rows = self.rows[~np.isnan(self.records[name][self.rows])]
-        return rows, lendable(self.records[name][rows], self.records.variable(name))
+        values, variable = self.records[name][rows], self.records.variable(name)
+        if lends_rare_answers(self.plan, name) and is_coded(values, variable):
+            return rows, values
+        return rows, lendable(values, variable, (self.records if self.original is None else self.original)[name])
 
 
 class Model(Protocol):

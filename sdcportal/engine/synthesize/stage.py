@@ -9,6 +9,7 @@ from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
 from sdcportal.engine.synthesize.protocol import Task
+from sdcportal.engine.synthesize.rare import rare_answer_notes
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on
 from sdcportal.engine.synthesize.sequence import Sampler, filled
@@ -36,7 +37,7 @@ def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
         notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
     if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
         notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
-    return tuple(notes)
+    return (*notes, *rare_answer_notes(records, plan))
 
 
 def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:
@@ -46,12 +47,13 @@ def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:
 
 
 def synthesize(
-    completed: Records, plan: Plan, rng: np.random.Generator, progress: Progress
+    completed: Records, plan: Plan, rng: np.random.Generator, progress: Progress, original: Records | None = None
 ) -> tuple[list[Records], SynthesisReport]:
+    """`original` is the table before imputation, if there was any."""
     settings = plan.synthesize
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
-    task = Task(completed, predictors_in_turn(completed, drawn), rows, plan)
+    task = Task(completed, predictors_in_turn(completed, drawn), rows, plan, original)
     sampler = Sampler(completed, fit_models(task, rng, part(progress, 0, 0.4)), settings.within, rng)
     drawing = part(progress, 0.4, 1)
     if settings.method == "calibrated":

@@ -104,7 +104,8 @@ def test_noise_columns_do_not_hand_back_true_values(method):
 def test_a_term_that_rests_on_a_few_records_is_not_matched():
     frame = people(800)
     frame.loc[:2, "race"] = "rare"
-    _, copies, evidence = run(frame, recipe() | {"analyses": [PRESSURE]})
+    plan = recipe() | {"analyses": [PRESSURE], "variables": {"race": {"merge_below": 2}}}
+    _, copies, evidence = run(frame, plan)
     assert any("1 of the 6 estimates" in note for note in evidence.notes)
     assert np.mean([frame_of(copy).race[:3] == "rare" for copy in copies]) < 0.2
 

@@ -120,14 +120,6 @@ def test_tiny_and_awkward_tables_are_drawn(method, rows):
         assert copy.age.between(frame.age.min(), frame.age.max()).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_an_extreme_value_is_not_lent(method):
-    frame = people(300)
-    frame.loc[0, "age"] = 117
-    _, copies, _ = run(frame, recipe(method=method))
-    assert max(copy["age"].max() for copy in copies) < 95
-
-
 def test_a_derived_quasi_identifier_is_changed_through_its_source():
     plan = {"variables": {"decade": {"role": "quasi", "derived": "floor(age / 10)"}}, "synthesize": {}}
     records = records_of(people(100), plan)

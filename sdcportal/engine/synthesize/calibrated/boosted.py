@@ -70,7 +70,7 @@ def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dic
     folds = (rng.permutation(len(task.records)) % FOLDS).astype(np.uint8)
     models: dict[str, Model] = {}
     for turn, name in enumerate(task.predictors):
-        rows, values = task.observed(name)
+        rows, values = task.donors(name)
         shuffled = rng.permutation(len(rows))
         rows, values = rows[shuffled], values[shuffled]
         _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)

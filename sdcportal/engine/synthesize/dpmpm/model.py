@@ -95,7 +95,7 @@ def fit_dpmpm(task: Task, rng: np.random.Generator, progress: Progress) -> dict[
     chances: dict[str, FloatArray] = {}
     models: dict[str, Model] = {}
     for name, sampled in zip(drawn, by_variable, strict=False):
-        rows, values = task.observed(name)
+        rows, values = task.donors(name)
         chances[name] = _raked(sampled, class_of[rows], bands[name].counts)
         earlier = tuple(other for other in task.predictors[name] if other in task.predictors)
         in_bands = values[np.argsort(bands[name](records[name][rows]), kind="stable")]

@@ -7,6 +7,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.plan.synthesis import Method
 from sdcportal.engine.records.constraints import REDRAWS, Constraints
+from sdcportal.engine.records.donors import nearest_of
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.protocol import Model
@@ -43,4 +44,4 @@ def draw_candidates(
 
 def _nearest(answers: FloatArray, drawn: FloatArray) -> FloatArray:
     """Models blur rare numbers. Among kept answers in whole hundreds, a 27,150 would show that it was drawn."""
-    return np.where(np.isnan(drawn), np.nan, answers[np.searchsorted((answers[:-1] + answers[1:]) / 2, drawn)])
+    return np.where(np.isnan(drawn), np.nan, nearest_of(answers, drawn))

@@ -1,0 +1,80 @@
+"""No value that only a few people hold reaches a synthetic file."""
+
+import numpy as np
+import pytest
+
+from sdcportal.engine.progress import unwatched
+from sdcportal.engine.records.protect import protect
+from sdcportal.engine.synthesize.rare import with_rare_answers_merged
+from sdcportal.engine.synthesize.stage import check_synthesis, synthesize
+from tests.engine.synthesize.tables import METHODS, people, recipe, run
+from tests.records import frame_of, plan_of, records_of
+
+STAGE = {"stage": {"type": "ordinal", "levels": ["I", "II", "III", "IV"]}}
+
+
+def with_rare_people(rows=300):
+    rng, frame = np.random.default_rng(1), people(rows)
+    frame = frame.assign(children=rng.integers(0, 4, rows), stage=rng.choice(["I", "II", "III"], rows))
+    frame.loc[0, ["age", "race", "children", "stage"]] = 104, "only one", 11, "IV"
+    frame.loc[1:3, "race"] = "only three"
+    return frame
+
+
+@pytest.mark.parametrize("method", [*METHODS, "dpmpm"])
+def test_rare_answers_and_extremes_are_not_drawn(method):
+    plan = recipe(["age", "race", "children", "stage"], method=method, copies=10) | {"variables": STAGE}
+    for copy in map(frame_of, run(with_rare_people(), plan)[1]):
+        assert set(copy.race) == {"a", "b", "c"}
+        assert set(copy.children) == {0, 1, 2, 3}
+        assert set(copy.stage) == {"I", "II", "III"}
+        assert copy.age.max() < 90
+
+
+def test_an_answer_that_is_rare_only_in_a_subgroup_is_drawn_there():
+    frame = people(400)
+    frame.loc[frame.sex == "f", "race"] = "a"
+    frame.loc[frame.index[frame.sex == "f"][:4], "race"] = "b"
+    _, copies, _ = run(frame, recipe(["race"], method="logit", within="sex", copies=20))
+    drawn = [(frame_of(copy).race[frame.sex == "f"] == "b").sum() for copy in copies]
+    assert np.mean(drawn) == pytest.approx(4, abs=1.5)
+
+
+def test_a_value_that_imputation_repeats_is_still_rare():
+    frame, plan = with_rare_people(), recipe(["age", "race"], method="cart")
+    frame.loc[10:19, ["age", "race"]] = None
+    original = records_of(frame, plan)
+    completed = original.with_columns(
+        {name: np.nan_to_num(original[name], nan=original[name][0]) for name in ("age", "race")}
+    )
+    copies, _ = synthesize(completed, plan_of(plan), np.random.default_rng(0), unwatched, original)
+    for copy in map(frame_of, copies):
+        assert set(copy.race) == {"a", "b", "c"}
+        assert copy.age.max() < 90
+
+
+def test_a_rule_that_refuses_every_draw_does_not_fall_back_on_a_rare_answer():
+    frame = people(600).assign(race="a", flag=0)
+    frame.loc[:4, ["race", "flag"]] = "b", 1
+    frame.loc[5:8, ["race", "flag"]] = "rare", 1
+    plan = recipe(["race"], method="logit", copies=20) | {"rules": ["flag == 0 or race != 'a'"]}
+    plan["variables"] = {"flag": {"release": False}}
+    assert {race for copy in run(frame, plan)[1] for race in frame_of(copy).race[:9]} == {"b"}
+
+
+def test_many_rare_answers_are_merged_so_that_the_common_ones_keep_their_shares():
+    frame = people(1000).assign(job=["nurse"] * 400 + ["clerk"] * 300 + [f"job {number}" for number in range(300)])
+    content = recipe(["job"]) | {"variables": {"job": {"role": "quasi"}}}
+    records, plan = records_of(frame, content), plan_of(content)
+    assert 'merged: "job"' in check_synthesis(records, plan)[0]
+    plan = with_rare_answers_merged(plan, records)
+    copies, _ = synthesize(records, plan, np.random.default_rng(0), unwatched)
+    shares = frame_of(protect(copies, records, plan)[0]).job.value_counts(normalize=True).to_dict()
+    assert shares == pytest.approx({"nurse": 0.4, "clerk": 0.3, "Other (rare answers)": 0.3}, abs=0.02)
+
+
+def test_a_few_rare_answers_are_noted_and_leave_the_plan_as_it_is():
+    content = recipe(["race"]) | {"variables": {"race": {"role": "quasi"}}}
+    records, plan = records_of(with_rare_people(), content), plan_of(content)
+    assert with_rare_answers_merged(plan, records) == plan
+    assert 'never drawn: "race"' in check_synthesis(records, plan)[0]
