@@ -9,9 +9,17 @@ from apps.studies.models import Role
 from apps.studies.policies import why_not_in_role
 from apps.studies.selectors import role_of
 
+# The web server holds all of a release's files while it fits a model.
+MOST_CELLS_TO_FIT = 50_000_000
+
 
 def why_cannot_use(user: User, release: Release) -> str | None:
-    return why_not_available(release) or why_not_entitled(user, release) or why_not_agreed(user, release)
+    return (
+        why_not_available(release)
+        or why_not_entitled(user, release)
+        or why_not_agreed(user, release)
+        or _why_not_the_approved_files(release)
+    )
 
 
 def why_not_available(release: Release) -> str | None:
@@ -42,13 +50,20 @@ def why_not_agreed(user: User, release: Release) -> str | None:
     return None if selectors.acceptance_of(user, release.study) else "Accept the data-use agreement first."
 
 
-def why_not_the_approved_files(release: Release) -> str | None:
+def _why_not_the_approved_files(release: Release) -> str | None:
     review = Review.of(release)
     approvals = review.round.decisions.filter(
         verdict=Decision.Verdict.APPROVE, candidate_hash=review.round.run.candidate_hash, lapsed_because=""
     )
     if len({decision.author_id for decision in approvals}) < review.policy.approvals:
         return "These are not the files that the reviewers approved, so they are withheld. Tell the coordinator."
+    return None
+
+
+def why_too_large_to_fit(release: Release) -> str | None:
+    manifest = selectors.manifest_of(release)
+    if manifest.records * len(manifest.codebook.variables) * len(manifest.data_files) > MOST_CELLS_TO_FIT:
+        return "These files are too large to be analysed while you wait. Download them, and use the scripts inside."
     return None
 
 

@@ -27,6 +27,10 @@ def visible_releases(user: User) -> QuerySet[Release]:
     return releases.select_related("study", "offer").order_by("-published_at")
 
 
+def newer_release(user: User, release: Release) -> Release | None:
+    return visible_releases(user).filter(study=release.study, state=State.PUBLISHED, number__gt=release.number).first()
+
+
 def page_of(release: Release) -> str:
     return reverse("published_release", args=[release.study_id, release.number])
 
@@ -38,7 +42,7 @@ def offer_of(release: Release) -> Offer:
 def citation_of(release: Release) -> str:
     assert release.published_at is not None
     return offer_of(release).citation or (
-        f"{release.study} ({release.published_at.year}). {release.title}, {release} [Data set]. "
+        f"{release.study} ({release.published_at.year}). {release.title} (Version {release.number}) [Data set]. "
         f"{settings.ADDRESS}{page_of(release)}"
     )
 

@@ -23,7 +23,7 @@ from apps.studies.selectors import members_with
 
 def archive_for(user: User, release: Release) -> bytes:
     """The one way by which a release's files leave the portal."""
-    refuse_if(policies.why_cannot_use(user, release) or policies.why_not_the_approved_files(release))
+    refuse_if(policies.why_cannot_use(user, release))
     run = release.round.run
     # This checks the files against the approved hash, which takes too long to do under the lock.
     archive = archive_of(run)

@@ -32,7 +32,6 @@ def trail(request: Request, study_id: UUID | None) -> HttpResponse:
         record(study_id, request.user, "audit.exported", f"Exported {len(rows):,} events of the audit trail.")
         return download(csv_rows([_COLUMNS, *rows]), "audit-trail.csv", "text/csv; charset=utf-8")
     context = {
-        "frame": "studies/base.html" if study_id else "base.html",
         "form": form,
         "page": Paginator(form.matching(), 50).get_page(request.GET.get("page")),
         "newest": events.first(),

@@ -31,7 +31,7 @@ class ReasonForm(forms.Form):
 
 class DecisionForm(forms.Form):
     verdict = forms.ChoiceField(
-        label="Decision",
+        label="What do you decide?",
         widget=Cards,
         choices=[
             (Decision.Verdict.APPROVE, "Approve\nIt is safe, and it will not mislead."),
@@ -39,7 +39,7 @@ class DecisionForm(forms.Form):
             (Decision.Verdict.REJECT, "Reject\nThis ends the release."),
         ],
     )
-    reason = forms.CharField(max_length=5000, widget=Paragraph)
+    reason = forms.CharField(max_length=5000, widget=Paragraph, help_text="It goes into the audit trail for good.")
     seal = forms.CharField(widget=forms.HiddenInput)
 
 

@@ -21,6 +21,14 @@ class State(models.TextChoices):
 
 OPEN_STATES = (State.DRAFT, State.IN_REVIEW, State.CHANGES_REQUESTED, State.APPROVED)
 EVER_PUBLISHED = (State.PUBLISHED, State.RECALLED)
+_TONES: dict[str, str] = {
+    State.IN_REVIEW: "info",
+    State.CHANGES_REQUESTED: "warning",
+    State.APPROVED: "good",
+    State.PUBLISHED: "good",
+    State.REJECTED: "bad",
+    State.RECALLED: "bad",
+}
 
 
 class Release(models.Model):
@@ -56,11 +64,7 @@ class Release(models.Model):
 
     @property
     def tone(self) -> str:
-        if self.state in (State.APPROVED, State.PUBLISHED):
-            return "good"
-        if self.state in (State.REJECTED, State.RECALLED):
-            return "bad"
-        return {"in_review": "info", "changes_requested": "warning"}.get(self.state, "")
+        return _TONES.get(self.state, "")
 
 
 class Round(models.Model):
@@ -120,6 +124,10 @@ class Decision(Signed):
 
     def __str__(self) -> str:
         return f"{self.author}: {self.verdict}"
+
+    @property
+    def tone(self) -> str:
+        return {"approve": "good", "request_changes": "warning", "reject": "bad"}[self.verdict]
 
 
 class CheckException(Signed):

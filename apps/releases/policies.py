@@ -88,9 +88,9 @@ def why_cannot_review(user: User, review: Review) -> str | None:
 
 
 def why_cannot_approve(review: Review) -> str | None:
-    if blocking := review.blocking_checks():
-        titles = listed((check.title for check in blocking), at_most=3)
-        return f"Approval is blocked by {titles}. It needs a new run, or an exception from the coordinator."
+    if count := len(review.blocking_checks()):
+        checks = "a check that is" if count == 1 else f"{count} checks that are"
+        return f"Approval is blocked by {checks} not met. It needs a new run, or an exception from the coordinator."
     return None
 
 

@@ -1,9 +1,11 @@
 """A reviewer's own analysis, put together from what is on offer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
+from django.utils.text import Truncator
 
 from apps.pages.forms import VariablesField, as_choices
 from apps.pages.refusals import shown_on
@@ -14,21 +16,18 @@ SUBGROUP_VARIABLES = 2
 
 
 class QueryForm(forms.Form):
-    """When valid, `query` holds the question. `chosen` has the variables whose answers are to be offered."""
+    """When valid, `query` holds the question. `chosen` fills the form, and decides whose groups are on offer."""
 
     query: Query
 
-    def __init__(self, data: Any, chosen: Any, offers: Sequence[Offer]) -> None:
-        super().__init__(
-            data,
-            initial={
-                name: chosen.getlist(name) if name.startswith(("predictors", "groups")) else chosen[name]
-                for name in chosen
-            },
-        )
+    def __init__(self, data: Any, chosen: dict[str, Any], offers: Sequence[Offer], labels: Mapping[str, str]) -> None:
+        super().__init__(data, initial=chosen)
         by_name = {offer.name: offer for offer in offers}
-        names, outcome = as_choices(by_name), by_name.get(chosen.get("outcome"))
-        events = [("", "Its average")] if outcome is None or outcome.numeric else []
+        names = [
+            (name, f"{name}: {Truncator(labels[name]).chars(80)}" if labels.get(name) else name) for name in by_name
+        ]
+        outcome = by_name.get(chosen.get("outcome", ""))
+        events = [("", "None: take its average")] if outcome is None or outcome.numeric else []
         events += as_choices(outcome.groups) if outcome else []
 
         def variable(label: str, blank: str) -> forms.ChoiceField:
@@ -36,7 +35,7 @@ class QueryForm(forms.Form):
 
         self.fields.update(
             outcome=forms.ChoiceField(choices=[("", "Choose…"), *names]),
-            event=forms.ChoiceField(label="What counts", choices=events, required=False),
+            event=forms.ChoiceField(label="The answer that counts", choices=events, required=False),
             predictors=VariablesField(
                 choices=names, required=False, help_text="With none, you get a prevalence or a mean."
             ),
@@ -45,7 +44,7 @@ class QueryForm(forms.Form):
             by=variable("Separately for each", "No groups"),
         )
         for row in range(SUBGROUP_VARIABLES):
-            offer = by_name.get(chosen.get(f"among_{row}"))
+            offer = by_name.get(chosen.get(f"among_{row}", ""))
             self.fields[f"among_{row}"] = variable("And by" if row else "Only some people, chosen by", "Everyone")
             self.fields[f"groups_{row}"] = VariablesField(
                 label="Which groups", choices=as_choices(offer.groups if offer else ()), required=bool(offer)
@@ -68,3 +67,19 @@ class QueryForm(forms.Form):
         }
         with shown_on(self):
             self.query = validated(Query, content)
+
+
+def chosen_in(posted: QueryDict) -> dict[str, Any]:
+    return {
+        name: posted.getlist(name) if name.startswith(("predictors", "groups")) else posted[name] for name in posted
+    }
+
+
+def chosen_for(query: Query) -> dict[str, Any]:
+    """The next question is usually a small change to the last."""
+    chosen = query.model_dump(include={"outcome", "event", "by"})
+    chosen["predictors"] = [term[0] for term in query.predictors if len(term) == 1]
+    chosen["first"], chosen["second"] = next((term for term in query.predictors if len(term) == 2), ("", ""))
+    for row, (name, groups) in enumerate(query.subgroup.items()):
+        chosen |= {f"among_{row}": name, f"groups_{row}": groups}
+    return chosen

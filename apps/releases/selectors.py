@@ -51,6 +51,12 @@ def current_scope(study: Study) -> KeyScope:
     return KeyScope.of(draft_of(study), released_variables(study))
 
 
+def quasi_that_no_intruder_knows(study: Study) -> list[str]:
+    quasi = [name for name, variable in released_variables(study).items() if variable.role == "quasi"]
+    known = {key for keys in study.policy.intruder_keys(quasi).values() for key in keys}
+    return [name for name in quasi if name not in known]
+
+
 def contributors(release: Release) -> set[User]:
     """Everyone who had a hand in the run of any round, also where it was submitted before."""
     return {person for each in release.rounds.all() for person in contributors_to(each.run)}
@@ -109,6 +115,9 @@ class Review:
 
     def lapsed_decisions(self) -> QuerySet[Decision]:
         return self.round.decisions.exclude(**self.hashes, lapsed_because="").select_related("author")
+
+    def objection(self) -> Decision | None:
+        return self.round.decisions.exclude(verdict=Decision.Verdict.APPROVE).first()
 
     def approvals(self) -> int:
         return self.standing_decisions().filter(verdict=Decision.Verdict.APPROVE).count()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts.mail import notify
@@ -43,6 +44,10 @@ def save_draft(user: User, run: Run, title: str, note: str) -> Release:
     run.study = studies.locked(run.study)
     refuse_if(policies.why_cannot_draft(user, run))
     release = _with_new_round(user, run, title, note)
+    if policies.why_keys_are_unconfirmed(run.study, selectors.current_scope(run.study)):
+        sentence = f"{user.email} cannot submit {release} until you confirm what an intruder could know."
+        coordinators = members_with(run.study, Role.COORDINATOR)
+        notify(coordinators, f"Confirm the intruders of {run.study}", sentence, reverse("policy", args=[run.study_id]))
     record(run.study_id, user, "release.draft", f"Saved {release}, “{title}”, as a draft with {run}.")
     return release
 

@@ -23,7 +23,10 @@ class StudyRequest(Request):
 
 
 # The pages that need none of a study's confidential data.
-OUTLIVE_ERASURE = {"team", "member", "audit_trail", "recall", "published", "offer", "access", "answer", "agreement"}
+OUTLIVE_ERASURE = {
+    *("study_details", "team", "member", "audit_trail"),
+    *("published", "offer", "recall", "access", "answer", "agreement"),
+}
 
 
 def for_roles(*roles: str) -> Callable[[View], View]:

@@ -20,7 +20,7 @@ class StudyForm(forms.Form):
 
 class MemberForm(forms.Form):
     email = forms.EmailField(label="E-mail address", max_length=254, help_text="Someone without an account is invited.")
-    role = forms.ChoiceField(choices=ROLE_CARDS, widget=Cards, initial=Role.STEWARD)
+    role = forms.ChoiceField(choices=ROLE_CARDS, widget=Cards)
 
 
 class RemovalForm(forms.Form):

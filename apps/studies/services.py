@@ -42,6 +42,14 @@ def create_study(user: User, name: str, description: str = "") -> Study:
 
 
 @transaction.atomic
+def describe(user: User, study: Study, name: str, description: str) -> None:
+    study = acting_as(user, study, Role.COORDINATOR)
+    study.name, study.description = name, description
+    study.save(update_fields=["name", "description"])
+    record(study.id, user, "study.described", f"Saved the study’s name, “{name}”, and its description.")
+
+
+@transaction.atomic
 def add_member(user: User, study: Study, email: str, role: str) -> Membership:
     study = acting_as(user, study, Role.COORDINATOR)
     member = accounts.account_for(user, email)

@@ -27,6 +27,16 @@ def new_study(request: Request) -> HttpResponse:
 
 
 @for_roles(Role.COORDINATOR)
+def details(request: Request, study: Study) -> HttpResponse:
+    form = StudyForm(posted(request), initial={"name": study.name, "description": study.description})
+    if form.is_valid():
+        services.describe(request.user, study, **form.cleaned_data)
+        messages.success(request, "The name and the description are saved.")
+        return redirect("team", study.id)
+    return render(request, "studies/details.html", {"form": form})
+
+
+@for_roles(Role.COORDINATOR)
 def team(request: Request, study: Study) -> HttpResponse:
     form = MemberForm(posted(request))
     if form.is_valid():
@@ -36,7 +46,7 @@ def team(request: Request, study: Study) -> HttpResponse:
             if membership.user.invited:
                 messages.info(request, accounts.invitation_notice(membership.user))
             return redirect("team", study.id)
-    memberships = study.memberships.select_related("user")
+    memberships = sorted(study.memberships.select_related("user"), key=lambda each: Role.values.index(each.role))
     return render(request, "studies/team.html", {"form": form, "memberships": memberships, "roles": Role.choices})
 
 

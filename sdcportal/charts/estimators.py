@@ -1,6 +1,7 @@
 """The estimators for a response-stratified sample, as one table for each analysis."""
 
 from sdcportal.charts.blocks import Grid, Notice, Section
+from sdcportal.charts.results import note_on_a_fit
 from sdcportal.charts.style import percent, with_se
 from sdcportal.engine.evidence.estimators import ComparedTerm, EstimatorComparison, EstimatorEvidence
 from sdcportal.engine.plan.analyses import Estimator
@@ -40,7 +41,7 @@ def comparison_grid(comparison: EstimatorComparison) -> Grid:
 def _notices(comparison: EstimatorComparison) -> list[Notice]:
     # The naive estimator's name is its warning.
     return [
-        Notice(f"{ESTIMATOR_NAMES[row.estimator]}. {note}", "warning" if note.startswith("Warning") else None)
+        note_on_a_fit(note, f"{ESTIMATOR_NAMES[row.estimator]}. ")
         for row in comparison.rows
         for note in row.notes
         if row.estimator != "naive" or not note.startswith("Warning")

@@ -68,7 +68,11 @@ def _plot(
     rows = min(len(terms), MAX_PLOTTED)
     traces = [_series(name, intervals[:rows], at, len(series)) for at, (name, intervals) in enumerate(series.items())]
     layout: dict[str, Any] = {
-        "xaxis": {"title": {"text": "Estimate and 95% interval"}, "zeroline": zero_line},
+        "xaxis": {
+            "title": {"text": "Estimate and 95% interval"},
+            "zeroline": zero_line,
+            "rangemode": "tozero" if zero_line else "normal",
+        },
         "yaxis": row_axis(terms[:rows]),
     }
     if overlaps:

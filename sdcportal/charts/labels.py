@@ -6,20 +6,19 @@ import textwrap
 from collections.abc import Sequence
 from itertools import takewhile
 
-_WORD = re.compile(r"[^\s:,]+")
-_LONG_WORD = 30
+_WORD = re.compile(r"\w+")
 
 
 def label(text: str, width: int = 40) -> str:
-    # Long names often differ only at their end, so the middle goes.
-    words = [word if len(word) <= width else f"{word[: width // 2]}…{word[2 - width // 2 :]}" for word in text.split()]
+    # Long names often differ only at their end, so the middle goes from one that would fill more than two lines.
+    words = [word if len(word) <= 2 * width else f"{word[:width]}…{word[1 - width :]}" for word in text.split()]
     lines = textwrap.wrap(" ".join(words), width, max_lines=3, placeholder="…")
     return "<br>".join(html.escape(line, quote=False).replace("%{", "%&#123;") for line in lines)
 
 
 def labels(texts: Sequence[str], width: int = 40) -> list[str]:
     """For one axis. Long names lose the beginning and the end that they all share, and keep what tells them apart."""
-    names = {word for text in texts for word in _WORD.findall(text) if len(word) > min(width, _LONG_WORD)}
+    names = {word for text in texts for word in _WORD.findall(text) if len(word) > width}
     short = _without_shared_ends(sorted(names)) if len(names) > 1 else {}
     return [label(_WORD.sub(lambda word: short.get(word[0], word[0]), text), width) for text in texts]
 

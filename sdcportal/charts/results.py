@@ -13,14 +13,19 @@ _LARGEST_LOG_ODDS = 20
 
 
 def result_section(title: str, result: AnalysisResult, analysis: Analysis, rule: CombiningRule) -> Section:
-    blocks: list[Block] = [Notice(note, "warning") for note in result.notes]
+    blocks: list[Block] = [note_on_a_fit(note) for note in result.notes]
     columns = ["Term", "Estimate", "SE", "95% interval", "Test of zero", "Odds ratio"]
-    note = "Estimates are log odds." if analysis.model == "logistic" else ""
+    note = "Estimates are log odds. " if analysis.model == "logistic" else ""
+    note += f"The rule that was applied: {rule.description}"
     blocks.append(Grid(columns, [_row(term, analysis) for term in result.terms], note=note))
     # An intercept is on a scale of its own, and seldom of interest.
     plotted = [term for term in result.terms if not term.unstable and "(Intercept)" not in term.term]
     blocks += forest_plots([term.term for term in plotted], {"Combined": plotted}, zero_line=analysis.is_regression)
-    return Section(title, f"From {result.rows:,} records. {rule.description}", blocks)
+    return Section(title, f"From {result.rows:,} records.", blocks)
+
+
+def note_on_a_fit(note: str, prefix: str = "") -> Notice:
+    return Notice(prefix + note, "warning" if note.startswith("Warning") else None)
 
 
 def _row(term: TermResult, analysis: Analysis) -> list[str]:

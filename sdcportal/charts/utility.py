@@ -67,7 +67,7 @@ def _summary(evidence: UtilityEvidence) -> Section:
     stats.append(Stat("Changed conclusions", count(sum(bool(term.change) for term in terms)), where))
     if evidence.propensity:
         note = f"at 1 or less, a model cannot tell the files from the data (pMSE {number(evidence.propensity.pmse, 2)})"
-        stats.append(Stat("Ease of telling apart (pMSE ratio)", f"{evidence.propensity.ratio:.2f}", note))
+        stats.append(Stat("pMSE ratio", f"{evidence.propensity.ratio:.2f}", note))
     blocks: list[Block] = [Stats(stats)]
     if changed:
         blocks.append(_changes(changed))
@@ -100,6 +100,7 @@ def _forests(analysis: AnalysisComparison, title: str = "") -> list[Chart]:
         {"Confidential": [term.observed for term in terms], "Released": [term.released for term in terms]},
         title,
         overlaps=[term.overlap for term in terms],
+        zero_line=len(effects) < len(analysis.terms),
     )
 
 

@@ -50,6 +50,7 @@ def test_the_first_administrator_gets_in_and_brings_a_colleague(portal, page_of,
     grace.get_by_label("Name").fill("Harbour cohort")
     click(grace, "Create the study")
     grace.get_by_label("E-mail address").fill("ada@example.org")
+    grace.locator("[type=radio][value=steward]").check()
     click(grace, "Add the member")
     expect(grace.get_by_role("status")).to_contain_text("terminal where the portal was started")
     look(grace, "team-invited")

@@ -3,7 +3,7 @@ from sdcportal.charts.style import figure, risk
 
 
 def test_a_long_name_keeps_both_ends_and_its_answer():
-    assert label(f"visit_{'x' * 80}_month_12: Yes", 24) == "visit_xxxxxx…_month_12:<br>Yes"
+    assert label(f"visit_{'x' * 80}_month_12: Yes", 24) == f"visit_{'x' * 18}<br>…{'x' * 13}_month_12:<br>Yes"
 
 
 def test_a_chart_grows_until_the_labels_of_its_rows_fit():

@@ -6,8 +6,10 @@ from apps.access import selectors
 from apps.accounts.models import User
 from apps.releases.models import State
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.wording import in_words
 
 register = template.Library()
+register.filter(in_words)
 
 MOST_ANSWERS = 12
 _KINDS = {"integer": "Whole numbers", "number": "Numbers", "date": "Dates", "text": "Free text"}

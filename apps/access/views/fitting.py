@@ -3,12 +3,11 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 
 from apps.access import policies, selectors
-from apps.access.views.investigating import for_release
+from apps.access.views.doors import for_entitled
 from apps.audit.services import record
 from apps.pages.forms import posted
 from apps.pages.refusals import refuse_if, shown_on
@@ -25,32 +24,24 @@ if TYPE_CHECKING:
     from sdcportal.engine.package.read_back import Published
 
 
-@for_release
+@for_entitled
 def fit(request: StudyRequest, release: Release) -> HttpResponse:
     from sdcportal.engine.inference.analyses import analyze_files
 
-    if reason := policies.why_not_entitled(request.user, release):
-        raise PermissionDenied(reason)
-    if policies.why_not_agreed(request.user, release):
-        return redirect(selectors.page_of(release))
-    refuse_if(policies.why_cannot_use(request.user, release) or policies.why_not_the_approved_files(release))
+    refuse_if(policies.why_cannot_use(request.user, release) or policies.why_too_large_to_fit(release))
     manifest, run = selectors.manifest_of(release), release.round.run
     variables = {name: manifest.codebook[name] for name in manifest.codebook.answers}
     stratified = bool(manifest.codebook.design.sampling)
     form = AnalysisForm(posted(request), variables, outcome=request.GET.get("outcome"), stratified=stratified)
     form.fields["name"].initial, form.fields["name"].disabled = "Your model", True
-    context = {
-        "frame": "studies/base.html" if hasattr(request, "study") else "base.html",
-        "release": release,
-        "form": form,
-    }
+    context = {"release": release, "form": form, "page": selectors.page_of(release)}
     if form.is_valid():
         with shown_on(form):
             result = analyze_files(_files(run, run.candidate_hash).files, form.analysis, manifest.rule)
             description = describe_analysis(form.analysis, variables)
             context["sections"] = sections_html([result_section(description, result, form.analysis, manifest.rule)])
             record(release.study_id, request.user, "release.analysed", f"Fitted to {release}: {description}.")
-    return render(request, "access/fit.html", context | {"page": selectors.page_of(release)})
+    return render(request, "access/fit.html", context)
 
 
 @lru_cache(maxsize=2)

@@ -1,44 +1,27 @@
-"""What investigators see. People outside a study may reach its releases, so `for_release` is the door here."""
+"""What investigators see."""
 
 from collections.abc import Iterable
-from functools import wraps
-from typing import Any
-from uuid import UUID
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
 from apps.access import policies, selectors, services
 from apps.access.forms import AcceptanceForm, RequestForm
+from apps.access.views.doors import for_entitled, for_release
 from apps.accounts.models import User
 from apps.accounts.requests import Request
 from apps.pages.downloads import download
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
 from apps.releases.models import Release
-from apps.studies.access import StudyRequest, View, for_roles
+from apps.studies.access import StudyRequest, for_roles
 from apps.studies.models import Role, Study
-from apps.studies.selectors import role_of
-
-
-def for_release(view: View) -> View:
-    """Pass the view a release that the user may know of. Its files still need `policies.why_cannot_use`."""
-
-    @wraps(view)
-    def guarded(request: StudyRequest, study_id: UUID, number: int, **kwargs: Any) -> HttpResponse:
-        release = get_object_or_404(selectors.visible_releases(request.user), study_id=study_id, number=number)
-        if role := role_of(request.user, release.study):
-            request.study, request.role = release.study, role
-        return view(request, release, **kwargs)
-
-    return guarded
 
 
 def catalogue(request: Request) -> HttpResponse:
@@ -70,13 +53,13 @@ def published_release(request: StudyRequest, release: Release) -> HttpResponse:
     recalled = policies.why_not_available(release)
     manifest = None if recalled else selectors.manifest_of(release)
     context = {
-        "frame": "studies/base.html" if hasattr(request, "study") else "base.html",
         "release": release,
         "run": release.round.run,
         "offer": selectors.offer_of(release),
         "citation": selectors.citation_of(release),
         "manifest": manifest,
         "variables": list(manifest.codebook.variables.values()) if manifest else [],
+        "newer": selectors.newer_release(user, release),
         "recalled": recalled,
         "must_confirm": selectors.recalls_to_confirm(user).contains(release),
         "refusal": policies.why_not_entitled(user, release),
@@ -89,12 +72,8 @@ def published_release(request: StudyRequest, release: Release) -> HttpResponse:
     return render(request, "access/release.html", context)
 
 
-@for_release
+@for_entitled
 def download_release(request: StudyRequest, release: Release) -> HttpResponse:
-    if reason := policies.why_not_entitled(request.user, release):
-        raise PermissionDenied(reason)
-    if policies.why_not_agreed(request.user, release):
-        return redirect(selectors.page_of(release))
     filename = f"{slugify(release.title) or 'release'}.zip"
     return download(services.archive_for(request.user, release), filename, "application/zip")
 

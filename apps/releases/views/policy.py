@@ -28,6 +28,7 @@ def policy(request: StudyRequest, study: Study, **bound_forms: Any) -> HttpRespo
         "intruder_forms": _intruder_forms(study),
         "file_form": PolicyFileForm(),
         "scope": scope,
+        "unknown_quasi": selectors.quasi_that_no_intruder_knows(study),
         "unconfirmed": policies.why_keys_are_unconfirmed(study, scope),
         "confirmation": selectors.key_confirmation(study),
         "release": selectors.open_release(study),

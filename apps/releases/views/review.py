@@ -1,7 +1,7 @@
 """A release on its way through review."""
 
 import textwrap
-from collections.abc import Callable
+import zlib
 from typing import Any
 
 from django.contrib import messages
@@ -9,7 +9,6 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from apps.accounts.models import User
 from apps.datasets.selectors import current_version
 from apps.pages.forms import posted
 from apps.pages.refusals import shown_on
@@ -50,6 +49,7 @@ def submit(request: StudyRequest, study: Study, run_number: int) -> HttpResponse
         "form": form,
         "run": run,
         "current": current,
+        "objection": Review.of(current).objection() if current else None,
         "outdated": why_outdated(run),
         "unmet": unmet_checks(run),
         "cannot_submit": policies.why_cannot_submit(request.user, run),
@@ -69,6 +69,8 @@ def release(request: StudyRequest, study: Study, number: int, **bound_forms: Any
         "release": review.release,
         "superseded": review.round.run.version != current_version(study) and not review.release.published_at,
         "rounds": [(each, each.shows_decisions_to(user, request.role)) for each in rounds],
+        "awaited": review.awaited_reviewers(),
+        "stray_comments": [each for each in comments if each.check_key not in {check.key for check in review.checks}],
         "decision_form": DecisionForm(initial={"seal": review.seal}),
         "cannot_review": policies.why_cannot_review(user, review),
         "cannot_approve": policies.why_cannot_approve(review),
@@ -80,8 +82,14 @@ def release(request: StudyRequest, study: Study, number: int, **bound_forms: Any
     }
     for finding in context["findings"]:
         key = finding["check"].key
-        finding.update(exception=exceptions.get(key), comments=[each for each in comments if each.check_key == key])
+        said = [each for each in comments if each.check_key == key]
+        finding.update(anchor=_anchor(key), exception=exceptions.get(key), comments=said)
     return render(request, "releases/release.html", context | bound_forms)
+
+
+def _anchor(check_key: str) -> str:
+    """A key can hold any text, and an address must not."""
+    return f"check-{zlib.crc32(check_key.encode()):x}"
 
 
 def _changes_since(earlier: Review, review: Review) -> Tab:
@@ -120,8 +128,7 @@ def grant_exception(request: StudyRequest, study: Study, number: int) -> HttpRes
         with shown_on(form):
             entry = form.cleaned_data
             services.grant_exception(request.user, found, entry["check_key"], entry["text"], entry["seal"])
-            messages.success(request, "The exception is recorded. The reviewers see it beside the check.")
-            return redirect(found)
+            return redirect(f"{found.get_absolute_url()}#{_anchor(entry['check_key'])}")
     return release(request, study.id, number=number, refused=form)
 
 
@@ -132,7 +139,7 @@ def comment(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             services.comment(request.user, found, **form.cleaned_data)
-            return redirect(found)
+            return redirect(f"{found.get_absolute_url()}#{_anchor(form.cleaned_data['check_key'])}")
     return release(request, study.id, number=number, refused=form)
 
 
@@ -147,18 +154,24 @@ def publish(request: StudyRequest, study: Study, number: int) -> HttpResponse:
 
 @for_roles(Role.COORDINATOR, Role.STEWARD)
 def withdraw(request: StudyRequest, study: Study, number: int) -> HttpResponse:
-    return _close(request, number, services.withdraw)
+    found, form = release_for(request, number), ReasonForm(posted(request))
+    if form.is_valid():
+        with shown_on(form):
+            services.withdraw(request.user, found, form.cleaned_data["reason"])
+            return redirect(found)
+    refusal = policies.why_cannot_withdraw(request.user, found)
+    return render(
+        request, "releases/close.html", {"act": "withdraw", "release": found, "form": form, "refusal": refusal}
+    )
 
 
 @for_roles(Role.COORDINATOR)
 def recall(request: StudyRequest, study: Study, number: int) -> HttpResponse:
-    return _close(request, number, services.recall)
-
-
-def _close(request: StudyRequest, number: int, act: Callable[[User, Release, str], None]) -> HttpResponse:
     found, form = release_for(request, number), ReasonForm(posted(request))
     if form.is_valid():
         with shown_on(form):
-            act(request.user, found, form.cleaned_data["reason"])
-            return redirect(found)
-    return render(request, "releases/close.html", {"release": found, "form": form, "act": act.__name__})
+            services.recall(request.user, found, form.cleaned_data["reason"])
+            messages.success(request, "The release is recalled. This page shows who has yet to delete it.")
+            return redirect("access", study.id)
+    refusal = policies.why_cannot_recall(request.user, found)
+    return render(request, "releases/close.html", {"act": "recall", "release": found, "form": form, "refusal": refusal})

@@ -4,6 +4,7 @@ ROWS = {
     "home": Row(SIGNED_IN),
     "new_study": Row(COORDINATOR),
     "study": Row(MEMBERS),
+    "study_details": Row(COORDINATOR),
     "team": Row(COORDINATOR),
     "member": Row(COORDINATOR, lambda world: {"membership_id": world.team.steward.memberships.get().id}),
     "audit_trail": Row(COORDINATOR | STEWARD),

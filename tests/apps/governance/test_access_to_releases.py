@@ -47,7 +47,7 @@ def test_the_study_s_investigator_accepts_and_downloads(ready, release, run):
     assert not gets_files(ready.investigator, release)
     shown = client.get(page).text
     assert "female · male" in shown
-    assert "Public file, release 1 [Data set]" in shown
+    assert "Public file (Version 1) [Data set]" in shown
     assert canaries_in(shown) == []
     client.post(page, accepting(release) | {"agreed": ""})
     assert not gets_files(ready.investigator, release)

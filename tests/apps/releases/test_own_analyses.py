@@ -6,6 +6,7 @@ from apps.releases.models import State
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.query import Query
 from tests.apps.factories import decide, release_in, review_of
+from tests.apps.people import signed_in
 
 
 def test_a_question_is_audited_and_leaves_the_decisions_standing(ready, run):
@@ -36,3 +37,11 @@ def test_questions_are_limited_in_number_and_to_the_review(ready, run, monkeypat
     decide(ready.reviewer, release, "reject")
     with pytest.raises(InputError, match="only while"):
         own_analyses.ask(ready.second_reviewer, release, query)
+
+
+def test_the_form_keeps_the_last_question_so_that_it_can_be_varied(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    entry = {"outcome": "ill", "event": "Yes", "predictors": ["age"], "among_0": "sex", "groups_0": ["male"]}
+    page = signed_in(ready.reviewer).post(f"{release.get_absolute_url()}own-analysis/", entry, follow=True)
+    assert "ill = Yes on age, among sex: male" in page.text
+    assert {name: page.context["form"][name].value() for name in entry} == entry | {"groups_0": ("male",)}

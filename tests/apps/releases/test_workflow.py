@@ -264,3 +264,22 @@ def test_the_review_says_when_newer_data_has_been_uploaded(ready, run):
     upload(ready.steward, ready.study, "corrected.csv", small_csv(499))
     work_off()
     assert "a newer version" in reviewer.get(release.get_absolute_url()).text
+
+
+def test_the_policy_names_a_quasi_identifier_that_no_intruder_knows(ready):
+    coordinator, url = signed_in(ready.coordinator), reverse("policy", args=[ready.study.id])
+    assert "No intruder knows" not in coordinator.get(url).text
+    confirm_keys(ready, {"A neighbour": ["age", "sex"]})
+    assert "No intruder knows region," in coordinator.get(url).text
+
+
+def test_a_draft_that_waits_for_the_intruders_tells_the_coordinator(ready, run):
+    services.save_draft(ready.steward, run, "Public file", "")
+    assert delivered()[-1].to == [ready.coordinator.email]
+
+
+def test_a_comment_stays_in_sight_when_its_check_has_gone(ready, run):
+    release = release_in(State.IN_REVIEW, ready, run)
+    services.comment(ready.reviewer, release, review_of(release).checks[0].key, "Is a neighbour enough?")
+    confirm_keys(ready, {"A nurse": ["age", "sex"]})
+    assert "Is a neighbour enough?" in signed_in(ready.steward).get(release.get_absolute_url()).text

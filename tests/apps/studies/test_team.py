@@ -29,3 +29,9 @@ def test_work_goes_neither_to_another_role_nor_back(team, successor):
 
 def test_a_coordinator_cannot_leave_the_study_without_one(team):
     assert "cannot change your own role" in remove(team, team.coordinator).text
+
+
+def test_a_coordinator_can_correct_the_study_s_name(team):
+    signed_in(team.coordinator).post(reverse("study_details", args=[team.study.id]), {"name": "Harbour cohort"})
+    team.study.refresh_from_db()
+    assert team.study.name == "Harbour cohort"

@@ -1,0 +1,42 @@
+"""People outside a study may reach its releases, so these pages have doors of their own."""
+
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from apps.access import policies, selectors
+from apps.releases.models import Release
+from apps.studies.access import StudyRequest, View
+from apps.studies.selectors import role_of
+
+
+def for_release(view: View) -> View:
+    """Pass the view a release that the user may know of. Its files still need `policies.why_cannot_use`."""
+
+    @wraps(view)
+    def guarded(request: StudyRequest, study_id: UUID, number: int, **kwargs: Any) -> HttpResponse:
+        release = get_object_or_404(selectors.visible_releases(request.user), study_id=study_id, number=number)
+        if role := role_of(request.user, release.study):
+            request.study, request.role = release.study, role
+        return view(request, release, **kwargs)
+
+    return guarded
+
+
+def for_entitled(view: View) -> View:
+    """Those who have yet to accept the agreement are sent to it."""
+
+    @for_release
+    @wraps(view)
+    def guarded(request: StudyRequest, release: Release) -> HttpResponse:
+        if reason := policies.why_not_entitled(request.user, release):
+            raise PermissionDenied(reason)
+        if policies.why_not_agreed(request.user, release):
+            return redirect(selectors.page_of(release))
+        return view(request, release)
+
+    return guarded
