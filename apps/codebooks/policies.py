@@ -1,4 +1,11 @@
+"""What stands between a study's data and a run."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
 from apps.codebooks.selectors import NO_DATA, plan_of
+from apps.datasets.models import DatasetVersion
 from apps.datasets.selectors import (
     changes_in,
     current_version,
@@ -10,33 +17,63 @@ from apps.datasets.selectors import (
 from apps.studies.models import Study
 from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.plan.mentions import check_codebook_names, released_names, unclassified, why_withheld
+from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.suggest.described import levels_of
 from sdcportal.engine.tables.questions import blocking_questions
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    """Every member of the team may see it, so it names columns but never quotes a value."""
+    action: str
+    url: str
+
+
 def why_not_classified(study: Study) -> str | None:
-    """Every member of the team may see the reason, so it names columns but never quotes a value."""
+    obstacle = first_obstacle(study)
+    return obstacle.reason if obstacle else None
+
+
+def first_obstacle(study: Study) -> Obstacle | None:
+    def mended_on(page: str, action: str, reason: str, **query: str) -> Obstacle:
+        return Obstacle(reason, action, reverse(page, args=[study.id], query=query))
+
     if version_being_read(study):
-        return "The data is still being read."
+        return mended_on("data", "See the progress", "The data is still being read.")
     version = current_version(study)
     if version is None:
-        return NO_DATA
+        return mended_on("data", "Upload the data", NO_DATA)
     plan, types = plan_of(study), outline_of(version).types
     if left := unclassified(plan, types):
-        return f"{listed(left)} has no role yet." if len(left) == 1 else f"{len(left):,} variables have no role yet."
+        subject = f"{listed(left)} has" if len(left) == 1 else f"{len(left):,} variables have"
+        return mended_on("classify", "Classify the variables", f"{subject} no role yet.")
     if questions := blocking_questions(profile_of(version).questions, plan):
         names = listed(dict.fromkeys(asked.column for asked in questions), at_most=3)
-        return f"It is unclear how to read {names}. Answer the questions on the Upload page."
+        return mended_on("data", "Answer the questions", f"It is unclear how to read {names}.")
     if unconfirmed_changes(version, plan):
-        return f"What is new in {version} of the data has not been confirmed yet."
-    for change in changes_in(version, plan):
-        entry = plan.variables.get(change.variable)
-        if entry and entry.levels and change.kind == "new_levels" and not why_withheld(change.variable, plan, types):
-            column = outline_of(version).columns[change.variable]
-            if set(change.answers) & set(levels_of(column, entry)[len(entry.levels) :]):
-                return f'"{change.variable}" has a new answer. Open it, put the answer in its place and save.'
+        reason = f"What is new in {version} of the data has not been confirmed yet."
+        return mended_on("data_changes", "See what changed", reason)
+    if name := _with_unplaced_answer(version, plan):
+        reason = f'"{name}" has a new answer. Put it in its place among the others, and save.'
+        return mended_on("variable", "Open the variable", reason, name=name)
     try:
         check_codebook_names(plan, types)
     except InputError as error:
-        return str(error)
-    return None if released_names(plan, types) else "Every variable is withheld, so there is nothing to release."
+        return mended_on("classify", "Classify the variables", str(error))
+    if not released_names(plan, types):
+        reason = "Every variable is withheld, so there is nothing to release."
+        return mended_on("classify", "Classify the variables", reason)
+    return None
+
+
+def _with_unplaced_answer(version: DatasetVersion, plan: Plan) -> str | None:
+    """A released variable whose listed levels lack an answer that is new in this version."""
+    outline = outline_of(version)
+    for change in changes_in(version, plan):
+        name, entry = change.variable, plan.variables.get(change.variable)
+        if entry and entry.levels and change.kind == "new_levels" and not why_withheld(name, plan, outline.types):
+            unlisted = levels_of(outline.columns[name], entry)[len(entry.levels) :]
+            if set(change.answers) & set(unlisted):
+                return name
+    return None

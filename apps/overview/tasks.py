@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from apps.access.selectors import page_of, pending_requests
 from apps.accounts.models import User
-from apps.codebooks.policies import why_not_classified
+from apps.codebooks.policies import first_obstacle, why_not_classified
 from apps.codebooks.selectors import unsettled_rules
 from apps.overview.steps import steps_done
 from apps.releases import policies, selectors
@@ -67,10 +67,11 @@ def _coordinator_tasks(user: User, study: Study) -> Iterator[Task]:
 
 def _steward_tasks(user: User, study: Study) -> Iterator[Task]:
     done, run, release = steps_done(study), study.runs.first(), selectors.open_release(study)
-    if "data" not in done:
-        yield Task("Start with the study’s records.", "Upload the data", _page("data", study))
-    elif reason := why_not_classified(study):
-        yield Task(reason, "Classify the variables", _page("classify", study))
+    under_review = release and release.state in (State.IN_REVIEW, State.CHANGES_REQUESTED)
+    if release and under_review and selectors.unanswered_comments(release):
+        yield Task(f"A comment on “{release.title}” has no answer yet.", "Answer", release.get_absolute_url())
+    if obstacle := first_obstacle(study):
+        yield Task(obstacle.reason, obstacle.action, obstacle.url)
     elif "recipe" not in done and unsettled_rules(study):
         sentence = "The portal suggests missing codes or skip rules."
         yield Task(sentence, "Check the suggested rules", _page("suggestions", study))

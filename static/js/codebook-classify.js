@@ -113,8 +113,11 @@ function showState({ variables, obstacle, conflicts = [] }, unsaved = []) {
   rows.forEach(paint);
   paintSections();
   paintSummary();
-  const next = rows.some(isLeft) ? "" : obstacle;
-  Object.assign(byId("obstacle"), { hidden: !next, textContent: next });
+  byId("obstacle").hidden = !obstacle || rows.some(isLeft);
+  if (obstacle) {
+    const link = element("a", { href: obstacle.url, textContent: obstacle.action, hidden: obstacle.url === location.pathname });
+    byId("obstacle").replaceChildren(`${obstacle.reason} `, link);
+  }
   document.querySelector(".stepper li:has([aria-current])").classList.toggle("done", !obstacle);
   conflicts.forEach(showConflict);
 }
@@ -218,6 +221,12 @@ byId("not-on")?.addEventListener("change", ({ target }) => {
   const form = target.value.slice("not ".length);
   edit(selected(), "not_on", (state) => (target.value === "all" ? [] : [...new Set([...state.not_on, form])]));
   target.value = "";
+});
+// In a closed list an arrow key would apply the first choice at once.
+byId("bulk").addEventListener("keydown", (event) => {
+  if (!event.target.matches("select") || !event.key.startsWith("Arrow") || !event.target.showPicker) return;
+  event.preventDefault();
+  event.target.showPicker();
 });
 for (const id of ["search", "show", "section"]) byId(id).addEventListener("input", filter);
 

@@ -17,7 +17,7 @@ from sdcportal.engine.plan.mentions import holds_dates
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.records.spelling import Answers
+from sdcportal.engine.records.lookup import Answers
 from sdcportal.engine.suggest.changes import Outline
 from sdcportal.engine.suggest.described import NOT_IN_FILE, levels_of
 from sdcportal.engine.tables.profile import ColumnProfile

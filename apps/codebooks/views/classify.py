@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from django.http import HttpResponse, JsonResponse
@@ -9,7 +10,7 @@ from django.middleware.csrf import get_token
 
 from apps.codebooks.edits.clicks import Click, apply_clicks, is_exact, shown_fields
 from apps.codebooks.forms.variable import ROLES, type_as_read
-from apps.codebooks.policies import why_not_classified
+from apps.codebooks.policies import first_obstacle
 from apps.codebooks.selectors import plan_of, suggested_roles, variables_of
 from apps.codebooks.views.frame import codebook_page, tab
 from apps.datasets.models import DatasetVersion
@@ -93,8 +94,9 @@ def _state(request: StudyRequest, version: DatasetVersion) -> dict[str, Any]:
         }
         for name, entry in entries_of(plan, types).items()
     ]
+    obstacle = first_obstacle(request.study)
     # Signing in again, in another tab, changes the token.
-    return {"variables": variables, "obstacle": why_not_classified(request.study), "token": get_token(request)}
+    return {"variables": variables, "obstacle": obstacle and asdict(obstacle), "token": get_token(request)}
 
 
 def _parts(plan: Plan) -> dict[str, str]:

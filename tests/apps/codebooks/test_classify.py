@@ -147,5 +147,6 @@ def test_a_new_answer_on_an_ordered_scale_must_be_put_in_its_place(steward):
     steward.upload(clinic_csv().replace(b"Good", b"Awful", 5))
     steward.post("data_changes", filled_in(steward.get("data_changes")))
     assert '"health" has a new answer' in why_not_classified(steward.study)
+    assert "/codebook/variable/?name=health" in steward.get("study").text
     steward.post("variable", filled_in(steward.get("variable", name="health")), name="health")
     assert why_not_classified(steward.study) is None
