@@ -15,6 +15,7 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.inference.results import AnalysisResult
 from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.package.manifest import MANIFEST
+from sdcportal.engine.tables.printable import printable
 
 
 def add_parser(subparsers: Any) -> None:
@@ -60,10 +61,11 @@ def _analyze(options: argparse.Namespace) -> int:
             report["comparisons"] = [comparison.model_dump(mode="json") for comparison in comparisons]
         print(json.dumps(report, indent=1))
         return 0
-    blocks = ["\n".join(_lines(result, rule)) for result in results]
+    blocks = ["\n".join(map(printable, _lines(result, rule))) for result in results]
     for comparison in comparisons:
         grid = comparison_grid(comparison)
-        blocks.append("\n".join([f"Estimators compared: {comparison.analysis}", *_aligned([grid.columns, *grid.rows])]))
+        lines = [f"Estimators compared: {comparison.analysis}", *_aligned([grid.columns, *grid.rows])]
+        blocks.append("\n".join(map(printable, lines)))
     print(*blocks, sep="\n\n")
     return 0
 
@@ -86,7 +88,7 @@ def _lines(result: AnalysisResult, rule: CombiningRule) -> Iterator[str]:
     for test in result.tests:
         yield f"  All of {test.predictor}: F = {number(test.f)} on {test.df1} df, p {_p_value(test.p)}"
     for note in result.notes:
-        yield textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="  ")
+        yield from textwrap.wrap(note, 100, initial_indent="  ", subsequent_indent="  ")
 
 
 def _p_value(p: float) -> str:

@@ -17,4 +17,8 @@ def read_file(path: Path) -> bytes:
 
 
 def read_plan(path: Path) -> Plan:
-    return plan_from_toml(read_file(path))
+    content = read_file(path)
+    try:
+        return plan_from_toml(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

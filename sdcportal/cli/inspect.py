@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from sdcportal.cli.files import read_file, read_plan
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.tables.printable import printable
 from sdcportal.engine.tables.profile import ColumnProfile, Layout, Profile
 from sdcportal.engine.tables.questions import remedy
 
@@ -18,7 +20,7 @@ _MOST_ANSWERS_SHOWN = 4
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("inspect", help="show how a data file is read, and what is in it")
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, Excel, Parquet, SPSS, Stata or SAS file")
     parser.add_argument("--json", action="store_true", help="print the whole profile as JSON")
     parser.add_argument("--plan", type=Path, help="a plan whose [read] table and declared types are followed")
     parser.add_argument("--catalog", type=Path, help="the .sas7bcat file that holds a SAS file's value labels")
@@ -26,24 +28,33 @@ def add_parser(subparsers: Any) -> None:
     parser.set_defaults(handler=inspect)
 
 
-def inspect(args: argparse.Namespace) -> int:
+def inspect(options: argparse.Namespace) -> int:
     from sdcportal.engine.tables.read import read_data_file
     from sdcportal.engine.tables.summarize import profile_of
 
-    plan = read_plan(args.plan) if args.plan else Plan()
-    data = read_data_file(read_file(args.file), args.file.name, plan, args.catalog and read_file(args.catalog))
-    if args.write_plan:
+    plan = read_plan(options.plan) if options.plan else Plan()
+    data = read_data_file(
+        read_file(options.file), options.file.name, plan, options.catalog and read_file(options.catalog)
+    )
+    if options.write_plan:
         from sdcportal.engine.suggest.starting import starting_plan
 
-        _write_new(args.write_plan, starting_plan(data.table, plan.read))
+        _write_new(options.write_plan, starting_plan(data.table, plan.read, data.questions))
     profile = profile_of(data)
-    if args.json:
+    if options.json:
         print(json.dumps(profile.model_dump(mode="json"), indent=1))
         for asked in profile.questions:
             if asked.assumed is None:
-                print(_printable(f"{asked.text} {remedy(asked)}"), file=sys.stderr)
+                print(printable(f"{asked.text} {remedy(asked)}"), file=sys.stderr)
     else:
-        print("\n".join(map(_printable, _report(profile))))
+        print("\n".join(map(printable, _report(profile))))
+    if options.write_plan:
+        command = shlex.join(
+            ["sdcportal", "run", str(options.file), "--plan", str(options.write_plan), "--out", "release"]
+        )
+        print(
+            f"\nThe starting plan is in {options.write_plan}. Check its roles, then run:\n  {command}", file=sys.stderr
+        )
     return 0
 
 
@@ -55,18 +66,13 @@ def _write_new(path: Path, text: str) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another name.") from None
 
 
-def _printable(line: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line).rstrip()
-
-
 def _report(profile: Profile) -> Iterator[str]:
     yield f"{profile.rows:,} rows, {len(profile.variables):,} variables"
     yield _how_read(profile.layout)
     yield from profile.layout.notes
     yield ""
     width = min(max(len("Variable"), *(len(variable.name) for variable in profile.variables)), 40)
-    rows = [("Variable", "Type", "Missing", "Distinct", "Mean", ""), *map(_cells, profile.variables)]
+    rows = [("Variable", "Type", "Missing", "Distinct", "Mean", "Label and answers"), *map(_cells, profile.variables)]
     for name, kind, missing, distinct, mean, details in rows:
         yield f"{name:<{width}}  {kind:<8}  {missing:>9}  {distinct:>9}  {mean:>12}  {details}"
     for asked in profile.questions:

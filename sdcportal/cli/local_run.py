@@ -27,6 +27,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.stages import stages, synthesis_groups
+from sdcportal.engine.tables.printable import printable
 from sdcportal.engine.tables.profile import Question
 from sdcportal.engine.tables.questions import refuse_open_questions
 from sdcportal.engine.tables.read import read_data_file, read_table
@@ -115,7 +116,7 @@ def finish(inputs: Inputs, prepared: Prepared, chains: Sequence[Imputed]) -> Res
 
 def _note(*notes: str) -> None:
     for note in notes:
-        print(f"Note: {note}", file=sys.stderr)
+        print(printable(f"Note: {note}"), file=sys.stderr)
 
 
 def _assumption(question: Question) -> str:

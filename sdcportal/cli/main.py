@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 
 from sdcportal.engine.errors import InputError
+from sdcportal.engine.tables.printable import printable
 from sdcportal.logs import without_messages
 from sdcportal.process import set_up_process
 
@@ -18,14 +19,17 @@ def main(arguments: list[str] | None = None) -> int:
     set_up_process()
     parser = argparse.ArgumentParser(prog="sdcportal", description="Turn confidential records into a public-use file.")
     parser.add_argument("--version", action="version", version=version("sdcportal"))
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(metavar="COMMAND")
     for command in COMMANDS:
         importlib.import_module(f"sdcportal.cli.{command}").add_parser(subparsers)
     options = parser.parse_args(arguments)
+    if "handler" not in options:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
     try:
         return options.handler(options)
     except InputError as error:
-        print(f"sdcportal: {error}", file=sys.stderr)
+        print(*map(printable, f"sdcportal: {error}".splitlines()), sep="\n", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

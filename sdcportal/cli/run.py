@@ -7,12 +7,17 @@ from typing import Any
 from sdcportal.cli.cores import usable_cores
 from sdcportal.engine.evidence.evidence import Evidence, judge
 from sdcportal.engine.plan.policy import Policy
+from sdcportal.engine.tables.printable import printable
 
 OUTSIDE_POLICY = 3
 
 
 def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser("run", help="make a candidate and its evidence", description=__doc__)
+    parser = subparsers.add_parser(
+        "run",
+        help="make a candidate and its evidence",
+        description="From a data file and a plan to a candidate and its evidence.",
+    )
     add_run_arguments(parser)
     parser.set_defaults(handler=run)
 
@@ -53,12 +58,12 @@ def run(options: argparse.Namespace) -> int:
 def report_verdict(out: Path, evidence: Evidence, policy: Policy, guessable_seed: bool) -> int:
     checks = judge(evidence, policy)
     for check in checks:
-        print(f"{check.status.upper():<11}{check.title}: {check.figure} ({check.limit})")
+        print(printable(f"{check.status.upper():<11}{check.title}: {check.figure} ({check.limit})"))
         if not check.passed:
-            print(f"{'':<11}{check.sentence}")
+            print(printable(f"{'':<11}{check.sentence}"))
     failed = sum(not check.passed for check in checks)
     print(f"Outside policy: {failed} of {len(checks)} checks not met." if failed else "Within policy.")
-    print(f"The candidate is in {out / 'candidate'}, and the evidence in {out / 'confidential'}.")
+    print(f"The candidate is in {out / 'candidate'}, and its evidence in {out / 'confidential' / 'report.html'}.")
     if guessable_seed:
         print("The seed could be guessed, so the manifest marks this candidate as not publishable.")
     return OUTSIDE_POLICY if failed else 0

@@ -35,6 +35,13 @@ def test_a_starting_plan_is_written_but_never_over_another(tmp_path, capsys):
     assert (path.read_text(), "exists" in capsys.readouterr().err) == ("# mine", True)
 
 
+def test_a_starting_plan_offers_the_answers_to_an_open_question(tmp_path):
+    (tmp_path / "data.csv").write_text("seen\x1b,x\n01/02/2024,1\n")
+    assert main(["inspect", str(tmp_path / "data.csv"), "--write-plan", str(tmp_path / "plan.toml")]) == 0
+    chosen = (tmp_path / "plan.toml").read_bytes().replace(b'# date_order = "mdy"', b'date_order = "mdy"')
+    assert plan_from_toml(chosen).read.of_column("seen\x1b").date_order == "mdy"
+
+
 def test_bad_input_gets_one_message(tmp_path, capsys):
     (tmp_path / "data.csv").write_text("a,b\n1,2\n3\n4,5\n")
     assert main(["inspect", str(tmp_path / "data.csv")]) == 2

@@ -58,7 +58,7 @@ def mask_design(
 def coarsen_weights(weights: FloatArray, secrets: Sequence[FloatArray]) -> FloatArray:
     """Replace each weight by the mean of its class of similar weights, which keeps the total. Zero stays zero.
 
-    This is microaggregation (Domingo-Ferrer and Mateo-Sanz 2002). Neighbouring classes are merged until each has
+    This is microaggregation. Neighbouring classes are merged until each has
     `MIN_CLASS` records, and until they tell few records' values of any of the `secrets`.
     """
     positive = weights > 0
@@ -74,7 +74,7 @@ def coarsen_weights(weights: FloatArray, secrets: Sequence[FloatArray]) -> Float
             faulty |= _tells_too_much(np.add.reduceat(table, starts))
         if len(starts) == 1 or not faulty.any():
             break
-        # Of the merges that mend a faulty class, take the one that changes the weights least (Ward 1963).
+        # Of the merges that mend a faulty class, take the one that changes the weights least (Ward's criterion).
         harm = np.diff(totals / sizes) ** 2 / (1 / sizes[:-1] + 1 / sizes[1:])
         starts = np.delete(starts, 1 + np.where(faulty[:-1] | faulty[1:], harm, np.inf).argmin())
     means = np.array([float(f"{mean:.4g}") for mean in totals / sizes])

@@ -1,4 +1,4 @@
-"""Declared analyses that ask more than the synthesis models know (uncongeniality; Meng 1994).
+"""Declared analyses that ask more than the synthesis models know, which is called uncongeniality.
 
 A relation that the models leave out is missing from the synthetic data, however real it is.
 """

@@ -30,23 +30,25 @@ def plan_from_toml(content: bytes) -> Plan:
 
 def plan_to_toml(plan: Plan) -> str:
     content = plan.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
-    blocks = [_lines({"version": plan.version} | ({"rules": content.pop("rules")} if plan.rules else {}))]
+    blocks = [toml_lines({"version": plan.version} | ({"rules": content.pop("rules")} if plan.rules else {}))]
     for key, table in content.items():
         if key == "variables":
-            blocks.append("[variables]\n" + _lines(table))
+            blocks.append("[variables]\n" + toml_lines(table))
         elif key == "analyses":
-            blocks += ["[[analyses]]\n" + _lines(analysis) for analysis in table]
+            blocks += ["[[analyses]]\n" + toml_lines(analysis) for analysis in table]
         else:
             blocks.append(tomli_w.dumps({key: table}))
     return "\n".join(blocks)
 
 
-def _lines(table: dict[str, Any]) -> str:
+def toml_lines(table: dict[str, Any]) -> str:
+    """One key to a line, so that a plan of 500 variables stays readable. tomli-w has no switch for this."""
     return "".join(f"{_inline_key(key)} = {_inline(value)}\n" for key, value in table.items())
 
 
 def _inline(value: Any) -> str:
-    """One variable to a line, so that a plan of 500 stays readable. tomli-w has no switch for this."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_inline_key(key)} = {_inline(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list):

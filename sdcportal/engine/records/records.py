@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
+from sdcportal.engine.numbering import members
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.records.codebook import Codebook, Variable
 from sdcportal.engine.records.evaluate import Values, evaluate, truth
@@ -93,9 +94,7 @@ class Records:
 
     def groups(self, names: tuple[str, ...]) -> Iterator[IntArray]:
         """The rows of each combination of values. No value counts as a value."""
-        cells = cell_numbers([self[name] for name in names], len(self))
-        order = np.argsort(cells, kind="stable")
-        return iter(np.split(order, np.flatnonzero(np.diff(cells[order])) + 1))
+        return iter(members(cell_numbers([self[name] for name in names], len(self))))
 
 
 def cell_numbers(columns: list[FloatArray], rows: int) -> IntArray:

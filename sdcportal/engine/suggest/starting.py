@@ -1,13 +1,17 @@
-"""A plan file to start from: the suggestions, each under its reason."""
+"""A plan file to start from: the reader's questions and the suggestions, each under its reason."""
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import tomli_w
 
+from sdcportal.engine.plan.files import toml_lines
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.suggest.search import suggest
 from sdcportal.engine.suggest.suggestion import Suggestion
+from sdcportal.engine.tables.printable import printable
+from sdcportal.engine.tables.profile import Question
 from sdcportal.engine.tables.table import Table
 
 _HEADER = """\
@@ -15,33 +19,58 @@ _HEADER = """\
 # Roles are direct (never released), quasi (synthesised), clinical and sensitive.
 # Remove the # before a setting to use it. This file quotes some of the data's answers, so keep it with the data.
 """
+_SYNTHESIS = """\
+[synthesize]
+# Besides the quasi-identifiers, replace the columns that would give them away.
+replace_giveaways = true
+"""
+_ANALYSIS = """\
+# Declare each analysis that the release must keep, like this:
+# [[analyses]]
+# name = "Illness by age and sex"
+# model = "logistic"    # or linear, mean, prevalence
+# outcome = "ill"
+# event = "Yes"
+# predictors = ["age", "sex"]
+"""
 
 
-def starting_plan(table: Table, reading: Reading) -> str:
-    """TOML that runs as it stands."""
+def starting_plan(table: Table, reading: Reading, questions: Sequence[Question] = ()) -> str:
+    """TOML that runs as it stands, once the open questions about released columns are answered."""
     suggestions = suggest(table).items
     by_variable = defaultdict(list)
     for suggestion in suggestions:
         by_variable[suggestion.variable].append(suggestion)
-    blocks = [_HEADER]
-    if corrections := reading.model_dump(mode="json", exclude_defaults=True):
-        blocks.append(tomli_w.dumps({"read": corrections}))
+    blocks = [_HEADER, *_reading(reading, [asked for asked in questions if asked.assumed is None])]
     for name, found in by_variable.items():
         blocks.append(tomli_w.dumps({"variables": {name: {}}}) + "".join(map(_lines, found)))
     if design := {suggestion.design: suggestion.variable for suggestion in suggestions if suggestion.design}:
         blocks.append(tomli_w.dumps({"design": design}))
     blocks.append("[impute]\nm = 5\n")
-    if any(
-        suggestion.change.role == "quasi" and table[suggestion.variable].type != "date" for suggestion in suggestions
-    ):
-        blocks.append("[synthesize]\n")
-    return "\n".join(blocks)
+    if any(each.change.role == "quasi" and table[each.variable].type != "date" for each in suggestions):
+        blocks.append(_SYNTHESIS)
+    return "\n".join([*blocks, _ANALYSIS])
+
+
+def _reading(reading: Reading, questions: Sequence[Question]) -> Iterator[str]:
+    """The corrections so far, and each open question with its answers to choose from."""
+    corrections = reading.model_dump(mode="json", exclude_defaults=True)
+    columns = {name: toml_lines(keys) for name, keys in corrections.pop("columns", {}).items()}
+    if corrections:
+        yield "[read]\n" + toml_lines(corrections)
+    for asked in questions:
+        choices = (f'# {asked.key} = "{choice.value}"    # {choice.label}\n' for choice in asked.choices)
+        columns[asked.column] = columns.get(asked.column, "") + _comment(f"{asked.text} Choose one:") + "".join(choices)
+    for name, lines in columns.items():
+        yield tomli_w.dumps({"read": {"columns": {name: {}}}}) + lines
 
 
 def _lines(suggestion: Suggestion) -> str:
-    reason = suggestion.reason + (
-        f" Records that break it: {suggestion.violations:,}." if suggestion.violations else ""
-    )
-    settings = tomli_w.dumps(suggestion.keys)
-    comment = textwrap.indent(textwrap.fill(reason, 116), "# ")
-    return f"{comment}\n{textwrap.indent(settings, '# ' if suggestion.needs_thought else '')}"
+    broken = f" Records that break it: {suggestion.violations:,}." if suggestion.violations else ""
+    settings = toml_lines(suggestion.keys)
+    return _comment(suggestion.reason + broken) + textwrap.indent(settings, "# " if suggestion.needs_thought else "")
+
+
+def _comment(text: str) -> str:
+    """TOML allows no control character in a comment."""
+    return textwrap.indent(textwrap.fill(printable(text), 116), "# ") + "\n"
