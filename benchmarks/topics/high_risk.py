@@ -12,6 +12,7 @@ import pandas as pd
 from benchmarks.measure import SHARED, Result, cpu_seconds, run_peer
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.high_risk import HighRiskEvidence
+from sdcportal.engine.package.released import released_only
 from sdcportal.engine.plan.files import plan_from_toml
 from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.plan import Plan
@@ -19,7 +20,6 @@ from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.classify import classify
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.release import released_only
 from sdcportal.engine.risk.weighted_n import flag_keys
 from sdcportal.engine.synthesize.dpmpm.gibbs import Chain
 from sdcportal.engine.synthesize.dpmpm.rounds import SPACING

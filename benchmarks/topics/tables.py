@@ -1,6 +1,5 @@
 """Reading and profiling a large CSV beside pandas, and writing a large candidate beside pandas and ReadStat."""
 
-import io
 import multiprocessing
 import resource
 import tempfile
@@ -11,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyreadstat
 
 from benchmarks.measure import Result, cpu_seconds
 from sdcportal.engine.package.candidate import build_candidate
@@ -81,32 +79,18 @@ def reading() -> Iterator[Result]:
     yield Result("Its peak memory", f"{peak:.1f} GB", "under 3 GB", peak < 3)
 
 
-def _package() -> tuple[float, float, float, float]:
+def _package() -> tuple[float, float, float]:
     table = _survey(20)
-    plan = Plan.model_validate(
-        {"variables": {name: {"role": "clinical", "release": True} for name in table}, "impute": {}}
-    )
+    plan = Plan.model_validate({"variables": {name: {"role": "clinical", "release": True} for name in table}})
     records = classify(table, plan)
-    seconds, candidate = cpu_seconds(lambda: build_candidate([records] * plan.imputations, plan, (), True))
-    peak = _peak_gigabytes()
-    # The peers are timed on a fiftieth of the rows written, and scaled.
-    frame = pd.read_csv(io.BytesIO(candidate.files["data_1.csv"]), nrows=ROWS // 10)
-
-    def with_peers() -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            frame.to_csv(Path(folder, "csv"), index=False)
-            frame.to_parquet(Path(folder, "parquet"))
-            for write in (pyreadstat.write_dta, pyreadstat.write_sav, pyreadstat.write_xport):
-                write(frame, Path(folder, write.__name__))
-
-    return seconds, 50 * cpu_seconds(with_peers)[0], peak, sum(map(len, candidate.files.values())) / 1e9
+    seconds, candidate = cpu_seconds(lambda: build_candidate([records], plan, (), True))
+    return seconds, _peak_gigabytes(), sum(map(len, candidate.files.values())) / 1e9
 
 
 def writing() -> Iterator[Result]:
-    seconds, peer, peak, size = _apart(_package)
-    measured = f"{seconds / peer:.2f} x pandas and pyreadstat ({seconds:.0f} s against {peer:.0f} s)"
-    yield Result("Write 5 x 1,000,000 x 20 in five formats", measured)
-    yield Result("Its peak memory", f"{peak:.1f} GB, for {size:.1f} GB of files")
+    seconds, peak, size = _apart(_package)
+    measured = f"{seconds:.0f} s; {peak:.1f} GB at the peak, for {size:.2f} GB of files"
+    yield Result("Write one file of 1,000,000 x 20 in five formats", measured)
 
 
 CASES = [reading, writing]

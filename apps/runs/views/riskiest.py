@@ -16,7 +16,7 @@ def riskiest(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     import numpy as np
 
     from apps.runs.inputs import assembly_of
-    from sdcportal.engine.records.spelled import spelled
+    from sdcportal.engine.records.display import displayed
 
     run = get_object_or_404(finished_runs(study), number=number)
     assert run.riskiest is not None
@@ -24,7 +24,7 @@ def riskiest(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     original, intruders = assembly.comparison().original, evidence_of(run).risk.intruders
     keys = list(dict.fromkeys(key for intruder in intruders for key in intruder.keys if key in original.codebook))
     picked = np.array([each.row for each in found], dtype=int)
-    columns = [spelled(original, key, picked) for key in keys]
+    columns = [displayed(original.variable(key), original[key][picked]) for key in keys]
     rows = [
         (assembly.report.rows[each.row] + 1, each, [column[at] for column in columns]) for at, each in enumerate(found)
     ]

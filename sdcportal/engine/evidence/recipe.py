@@ -14,11 +14,11 @@ _MODELS = {
     "prevalence": "Prevalence",
     "total": "Total",
 }
-_METHODS = {
+METHOD_NAMES = {
     "calibrated": "Calibrated synthesis",
     "logit": "Logit synthesis",
     "cart": "CART synthesis",
-    "dpmpm": "DPMPM synthesis",
+    "dpmpm": "Latent-class synthesis",
     "suppress": "Suppression",
 }
 
@@ -36,7 +36,7 @@ def describe_analysis(analysis: Analysis, variables: Mapping[str, Variable]) -> 
 def summarize_recipe(plan: Plan) -> str:
     method = "No synthesis"
     if plan.synthesize:
-        method = _METHODS[plan.synthesize.method] + (" of high-risk records" if plan.synthesize.high_risk else "")
+        method = METHOD_NAMES[plan.synthesize.method] + (" of high-risk records" if plan.synthesize.high_risk else "")
     return f"{method}, {_counted(plan.impute.m, 'imputation') if plan.impute else 'no imputation'}"
 
 

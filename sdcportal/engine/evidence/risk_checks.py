@@ -43,14 +43,10 @@ def risk_checks(evidence: RiskEvidence, policy: Policy) -> list[Check]:
 
 def floor_warning(floor: Floor, policy: Policy) -> str | None:
     """Why no synthesis can meet the policy for this intruder, if that is so."""
-    over = exceeded_limits(floor, policy)
+    over = _exceeded(floor, policy)
     if policy.judge_by != "match_risk" or not over or not floor.kept_keys:
         return None
     return _floor_sentence(floor, over[0], _limit(policy, over[0]))
-
-
-def exceeded_limits(risk: MatchRisk, policy: Policy) -> list[Measure]:
-    return [measure for measure in _TITLES if _rate(risk, measure) > _limit(policy, measure)]
 
 
 def revealing_columns(evidence: RiskEvidence, policy: Policy) -> list[str]:
@@ -74,9 +70,13 @@ def _limit(policy: Policy, measure: Measure) -> float:
     return policy.max_expected_match_rate if measure == "expected" else policy.max_true_match_rate
 
 
+def _exceeded(risk: MatchRisk, policy: Policy) -> list[Measure]:
+    return [measure for measure in _TITLES if _rate(risk, measure) > _limit(policy, measure)]
+
+
 def _harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Policy) -> list[Proxy]:
     """The kept columns through which this intruder exceeds a limit."""
-    if not any(exceeded_limits(each, policy) for each in intruder.attempts if each.strategy in _THROUGH_PROXIES):
+    if not any(_exceeded(each, policy) for each in intruder.attempts if each.strategy in _THROUGH_PROXIES):
         return []
     return [proxy for proxy in intruder.proxies if proxy.column not in (*evidence.synthesized, *intruder.keys)]
 

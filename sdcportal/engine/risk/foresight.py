@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from sdcportal.engine.evidence.risk import Giveaway
-from sdcportal.engine.evidence.risk_checks import exceeded_limits
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.codebook import Codebook
@@ -22,7 +21,7 @@ from sdcportal.engine.synthesize.variables import drawn_variables, following, re
 MOST_RECORDS = 10_000
 MOST_ROUNDS = 4
 MOST_COLUMNS_PER_VARIABLE = 8
-# Near certainty, the share swings with the sample and the other columns, so a lead is followed well below the limit.
+# The figures swing with the sample, the other columns and the draws, so a lead is followed well below the limit.
 FOLLOWED_DOWN_TO = 1 / 3
 
 
@@ -96,7 +95,7 @@ def _leads(records: Records, targets: set[str], kept: set[str], limit: float) ->
 
 
 def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Plan) -> Iterator[tuple[str, str]]:
-    """The proxies on which an intruder would find too many people, whatever is drawn."""
+    """The proxies on which an intruder would find many people before even using what is drawn."""
     if plan.policy.judge_by != "match_risk":
         return
     comparison = Comparison(original, [coarse], [coarse], tuple(replaced))
@@ -106,7 +105,11 @@ def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Pla
         if own := [proxies[key] for key in sorted(known) if key in proxies]:
             keys = [key_of(comparison, key) for key in known if key in coarse.codebook.released]
             matches, _ = on_proxies(keys, [key for _, key in own])
-            if exceeded_limits(match_risk([matches]), plan.policy):
+            risk = match_risk([matches])
+            if (
+                risk.expected_rate > plan.policy.max_expected_match_rate * FOLLOWED_DOWN_TO
+                or risk.true_rate > plan.policy.max_true_match_rate * FOLLOWED_DOWN_TO
+            ):
                 yield from ((proxy.column, proxy.key) for proxy, _ in own if proxy.column not in known)
 
 

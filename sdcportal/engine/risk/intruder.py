@@ -1,13 +1,14 @@
 """Everything that is measured for one intruder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from sdcportal.engine.arrays import FloatArray
+from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.risk import Attempt, IntruderRisk, Proxy, Reading, RiskyRecord, Strategy
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.anonymity import anonymity
@@ -24,64 +25,91 @@ from sdcportal.engine.risk.matches import Matches, exact_matches, match_risk
 RISKIEST_KEPT = 100
 
 
+@dataclass(frozen=True)
+class Intruder:
+    name: str
+    known: tuple[str, ...]
+    from_policy: bool
+
+
+@dataclass(frozen=True)
+class _Searched:
+    """What came of all of an intruder's searches."""
+
+    attempts: tuple[Attempt, ...]
+    readings: tuple[Reading, ...]
+    best: Strategy
+    chance: FloatArray
+    """That the best search picks each person's own record."""
+
+
 def measure_intruder(
+    intruder: Intruder,
     comparison: Comparison,
     withheld: Records,
     proxies: Mapping[str, tuple[Proxy, Key]],
-    name: str,
-    known: tuple[str, ...],
-    from_policy: bool,
     progress: Progress,
 ) -> tuple[IntruderRisk, list[RiskyRecord]]:
-    observed, file, rows = comparison.observed[0], comparison.files[0], len(comparison.original)
+    observed, file, rows, known = comparison.observed[0], comparison.files[0], len(comparison.original), intruder.known
     names = tuple(key for key in known if key in file.codebook)
     # Keys that only an earlier release or a proxy holds leave the intruder with nothing to tell these rows apart by.
     keys = [key_of(comparison, key) for key in sorted(names)] or [known_key("", np.zeros(rows), len(comparison.files))]
-    unprotected = [_unprotected(comparison.original, withheld, table, known) for table in comparison.observed]
-    tried: list[Attempt] = []
-    readings = [_reading("unprotected", unprotected)]
-    strategy: Strategy = "per_copy"
-    chance = np.zeros(rows)
     own = [proxies[key] for key in sorted(known) if key in proxies]
-    for attempted, linked, found in _searches(comparison, keys, known, [key for _, key in own]):
-        tried.append(Attempt(strategy=attempted, with_earlier=linked, **match_risk(found).model_dump()))
-        if tried[-1].expected_rate > chance.mean():
-            strategy, chance = attempted, np.mean([matches.chance for matches in found], axis=0)
-        if not linked and attempted == "per_copy":
-            readings.append(_reading("averaged", found))
-            readings += [_reading("summed", found)] if len(found) > 1 else []
-        if not linked and attempted == "pooled":
-            readings.append(_reading("pooled", found))
-        progress(0.7 * len(tried) / (len(tried) + 4))
+    searched = _searched(_searches(comparison, keys, known, [key for _, key in own]), rows, part(progress, 0, 0.7))
+    unprotected = [_unprotected(comparison.original, withheld, table, known) for table in comparison.observed]
     cells = [cells_in_file(keys, index, rows) for index in range(len(comparison.files))]
     progress(0.7)
-    before, after = anonymity(observed, names), anonymity(file, names)
-    progress(0.8)
-    attributed = attributions(comparison, names, cells)
-    progress(0.9)
     family = file.codebook.design.family
     risk = IntruderRisk(
-        name=name,
+        name=intruder.name,
         keys=known,
-        from_policy=from_policy,
+        from_policy=intruder.from_policy,
         unprotected=match_risk(unprotected),
-        attempts=tuple(tried),
-        readings=tuple(readings),
+        attempts=searched.attempts,
+        readings=(_reading("unprotected", unprotected), *searched.readings),
         floor=floor_of(file, names, comparison.synthesized),
-        anonymity_before=before,
-        anonymity_after=after,
+        anonymity_before=anonymity(observed, names),
+        anonymity_after=anonymity(file, names),
         uniques=float(np.mean([np.mean(cell_sizes(true) == 1) for true, _ in cells])),
         replicated_uniques=float(np.mean([replicated_uniques(*pair) for pair in cells])) / rows,
-        attributions=attributed,
-        exposed=exposed_groups(observed, names, chance),
+        attributions=attributions(comparison, names, cells),
+        exposed=exposed_groups(observed, names, searched.chance),
         proxies=tuple(proxy for proxy, _ in own),
         family=family_risk(keys, file[family]) if family and family in file.columns else None,
     )
-    sharing = unprotected[0].candidates
-    return risk, [
-        RiskyRecord(row=row, intruder=name, strategy=strategy, chance=chance[row], sharing_keys=sharing[row])
-        for row in np.lexsort([sharing, -chance])[:RISKIEST_KEPT].tolist()
-        if chance[row] > 0
+    return risk, _riskiest(intruder, searched, unprotected[0].candidates)
+
+
+def _searched(searches: Iterable[tuple[Strategy, bool, list[Matches]]], rows: int, progress: Progress) -> _Searched:
+    tried: list[Attempt] = []
+    readings = []
+    best: Strategy = "per_copy"
+    chance = np.zeros(rows)
+    for strategy, linked, found in searches:
+        tried.append(Attempt(strategy=strategy, with_earlier=linked, **match_risk(found).model_dump()))
+        if tried[-1].expected_rate > chance.mean():
+            best, chance = strategy, np.mean([matches.chance for matches in found], axis=0)
+        if not linked and strategy == "per_copy":
+            readings.append(_reading("averaged", found))
+            readings += [_reading("summed", found)] if len(found) > 1 else []
+        if not linked and strategy == "pooled":
+            readings.append(_reading("pooled", found))
+        # How many searches the keys allow is not known beforehand.
+        progress(len(tried) / (len(tried) + 4))
+    return _Searched(tuple(tried), tuple(readings), best, chance)
+
+
+def _riskiest(intruder: Intruder, searched: _Searched, sharing: IntArray) -> list[RiskyRecord]:
+    return [
+        RiskyRecord(
+            row=row,
+            intruder=intruder.name,
+            strategy=searched.best,
+            chance=searched.chance[row],
+            sharing_keys=sharing[row],
+        )
+        for row in np.lexsort([sharing, -searched.chance])[:RISKIEST_KEPT].tolist()
+        if searched.chance[row] > 0
     ]
 
 

@@ -1,5 +1,7 @@
 """The risk stage. Nothing in it is random, so the evidence is a function of the files alone."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sdcportal.engine.evidence.risk import RiskEvidence, RiskiestRecords, RiskyRecord
@@ -8,7 +10,7 @@ from sdcportal.engine.progress import Progress, in_steps, part, unwatched
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.giveaways import giveaways
-from sdcportal.engine.risk.intruder import RISKIEST_KEPT, measure_intruder
+from sdcportal.engine.risk.intruder import RISKIEST_KEPT, Intruder, measure_intruder
 from sdcportal.engine.risk.keys import findable, quasi_identifiers
 from sdcportal.engine.risk.proxies import find_proxies
 from sdcportal.engine.risk.withheld import NO_KEYS
@@ -22,15 +24,15 @@ def measure_risk(
     """`withheld` holds the withheld keys, on the comparison's rows. The riskiest records are for stewards only."""
     quasi = quasi_identifiers(comparison.files[0].codebook, plan)
     tables = [comparison.files[0], *(file.records for file in comparison.earlier)]
-    assumed = [(name, keys, True) for name, keys in plan.policy.intruder_keys(quasi).items()]
-    assumed += [(ADDRESS_INTRUDER, plan.geography.attached, False)] if plan.geography else []
-    known = {key for _, keys, _ in assumed for key in keys}
+    assumed = [Intruder(name, keys, from_policy=True) for name, keys in plan.policy.intruder_keys(quasi).items()]
+    assumed += [Intruder(ADDRESS_INTRUDER, plan.geography.attached, from_policy=False)] if plan.geography else []
+    known = {key for intruder in assumed for key in intruder.known}
     proxies = find_proxies(comparison, known, withheld, part(progress, 0, 0.1))
     released = findable({name for table in tables for name in table.codebook.released}, plan, proxies)
-    assumed = [(name, released.given(keys), from_policy) for name, keys, from_policy in assumed if released.given(keys)]
+    able = [replace(intruder, known=keys) for intruder in assumed if (keys := released.given(intruder.known))]
     measured = [
-        measure_intruder(comparison, withheld, proxies, *entry, step)
-        for entry, step in in_steps(assumed, part(progress, 0.1, 0.7))
+        measure_intruder(intruder, comparison, withheld, proxies, step)
+        for intruder, step in in_steps(able, part(progress, 0.1, 0.7))
     ]
     recipe = plan.synthesize
     among_changed = recipe is not None and (recipe.high_risk is not None or recipe.method == "suppress")

@@ -15,10 +15,10 @@ from sdcportal.engine.evidence.high_risk import KeyFlags
 from sdcportal.engine.inference.survey import survey_of
 from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.plan import Plan, require_known
-from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.records.display import displayed
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.records.records import Records, cell_numbers
-from sdcportal.engine.tables.table import spell_number
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -78,17 +78,19 @@ class Flags:
         flagged = np.flatnonzero(lower < limit)
         assessed = np.flatnonzero(self.cell_of >= 0)
         _, first, sizes = np.unique(self.cell_of[assessed], return_index=True, return_counts=True)
-        columns = [(self.records.variable(name), self.records[name]) for name in (*self.settings.core, self.key)]
+        shown = flagged[np.argsort(self.totals[flagged], kind="stable")][start:stop]
+        examples = self.records.take(assessed[first[shown]])
+        columns = [displayed(examples.variable(name), examples[name]) for name in (*self.settings.core, self.key)]
         return [
             Cell(
-                answers=tuple(_spelled(variable, values[assessed[first[cell]]]) for variable, values in columns),
+                answers=tuple(answer or "not asked" for answer in answers),
                 records=int(sizes[cell]),
                 total=float(self.totals[cell]),
                 se=float(self.errors[cell]),
                 lower_limit=float(lower[cell]),
                 few_people=bool(self.totals[cell] < limit),
             )
-            for cell in flagged[np.argsort(self.totals[flagged], kind="stable")][start:stop]
+            for cell, *answers in zip(shown, *columns, strict=True)
         ]
 
     def _in_cells_under(self, people: FloatArray) -> BoolArray:
@@ -125,11 +127,3 @@ def check_flagging(codebook: Codebook, settings: HighRisk) -> None:
         )
     if frame := [name for name in settings.mentions() if name in codebook.design.frame]:
         raise InputError(f"The design's {listed(frame)} is masked on release, so it cannot be a core or key variable.")
-
-
-def _spelled(variable: Variable, value: float) -> str:
-    if np.isnan(value):
-        return "not asked"
-    if variable.categorical:
-        return variable.answer(int(value))
-    return str(np.datetime64(int(np.floor(value)), "D")) if variable.type == "date" else spell_number(float(value))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdcportal.engine.errors import listed
+from sdcportal.engine.evidence.recipe import METHOD_NAMES
 from sdcportal.engine.evidence.search import MOST_TRIALS, Trial, Variation
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
@@ -46,7 +47,7 @@ def _for_high_risk(start: Synthesis) -> Iterator[Variation]:
         for share in PICKED_SHARES:
             route = start.high_risk.model_copy(update={"at_most": share})
             yield _varied(
-                start, f"{_named(method)}, for at most {share:.0%} of the records", method=method, high_risk=route
+                start, f"{METHOD_NAMES[method]}, for at most {share:.0%} of the records", method=method, high_risk=route
             )
 
 
@@ -64,7 +65,7 @@ def _for_whole_columns(records: Records, plan: Plan, first: Trial) -> Iterator[V
     ) -> Variation:
         added = [*also, *more]
         variables = tuple(name for name in (*asked, *added) if name != without)
-        words = [_named(method), *([f"strength {strength:g}"] if method == "calibrated" else [])]
+        words = [METHOD_NAMES[method], *([f"strength {strength:g}"] if method == "calibrated" else [])]
         words += [f"also replacing {listed(added, at_most=4)}"] if added else []
         words += [f'keeping "{without}"'] if without else []
         words += [f"coarsening {listed(coarsened, at_most=4)}"] if coarsen and coarsened else []
@@ -92,10 +93,6 @@ def _for_whole_columns(records: Records, plan: Plan, first: Trial) -> Iterator[V
 
 def _varied(start: Synthesis, title: str, **changes: Any) -> Variation:
     return Variation(title=title, synthesis=start.model_copy(update=changes))
-
-
-def _named(method: str) -> str:
-    return method.upper() if method in ("cart", "dpmpm") else method.capitalize()
 
 
 def _identity(records: Records, variation: Variation) -> tuple[object, ...]:

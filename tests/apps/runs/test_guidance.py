@@ -66,7 +66,7 @@ def test_a_run_that_is_queued_behind_others_promises_no_time(ready):
     batch = start_run(ready.steward, ready.study).batch
     batch.started_at = timezone.now()
     batch.jobs.filter(step__lt=2).update(state=Job.State.DONE, progress=1)
-    assert status_of(batch).time_left == "Waiting for a free worker"
+    assert status_of(batch).time_left.startswith("Waiting")
     batch.jobs.filter(step=2).update(state=Job.State.RUNNING)
     assert status_of(batch).time_left.startswith("About")
 

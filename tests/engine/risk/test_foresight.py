@@ -46,7 +46,7 @@ def test_a_noisy_copy_on_which_people_could_be_matched_is_found():
     income = RNG.lognormal(10, 1, 1500).round()
     money = {"income": income, "tax": (income * RNG.normal(0.2, 0.0005, 1500)).round()}
     assert foreseen(money, ["income"]) == {"tax": "income"}
-    assert foreseen(money, ["income"], policy={"max_expected_match_rate": 1, "max_true_match_rate": 1}) == {}
+    assert foreseen(money, ["income"], policy={"intruders": {"A neighbour": ["sex"]}}) == {}
 
 
 def test_the_design_is_never_proposed():
