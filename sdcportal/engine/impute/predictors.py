@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from math import prod
 
 import numpy as np
 
@@ -9,9 +10,14 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.fitting.ridge.predictors import Term
 from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.impute.dependents import dependents
+from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.imputation import Imputation
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.records import Records
+
+MAX_SUBGROUP_COLUMNS = 100
 
 
 class PredictorChooser:
@@ -58,12 +64,27 @@ class PredictorChooser:
     def _interactions(self, target: str) -> Iterator[Term]:
         """Each declared product. If y depends on a × b, then a depends on y × b."""
         for analysis in self._analyses:
-            for term in analysis.terms():
+            for term in (*analysis.terms(), *self._subgroup_terms(analysis, target)):
                 others = [name for name in term if not self._comes_from(name, target)]
                 if others and len(others) < len(term):
                     others.append(analysis.outcome)
                 for size in range(2, len(others) + 1):
                     yield from combinations(sorted(others), size)
+
+    def _subgroup_terms(self, analysis: Analysis, target: str) -> list[Term]:
+        """An analysis of a subgroup has slopes of its own, which main effects would pull towards everyone else's."""
+        if not any(self._comes_from(name, target) for name in analysis.mentions()):
+            return []
+        dividers = {analysis.by, *(parse(analysis.subset).names if analysis.subset else ())} - {analysis.outcome}
+        terms = [
+            (divider, *term)
+            for divider in self._usable.intersection(dividers)
+            if is_coded(self._records[divider], self._codebook[divider])
+            for term in analysis.terms()
+            if divider not in term and self._usable.issuperset(term)
+        ]
+        columns = sum(prod(map(self._screen.width, term)) for term in terms)
+        return terms if terms and columns <= min(self._screen.room(target) / 2, MAX_SUBGROUP_COLUMNS) else []
 
     def _comes_from(self, name: str, target: str) -> bool:
         return name == target or target in self._codebook.ancestors(name)

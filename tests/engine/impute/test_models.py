@@ -77,6 +77,19 @@ def test_a_declared_interaction_survives_in_the_imputed_rows(missing):
     assert np.polyfit(frame["a"] * frame["b"], frame["y"], 1)[0] == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("missing", ["x", "y"])
+@pytest.mark.parametrize("subgroup", [{"by": "stage"}, {"subset": "stage == 'IV'"}])
+def test_a_slope_of_one_declared_subgroup_survives_in_the_imputed_rows(missing, subgroup):
+    """Main effects alone would give 0.7."""
+    rng = np.random.default_rng(3)
+    data = {"stage": rng.choice(["I", "II", "IV"], ROWS, p=[0.4, 0.4, 0.2]), "x": rng.normal(size=ROWS)}
+    late = data["stage"] == "IV"
+    data["y"] = late * data["x"] + 0.5 * rng.normal(size=ROWS)
+    analysis = {"name": "A", "model": "linear", "outcome": "y", "predictors": ["x"]} | subgroup
+    frames = impute(data | {missing: hidden(data[missing], 0.4, rng)}, {"analyses": [analysis]}, m=3).frames
+    assert np.mean([np.polyfit(frame.x[late], frame.y[late], 1)[0] for frame in frames]) == pytest.approx(1, abs=0.07)
+
+
 def test_column_order_plays_no_part_but_the_seed_does():
     study = generated_cancors(people=300, variables=32)
     backwards = study.plan | {"variables": dict(reversed(study.plan["variables"].items()))}

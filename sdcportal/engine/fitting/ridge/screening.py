@@ -42,7 +42,7 @@ class Screen:
         strength = self._strength(target, rows)
         numbers = np.array(sorted({self._number[name] for name in {*candidates} - {target, *forced}}), dtype=int)
         numbers = numbers[np.isfinite(strength[numbers])]
-        room = max(self._effective_rows(target, rows) // ROWS_PER_COLUMN, FEWEST_COLUMNS)
+        room = self.room(target)
         if len(numbers) <= at_most and self._widths[numbers].sum() <= room:
             return [self._names[number] for number in numbers]
         # The risk inflation criterion (Foster and George 1994): the best of this many useless columns seldom passes.
@@ -59,10 +59,16 @@ class Screen:
                 room -= self._widths[number]
         return chosen
 
-    def _effective_rows(self, target: str, rows: IntArray) -> int:
-        """A variable tells little beyond the records that differ from its commonest value."""
-        counts = np.unique(self._records[target][rows], return_counts=True)[1]
-        return min(len(rows), 2 * (len(rows) - int(counts.max(initial=0))))
+    def width(self, name: str) -> int:
+        """The columns that a variable takes as a predictor."""
+        return int(self._widths[self._number[name]])
+
+    def room(self, target: str) -> int:
+        """The columns that its answers can bear. They tell little beyond those that differ from the commonest."""
+        values = self._records[target]
+        counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+        effective_rows = min(counts.sum(), 2 * (counts.sum() - counts.max(initial=0)))
+        return max(int(effective_rows) // ROWS_PER_COLUMN, FEWEST_COLUMNS)
 
     def _strength(self, target: str, rows: IntArray) -> FloatArray:
         """For each variable its best n r² with the target; minus infinity if it never varies where that is known."""
