@@ -48,10 +48,6 @@ def gram_schmidt(gram: FloatArray, floor: FloatArray) -> tuple[BoolArray, FloatA
     return kept, np.linalg.inv(root[np.ix_(kept, kept)])
 
 
-def logistic(eta: FloatArray) -> FloatArray:
-    return 1 / (1 + np.exp(-np.maximum(eta, -700)))
-
-
 def fit_linear(x: FloatArray, y: FloatArray, weights: FloatArray) -> ExactFit:
     weighted = x.T * weights
     inverse = np.linalg.inv(weighted @ x)

@@ -17,7 +17,7 @@ from sdcportal.engine.geography.published import partition_of, refuse_finer_area
 from sdcportal.engine.geography.tracts import BLANK, Tracts
 from sdcportal.engine.geography.units import Units
 from sdcportal.engine.numbering import members, renumbered, sum_by
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def _clustered(units: Units, zones: IntArray, rng: np.random.Generator, progress
     able = [rows for rows in members(zones) if zones[rows[0]] != BLANK and units.take(rows).capacity()]
     grown = np.full(len(units), BLANK)
     improvable = []
-    for at, rows in enumerate(able):
-        found = grow_clusters(units.take(rows), part(progress, 0.1 * at / len(able), 0.1 * (at + 1) / len(able)))
+    for rows, step in in_steps(able, part(progress, 0, 0.1)):
+        found = grow_clusters(units.take(rows), step)
         grown[rows] = found
         if 1 < found.max() + 1 < len(rows):
             # In this order, neighbours lie close in memory.

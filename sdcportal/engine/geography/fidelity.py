@@ -14,7 +14,7 @@ from sdcportal.engine.geography.limits import Limits, reaches
 from sdcportal.engine.geography.merge import k_means_merged
 from sdcportal.engine.geography.tracts import BLANK, Tracts, column_groups
 from sdcportal.engine.numbering import members, renumbered, sum_by
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.tables.table import Table
 
 BINS = 20
@@ -51,9 +51,7 @@ def compare_groupings(
         return ()
     units = tract_units(tracts, records, limits).take(scored)
     k_means = np.empty(len(scored), dtype=int)
-    areas = members(tracts.areas[scored])
-    for at, rows in enumerate(areas):
-        progress(at / len(areas))
+    for rows, _ in in_steps(members(tracts.areas[scored]), progress):
         k_means[rows] = k_means_merged(units.take(rows), rng)
     groupings: dict[Grouping, IntArray] = {
         "released": clusters[scored],

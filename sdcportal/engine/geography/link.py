@@ -139,4 +139,5 @@ def _attached(
     # Values drawn to meet a rule about the tract would point to it.
     rules = tuple(rule for rule in records.codebook.rules if geography.tract not in parse(rule).names)
     codebook = Codebook(variables=variables, rules=rules, design=records.codebook.design)
-    return Records(codebook, columns, skips)
+    kinds = {name: kind for name, kind in records.missing_kind_at.items() if name != geography.tract}
+    return Records(codebook, columns, skips, kinds)

@@ -10,7 +10,7 @@ from sdcportal.engine.arrays import BoolArray, IntArray
 from sdcportal.engine.geography.tracts import BLANK, COUNTY_DIGITS, STATE_DIGITS, Tracts, column_groups, fips_prefixes
 from sdcportal.engine.numbering import renumbered
 from sdcportal.engine.plan.geography import Geography
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import Table
 
@@ -52,8 +52,7 @@ def find_places(
     sample = sample[homes[sample] != BLANK]
     sample = sample[:: len(sample) // SAMPLED_TRACTS + 1]
     skipped = (codebook.design.weight, codebook.design.strata, codebook.design.psu, *geography.not_places)
-    for at, name in enumerate(codebook.released):
-        progress(at / len(codebook.released))
+    for name, _ in in_steps(codebook.released, progress):
         if name in skipped:
             continue
         answered = sample[~np.isnan(records[name][sample])]

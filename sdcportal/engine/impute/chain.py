@@ -10,7 +10,7 @@ from sdcportal.engine.impute.groups import basis_of, groups_of
 from sdcportal.engine.impute.scores import scorer
 from sdcportal.engine.impute.setup import ImputationSetup, VariableModel
 from sdcportal.engine.impute.step import Step
-from sdcportal.engine.progress import Progress, part, unwatched
+from sdcportal.engine.progress import Progress, in_steps, unwatched
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.derived import given_results
@@ -31,16 +31,14 @@ def impute_chain(
     scores = {name: scorer(records, name) for name in names}
     lasting = {name: np.isnan(records[name]) & (setup.keep_blocks | ~records.off_instrument(name)) for name in names}
     sums = {name: np.zeros((2, setup.iterations + 1)) for name in names}
-    sweeps = len(setup.groups) * (setup.iterations + 1)
-    done = 0
-    for group, fitted in zip(groups_of(records, setup.within), setup.groups, strict=True):
+    groups = list(zip(groups_of(records, setup.within), setup.groups, strict=True))
+    for (group, fitted), of_group in in_steps(groups, progress):
         chain = _Chain(basis_of(records, group), fitted.models, rng)
         cells = {model.name: np.flatnonzero(lasting[model.name][group.rows]) for model in fitted.models}
         in_basis = group.rows if group.pooled else np.arange(len(group.rows))
         # Sweep 0 finds the starting values.
-        for sweep in range(setup.iterations + 1):
-            chain.sweep(part(progress, done / sweeps, (done + 1) / sweeps))
-            done += 1
+        for sweep, of_sweep in in_steps(range(setup.iterations + 1), of_group):
+            chain.sweep(of_sweep)
             for name, positions in cells.items():
                 drawn = scores[name](chain.records[name][in_basis[positions]])
                 sums[name][:, sweep] += np.nansum(drawn), np.count_nonzero(~np.isnan(drawn))
@@ -89,8 +87,7 @@ class _Chain:
         self._matrix = PredictorMatrix(original, (term for model in models for term in model.predictors), always_asked)
 
     def sweep(self, progress: Progress) -> None:
-        for done, step in enumerate(self._steps):
-            progress(done / len(self._steps))
+        for step, _ in in_steps(self._steps, progress):
             terms = step.model.predictors
             if self._unfilled:
                 # The first sweep uses only what is complete so far. Random starting values would take many to forget.

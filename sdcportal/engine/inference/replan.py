@@ -24,29 +24,26 @@ def under_plan(records: Records, plan: Plan) -> Records:
     require_known((("the design", name) for name in design.mentions()), records.codebook.variables)
     records = replace(records, codebook=Codebook(variables=records.codebook.variables, design=design))
     for name in dict.fromkeys(name for analysis in plan.analyses for name in analysis.mentions()):
-        records = _with_variable(records, name, plan, ())
+        records = _as_planned(records, name, plan, ())
     return records
 
 
-def _with_variable(records: Records, name: str, plan: Plan, needed_by: tuple[str, ...]) -> Records:
+def _as_planned(records: Records, name: str, plan: Plan, needed_by: tuple[str, ...]) -> Records:
     entry = plan.variables.get(name)
     if entry is None or name in needed_by:
         return records
     if name not in records.codebook and entry.derived:
         sources = parse(entry.derived).names
         for source in sources:
-            records = _with_variable(records, source, plan, (*needed_by, name))
+            records = _as_planned(records, source, plan, (*needed_by, name))
         if all(source in records.codebook for source in sources):
             variable = Variable(name=name, type=entry.type or "number", derived=entry.derived)
-            records = replace(records, codebook=records.codebook.with_variables(variable))
-            records = with_derived(records.with_columns({name: np.full(len(records), np.nan)}), name, is_date=False)
+            records = with_derived(records.with_variable(variable, np.full(len(records), np.nan)), name, is_date=False)
     return _reordered(records, records.variable(name), entry.levels) if name in records.codebook else records
 
 
 def _reordered(records: Records, variable: Variable, levels: tuple[str, ...]) -> Records:
-    name = variable.name
     if not variable.levels or not set(variable.levels) <= set(levels):
         return records
-    values = recoded(records[name], [levels.index(level) for level in variable.levels])
-    codebook = records.codebook.with_variables(variable.model_copy(update={"levels": levels}))
-    return replace(records, codebook=codebook).with_columns({name: values})
+    values = recoded(records[variable.name], [levels.index(level) for level in variable.levels])
+    return records.with_variable(variable.model_copy(update={"levels": levels}), values)

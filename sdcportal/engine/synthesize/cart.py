@@ -6,7 +6,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.fitting.trees.cart import Tree, fit_tree
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
 from sdcportal.engine.synthesize.protocol import Model, Task
@@ -29,11 +29,10 @@ class _Leaves:
 def fit_cart(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     predictors = BinnedPredictors(task)
     models: dict[str, Model] = {}
-    for name in task.predictors:
+    for name, _ in in_steps(task.predictors, progress):
         rows, values = task.donors(name)
         classes = task.records.variable(name).categorical
         binned, sample = predictors.of(name).take(rows), np.sort(rng.permutation(len(rows))[:MAX_GROWN_ROWS])
         tree = fit_tree(binned.take(sample), values[sample], classes, task.settings.min_leaf).holding(binned.codes)
         models[name] = _Leaves(name, predictors, tree, values)
-        progress(len(models) / len(task.predictors))
     return models

@@ -14,7 +14,7 @@ from sdcportal.engine.fitting.ridge.matching import Matcher
 from sdcportal.engine.fitting.ridge.predictors import Encoding, encoding_of
 from sdcportal.engine.fitting.ridge.screening import Screen
 from sdcportal.engine.numbering import rank_by_size
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.protocol import Model, Task
@@ -64,14 +64,14 @@ class _Numbers:
 
 def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -> dict[str, Model]:
     # As in CanCORS, clusters are left out. They would multiply the parameters.
-    clusters = task.records.codebook.design.psu
-    names = {name for target, known in task.predictors.items() for name in (target, *known)} - {clusters}
+    psu = task.records.codebook.design.psu
+    names = {name for target, known in task.predictors.items() for name in (target, *known)} - {psu}
     records = task.records.take(task.rows)
     screen = Screen(records, names)
     encodings = {name: encoding_of(records, name, bool(np.isnan(records[name]).any())) for name in names}
     models: dict[str, Model] = {}
-    for name, known in task.predictors.items():
-        chosen = _stepwise(task, screen, name, [other for other in known if other != clusters])
+    for name, _ in in_steps(task.predictors, progress):
+        chosen = _stepwise(task, screen, name, [other for other in task.predictors[name] if other != psu])
         effects = _Effects({other: encodings[other] for other in chosen})
         rows, values = task.donors(name)
         x = effects(Draft(task.records, rows))
@@ -83,7 +83,6 @@ def fit_main_effects(task: Task, rng: np.random.Generator, progress: Progress) -
             others = (half[rows] == 1, half[rows] == 0)
             matchers = tuple(Matcher(x[:, other], values[other], np.ones(other.sum())) for other in others)
             models[name] = _Numbers(effects, half, matchers)
-        progress(len(models) / len(task.predictors))
     return models
 
 

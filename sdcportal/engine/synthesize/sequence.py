@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
-from sdcportal.engine.progress import Progress, unwatched
+from sdcportal.engine.progress import Progress, in_steps, unwatched
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.draft import Draft, with_inputs
@@ -33,10 +33,8 @@ class Sampler:
 
     def draw(self, rows: IntArray, rng: np.random.Generator, progress: Progress = unwatched) -> Draft:
         """New values for these rows, which may repeat. A missing answer stays missing."""
-        batches, parts = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE), []
-        for batch in batches:
-            parts.append(self._draw(batch, rng))
-            progress(len(parts) / len(batches))
+        batches = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)
+        parts = [self._draw(batch, rng) for batch, _ in in_steps(batches, progress)]
         drawn = {name: np.concatenate([part[name] for part in parts]) for name in self.names}
         return Draft(self.records, rows, drawn)
 

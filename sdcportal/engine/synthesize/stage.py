@@ -4,8 +4,9 @@ import numpy as np
 
 from sdcportal.engine.errors import InputError, listed
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.codebook import Codebook
+from sdcportal.engine.records.derived import check_recomputable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
 from sdcportal.engine.synthesize.protocol import Task
@@ -32,8 +33,10 @@ def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
     if not asked:
         raise InputError("There is nothing to synthesise. Classify a variable as quasi, or list the variables to draw.")
     refuse_undrawable(codebook, asked)
+    drawn = drawn_variables(codebook, plan)
+    check_recomputable(records, following(codebook, drawn, through_gates=True))
     notes = list(check_within(records, settings.within)) if settings.within else []
-    if sources := [name for name in drawn_variables(codebook, plan) if name not in asked]:
+    if sources := [name for name in drawn if name not in asked]:
         notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
     if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
         notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
@@ -59,9 +62,8 @@ def synthesize(
     if settings.method == "calibrated":
         drafts, calibration, notes = calibrate(sampler, plan, settings.strength, rng, drawing)
     else:
-        drafts, calibration, notes = [], None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
-        for done in range(plan.copies):
-            drafts.append(sampler.draw(rows, rng, part(drawing, done / plan.copies, (done + 1) / plan.copies)))
+        drafts = [sampler.draw(rows, rng, step) for _, step in in_steps(range(plan.copies), drawing)]
+        calibration, notes = None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
     copies = [filled(draft) for draft in drafts]
     findings = {"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
     return copies, report_on(completed, copies, drawn, settings).model_copy(update=findings)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError, listed
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.protocol import Method, Model, Task
@@ -42,14 +42,13 @@ def fit_within(method: Method, task: Task, rng: np.random.Generator, progress: P
     order = in_drawing_order(records.codebook, task.predictors, within)
     later = order[max((order.index(name) + 1 for name in within if name in order), default=0) :]
     by_group: dict[str, list[tuple[Group, Model]]] = {name: [] for name in overall}
-    for number, rows in enumerate(groups):
+    for rows, step in in_steps(groups, part(progress, 0.5, 1)):
         predictors = {
             name: tuple(other for other in known if other not in within)
             for name, known in task.predictors.items()
             if name in later and np.count_nonzero(~np.isnan(records[name][rows])) >= MIN_GROUP_ROWS
         }
         if predictors:
-            step = part(part(progress, 0.5, 1), number / len(groups), (number + 1) / len(groups))
             for name, model in method(replace(task, predictors=predictors, rows=rows), rng, step).items():
                 by_group[name].append(({other: float(records[other][rows[0]]) for other in within}, model))
     return {name: _ByGroup(model, by_group[name]) for name, model in overall.items()}

@@ -82,13 +82,13 @@ def with_indicators(records: Records, analysis: Analysis) -> tuple[Records, Anal
         marks.append(missing[used])
         if variable.categorical:
             marked = variable.model_copy(update={"levels": (*variable.levels, _OWN)})
-            records = _with_variable(records, marked, np.where(missing, len(variable.levels), records[name]))
+            records = records.with_variable(marked, np.where(missing, len(variable.levels), records[name]))
             continue
         records = records.with_columns({name: np.where(missing, records[name][used & ~missing].mean(), records[name])})
         # Answers that go missing together need one marker between them.
         if np.linalg.matrix_rank(np.array(marks)) > np.linalg.matrix_rank(np.array(marks[:-1])):
             markers.append(_OWN + name)
-            records = _with_variable(records, Variable(name=markers[-1], type="integer"), missing.astype(float))
+            records = records.with_variable(Variable(name=markers[-1], type="integer"), missing.astype(float))
     return records, analysis.model_copy(update={"predictors": (*analysis.predictors, *markers)})
 
 
@@ -102,7 +102,7 @@ def with_response_weights(records: Records, analysis: Analysis) -> tuple[Records
     # An instrument that lacks a question has no complete records to weight up, so others must stand in for it.
     lacking = design.instrument if any(codebook[name].not_on for name in analysis.mentions()) else None
     known = [name for name in codebook.answers if name != lacking and not records.missing(name)[eligible].any()]
-    marked = _with_variable(records, Variable(name=_OWN, type="integer"), np.where(eligible, complete, np.nan))
+    marked = records.with_variable(Variable(name=_OWN, type="integer"), np.where(eligible, complete, np.nan))
     forced = [name for name in (*analysis.mentions(), design.weight) if name in (*known, design.weight) and name]
     chosen = Screen(marked, [*known, _OWN]).choose(_OWN, known, RESPONSE_PREDICTORS, forced)
     terms, rows = [(name,) for name in (*forced, *chosen)], np.flatnonzero(eligible)
@@ -110,7 +110,7 @@ def with_response_weights(records: Records, analysis: Analysis) -> tuple[Records
     chances = np.ones(len(records))
     chances[rows] = fit_logit(x, complete[rows].astype(int), np.ones(len(rows))).probabilities(x)[1]
     weights = _design_weights(records) / chances.clip(min=complete[rows].mean() / MAX_WEIGHT_RATIO)
-    weighted = _with_variable(records, Variable(name=_OWN, type="number"), weights)
+    weighted = records.with_variable(Variable(name=_OWN, type="number"), weights)
     survey = design.model_copy(update={"weight": _OWN, "sampling": None})
     return (
         replace(weighted, codebook=weighted.codebook.model_copy(update={"design": survey})),
@@ -125,7 +125,3 @@ def _design_weights(records: Records) -> FloatArray:
     strata = strata_of(records)
     assert strata.sizes is not None
     return (strata.sizes / np.bincount(strata.stratum))[strata.stratum[strata.unit]]
-
-
-def _with_variable(records: Records, variable: Variable, values: FloatArray) -> Records:
-    return replace(records, codebook=records.codebook.with_variables(variable)).with_columns({variable.name: values})

@@ -17,7 +17,7 @@ from sdcportal.engine.impute.diagnostics.shifts import correlation_shifts, distr
 from sdcportal.engine.impute.groups import Group, groups_of
 from sdcportal.engine.impute.setup import ImputationSetup, VariableModel
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part, unwatched
+from sdcportal.engine.progress import Progress, in_steps, part, unwatched
 from sdcportal.engine.records.records import Records
 
 
@@ -36,17 +36,15 @@ def diagnose(
             models[model.name].append((group, model))
     names = [name for name in sorted(records.codebook.released) if np.isnan(records[name]).any()]
     variables, cells = [], 0
-    for done, name in enumerate(names):
-        progress(0.4 * done / len(names))
+    for name, _ in in_steps(names, part(progress, 0, 0.4)):
         variable, imputed = _variable(records, completed, traces, name, models[name], setup.keep_blocks)
         variables.append(variable)
         cells += 0 if records.variable(name).derived else imputed
     changed = {variable.name for variable in variables if variable.imputed != 0}
     correlations = correlation_shifts(records, completed, changed, part(progress, 0.4, 0.7)) if changed else None
-    analyses = []
-    for done, analysis in enumerate(plan.analyses):
-        progress(0.7 + 0.3 * done / len(plan.analyses))
-        analyses.append(compare_approaches(records, completed, analysis))
+    analyses = [
+        compare_approaches(records, completed, each) for each, _ in in_steps(plan.analyses, part(progress, 0.7, 1))
+    ]
     return ImputationEvidence(
         records=len(records),
         imputations=len(completed),

@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.imputation import CorrelationShift, CorrelationSh
 from sdcportal.engine.impute.correlations import pairwise_correlations
 from sdcportal.engine.impute.scores import scored_level, scorer
 from sdcportal.engine.inference.combine import pool
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.bands import band_labels, band_of, year_of
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.records import Records
@@ -96,10 +96,10 @@ def correlation_shifts(
     """Every pair that involves an imputed variable: among the records that answered both, and once completed."""
     scorers = {name: scorer(original, name) for name in sorted(original.codebook.answers)}
     names = [name for name, score in scorers.items() if _varies_enough(score(original[name]))]
-    found: list[tuple[FloatArray, FloatArray]] = []
-    for table in (original, *completed):
-        progress(len(found) / (len(completed) + 1))
-        found.append(pairwise_correlations([scorers[name](table[name]) for name in names]))
+    found = [
+        pairwise_correlations([scorers[name](table[name]) for name in names])
+        for table, _ in in_steps([original, *completed], progress)
+    ]
     (before, pairs), after = found[0], np.mean([correlations for correlations, _ in found[1:]], axis=0)
     changed = np.array([name in imputed for name in names], dtype=bool)
     compared = np.triu(changed | changed[:, None], k=1) & (pairs >= FEWEST_PAIRED) & ~np.isnan(after - before)

@@ -13,7 +13,7 @@ from sdcportal.engine.arrays import BoolArray, FloatArray, IntArray
 from sdcportal.engine.fitting.trees.binning import Binned
 from sdcportal.engine.fitting.trees.boosting import FOLDS, Boosted, boost
 from sdcportal.engine.numbering import rank_by_size
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.binned import BinnedPredictors
 from sdcportal.engine.synthesize.protocol import Model, Task
@@ -69,16 +69,16 @@ def fit_boosted(task: Task, rng: np.random.Generator, progress: Progress) -> dic
     predictors = BinnedPredictors(replace(task, predictors=known))
     folds = (rng.permutation(len(task.records)) % FOLDS).astype(np.uint8)
     models: dict[str, Model] = {}
-    for turn, name in enumerate(task.predictors):
+    for name, step in in_steps(task.predictors, progress):
         rows, values = task.donors(name)
         shuffled = rng.permutation(len(rows))
         rows, values = rows[shuffled], values[shuffled]
+        ranks: IntArray
         _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
         halvings = HALVINGS_OF_NUMBERS
         if task.records.variable(name).type == "category":
             # Levels have no order of their own, so they are ranked by size.
             ranks, halvings = rank_by_size(counts)[ranks], HALVINGS_OF_CATEGORIES
-        step = part(progress, turn / len(task.predictors), (turn + 1) / len(task.predictors))
         whole = _halved(predictors.of(name).take(rows), ranks, folds[rows], 0, halvings, step)
         order, places = np.argsort(ranks, kind="stable"), np.full(len(task.records), -1, dtype=np.int32)
         places[rows[order]] = np.arange(len(rows))

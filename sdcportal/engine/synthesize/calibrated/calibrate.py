@@ -10,7 +10,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.evidence.synthesis import Calibration
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.synthesize.calibrated.candidates import Candidates, draw_candidates
 from sdcportal.engine.synthesize.calibrated.declared import fit_declared
@@ -54,12 +54,10 @@ def calibrate(
     count = int(np.clip(CANDIDATES_AT_ONCE // len(rows), FEWEST_CANDIDATES, MOST_CANDIDATES))
     count = max(count, plan.copies + FEWEST_CANDIDATES - 1)
     blocks = np.array_split(rng.permutation(rows), 1 + (len(rows) * count - 1) // CANDIDATES_AT_ONCE)
-    for number, block in enumerate(blocks):
-        step = part(progress, number / len(blocks), (number + 1) / len(blocks))
+    for block, step in in_steps(blocks, progress):
         candidates = draw_candidates(sampler, moments, declared, block, count, rng, part(step, 0, 0.6))
-        for start, copy in enumerate(copies):
-            copy.take_in(candidates, block, start, rng)
-            step(0.6 + 0.4 * (start + 1) / len(copies))
+        for start, _ in in_steps(range(len(copies)), part(step, 0.6, 1)):
+            copies[start].take_in(candidates, block, start, rng)
     total = int(moments.matched.sum()) + declared.terms
     before, after = np.mean([copy.squared_gaps(declared.terms) for copy in copies], axis=0) / max(total, 1)
     analyses = tuple(fit.analysis.name for fit, _ in declared.fits)

@@ -5,7 +5,7 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray
 from sdcportal.engine.evidence.high_risk import HighRiskEvidence, KeyResult, MitigationReport
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.risk.earlier import with_earlier
 from sdcportal.engine.risk.keys import Key, key_of
@@ -24,14 +24,12 @@ def measure_high_risk(
     recipe, settings = recipe_of(plan)
     flags = flag_keys(comparison.original, plan, settings)
     results, prevalences = [], {}
-    for done, key in enumerate(settings.keys):
-        step = part(progress, 0.4 * done / len(flags), 0.4 * (done + 1) / len(flags))
+    for key, step in in_steps(settings.keys, part(progress, 0, 0.4)):
         prevalences[key] = KeyPrevalences(comparison, key, part(step, 0, 0.3))
         results.append(_key_result(comparison, flags[key], prevalences[key], part(step, 0.3, 1)))
     trials = Trials(comparison.observed[0], {key: each.flagged for key, each in flags.items()}, prevalences, plan)
     tried = []
-    for done, method in enumerate(TRIED_METHODS):
-        step = part(part(progress, 0.4, 1), done / len(TRIED_METHODS), (done + 1) / len(TRIED_METHODS))
+    for method, step in in_steps(TRIED_METHODS, part(progress, 0.4, 1)):
         tried += trials.run(method, TRIED_SHARES, rng, step)
     codebook = comparison.original.codebook
     covered = {*settings.mentions(), *comparison.synthesized}
@@ -50,8 +48,7 @@ def _key_result(comparison: Comparison, flags: Flags, prevalences: KeyPrevalence
     key, flagged, settings = flags.key, flags.flagged, flags.settings
     work = len(flagged) * 2 * len(comparison.files) * len(settings.keys) * len(settings.core)
     by_subgroup = {}
-    for done, name in enumerate(settings.core):
-        step = part(progress, done / len(settings.core), (done + 1) / len(settings.core))
+    for name, step in in_steps(settings.core, progress):
         if measured := prevalences.by(name, max(1, SUBGROUP_WORK // work), step):
             by_subgroup[name] = measured
     here = key_of(comparison, key)

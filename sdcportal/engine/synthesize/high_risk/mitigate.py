@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.high_risk import MitigationReport
 from sdcportal.engine.plan.high_risk import HighRisk
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.consistency import rederived
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.protect import protect
@@ -68,8 +68,8 @@ def mitigate(
     keys = [key for key in settings.keys if len(picks[key])]
     files = list(completed)
     task = Task(files[0], {key: kept_predictors(files[0], [key]) for key in keys}, np.arange(len(original)), plan)
-    models = fit_models(task, rng, part(progress, 0, 0.8)) if keys else {}
-    for done, key in enumerate(keys, start=1):
+    models = fit_models(task, rng, part(progress, 0, 0.8))
+    for key, _ in in_steps(keys, part(progress, 0.8, 1)):
         rows = picks[key]
         candidates = draw_candidates(models[key], recipe.method, files, key, rows, rng)
         chosen = np.zeros(len(rows), dtype=int)
@@ -79,7 +79,6 @@ def mitigate(
             released, offered = protect([files[0], offered], original, plan)
             chosen = Margins(released, key, settings.core, plan).choose(rows, offered[key].reshape(candidates.shape))
         files = [_replaced(file, key, rows, candidates[np.arange(len(rows)), chosen]) for file in files]
-        progress(0.8 + 0.2 * done / len(keys))
     return files, MitigationReport(mixtures=tuple(task.mixtures))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sdcportal.engine.evidence.high_risk import Prevalences
 from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.evidence.utility import TermComparison
-from sdcportal.engine.progress import Progress
+from sdcportal.engine.progress import Progress, in_steps
 from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.utility.queries import QueryTables
@@ -40,9 +40,8 @@ class KeyPrevalences:
 
     def _terms(self, by: str | None, answers: Sequence[str], progress: Progress) -> dict[str, Sequence[TermComparison]]:
         terms: dict[str, Sequence[TermComparison]] = {}
-        for answer in answers:
+        for answer, _ in in_steps(answers, progress):
             terms[answer] = self._tables.compare(Query(outcome=self._key, event=answer, by=by)).terms
-            progress(len(terms) / len(answers))
         return terms
 
 

@@ -10,7 +10,7 @@ from sdcportal.engine.evidence.high_risk import Trial
 from sdcportal.engine.inference.survey import weights_of
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Method
-from sdcportal.engine.progress import Progress, part
+from sdcportal.engine.progress import Progress, in_steps, part
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.dpmpm.variables import closest_predictors
 from sdcportal.engine.synthesize.high_risk.candidates import draw_candidates
@@ -49,8 +49,7 @@ class Trials:
             Task(table, self._predictors, self._sample(rng), self._plan), rng, part(progress, 0, 0.8)
         )
         trials = []
-        for done, key in enumerate(self._keys):
-            progress(0.8 + 0.2 * done / len(self._keys))
+        for key, _ in in_steps(self._keys, part(progress, 0.8, 1)):
             picked = pick(self._flagged[key], settings.model_copy(update={"at_most": max(shares)}), rng)
             if not len(picked):
                 continue
