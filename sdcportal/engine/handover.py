@@ -23,6 +23,7 @@ from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.storage import records_from_bytes, records_to_bytes
 from sdcportal.engine.risk.foresight import also_replacing
 from sdcportal.engine.stages import synthesis_groups
+from sdcportal.engine.synthesize.rare import with_rare_answers_merged
 from sdcportal.engine.synthesize.report import SynthesisReport
 
 Report = TypeVar("Report", bound=Frozen)
@@ -116,8 +117,9 @@ class Prepared(Handover[Preparation]):
         return Prepared(self.tables, self.report.model_copy(update={"preflight": preflight(self.records, plan)}))
 
     def settled(self, plan: Plan) -> Plan:
-        """The plan with every variable that is to be replaced listed."""
-        return also_replacing(plan, self.records, self.report.preflight.also_replaced)
+        """The plan with every variable that is to be replaced listed, and their many rare answers merged."""
+        plan = also_replacing(plan, self.records, self.report.preflight.also_replaced)
+        return with_rare_answers_merged(plan, self.records)
 
     def imputation_digest(self) -> str:
         """Equal wherever one seed would give the same imputations."""

@@ -61,7 +61,7 @@ def synthesize(
     plan, completed, rng = prepared.settled(plan), prepared.completed(chains), seed.generator("synthesize", index)
     if plan.synthesize and plan.synthesize.high_risk:
         return Synthesized.of_changes(completed, *mitigate(prepared.records, completed, plan, rng, progress))
-    return Synthesized.of_changes(completed, *stage.synthesize(completed[0], plan, rng, progress))
+    return Synthesized.of_changes(completed, *stage.synthesize(completed[0], plan, rng, progress, prepared.records))
 
 
 def assemble(

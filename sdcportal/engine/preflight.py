@@ -11,6 +11,7 @@ from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.foresight import also_replacing, foresee_giveaways
 from sdcportal.engine.risk.identifiers import identifier_notes
 from sdcportal.engine.synthesize.high_risk.mitigate import check_high_risk
+from sdcportal.engine.synthesize.rare import rare_answer_notes, with_rare_answers_merged
 from sdcportal.engine.synthesize.stage import check_synthesis
 
 
@@ -32,13 +33,17 @@ class Preflight(Frozen):
 
 def preflight(records: Records, plan: Plan, progress: Progress = unwatched) -> Preflight:
     """Raises InputError for a plan that cannot be followed."""
-    notes = (*check_protections(records, plan), *check_synthesis(records, plan), *check_high_risk(records, plan))
-    check_analyses(protect([records], records, plan)[0], plan)
+    notes = (*check_synthesis(records, plan), *check_high_risk(records, plan))
     wanted = plan.synthesize is not None and plan.synthesize.replace_giveaways
     also_replaced = foresee_giveaways(records, plan, progress) if wanted else {}
-    findings = uncongenial(also_replacing(plan, records, also_replaced))
+    plan = also_replacing(plan, records, also_replaced)
+    if also_replaced:
+        check_synthesis(records, plan)
+    merged = with_rare_answers_merged(plan, records)
+    notes = (*check_protections(records, merged), *notes, *rare_answer_notes(records, plan))
+    check_analyses(protect([records], records, merged)[0], merged)
     return Preflight(
         notes=(*notes, *identifier_notes(records, plan)),
         also_replaced=also_replaced,
-        uncongenial=tuple(f"{finding.sentence} {finding.action} to keep it." for finding in findings),
+        uncongenial=tuple(f"{finding.sentence} {finding.action} to keep it." for finding in uncongenial(plan)),
     )

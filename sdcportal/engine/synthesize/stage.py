@@ -10,7 +10,6 @@ from sdcportal.engine.records.derived import check_recomputable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
 from sdcportal.engine.synthesize.protocol import Task
-from sdcportal.engine.synthesize.rare import rare_answer_notes
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on
 from sdcportal.engine.synthesize.sequence import Sampler, filled
@@ -40,7 +39,7 @@ def check_synthesis(records: Records, plan: Plan) -> tuple[str, ...]:
         notes.append(f"Also synthesised, because a derived variable changes only with its sources: {listed(sources)}.")
     if settings.variables is None and (design := [name for name in codebook.quasi if name in plan.design.mentions()]):
         notes.append(f"Not synthesised, because the design depends on it: {listed(design)}.")
-    return (*notes, *rare_answer_notes(records, plan))
+    return tuple(notes)
 
 
 def synthesized_variables(codebook: Codebook, plan: Plan) -> tuple[str, ...]:

@@ -64,9 +64,11 @@ def change_of(observed_p: float, released_p: float, opposite_signs: bool = False
 
 
 def _is_usable(observed: TermResult, released: TermResult | None) -> bool:
-    if released is not None and (observed.estimate, observed.se) == (released.estimate, released.se):
-        return True
-    return not observed.unstable and not (released and released.unstable)
+    if released is None:
+        # Synthesis leaves out an answer that only a few people gave, so the loss of its term is no fault.
+        return can_show(observed)
+    unchanged = (observed.estimate, observed.se) == (released.estimate, released.se)
+    return unchanged or not (observed.unstable or released.unstable)
 
 
 def can_show(term: TermResult) -> bool:

@@ -1,12 +1,15 @@
 """No value that only a few people hold reaches a synthetic file."""
 
+import json
+
 import numpy as np
 import pytest
 
+from sdcportal.cli.main import main
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.protect import protect
-from sdcportal.engine.synthesize.rare import with_rare_answers_merged
-from sdcportal.engine.synthesize.stage import check_synthesis, synthesize
+from sdcportal.engine.synthesize.rare import rare_answer_notes, with_rare_answers_merged
+from sdcportal.engine.synthesize.stage import synthesize
 from tests.engine.synthesize.tables import METHODS, people, recipe, run
 from tests.records import frame_of, plan_of, records_of
 
@@ -66,7 +69,7 @@ def test_many_rare_answers_are_merged_so_that_the_common_ones_keep_their_shares(
     frame = people(1000).assign(job=["nurse"] * 400 + ["clerk"] * 300 + [f"job {number}" for number in range(300)])
     content = recipe(["job"]) | {"variables": {"job": {"role": "quasi"}}}
     records, plan = records_of(frame, content), plan_of(content)
-    assert 'merged: "job"' in check_synthesis(records, plan)[0]
+    assert 'merged: "job"' in next(rare_answer_notes(records, plan))
     plan = with_rare_answers_merged(plan, records)
     copies, _ = synthesize(records, plan, np.random.default_rng(0), unwatched)
     shares = frame_of(protect(copies, records, plan)[0]).job.value_counts(normalize=True).to_dict()
@@ -77,4 +80,47 @@ def test_a_few_rare_answers_are_noted_and_leave_the_plan_as_it_is():
     content = recipe(["race"]) | {"variables": {"race": {"role": "quasi"}}}
     records, plan = records_of(with_rare_people(), content), plan_of(content)
     assert with_rare_answers_merged(plan, records) == plan
-    assert 'never drawn: "race"' in check_synthesis(records, plan)[0]
+    assert 'never drawn: "race"' in next(rare_answer_notes(records, plan))
+
+
+PLAN = """
+[variables]
+age = { role = "quasi" }
+race = { role = "quasi" }
+job = { role = "quasi" }
+pressure = { role = "clinical" }
+
+[synthesize]
+copies = 3
+
+[[analyses]]
+name = "Pressure"
+model = "linear"
+outcome = "pressure"
+predictors = ["age", "race", "job"]
+"""
+
+
+def test_a_run_on_defaults_names_no_rare_answer_and_loses_no_overlap_for_it(tmp_path):
+    frame = people(600)[["age", "race", "pressure"]]
+    frame["job"] = ["nurse", "clerk"] * 280 + [f"canary {number}" for number in range(40)]
+    frame.loc[:1, "race"] = "Aleut canary"
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "plan.toml").write_text(PLAN)
+    out = tmp_path / "out"
+    main(
+        [
+            "run",
+            str(tmp_path / "data.csv"),
+            f"--plan={tmp_path / 'plan.toml'}",
+            f"--out={out}",
+            "--seed=1",
+            "--workers=1",
+        ]
+    )
+    published = b"".join(path.read_bytes() for path in (out / "candidate").rglob("*") if path.is_file())
+    assert b"Other (rare answers)" in published
+    assert b"canary" not in published
+    report = (out / "confidential" / "report.json").read_text()
+    assert "canary" not in report
+    assert json.loads(report)["evidence"]["utility"]["declared"][0]["overlap"] > 0.9
