@@ -44,12 +44,18 @@ class ConditionBuilder(forms.TextInput):
         return super().get_context(name, value, attrs) | {"variables": offered}
 
 
-class ConditionField(forms.CharField):
-    """A condition or formula that names only these variables."""
+class FormulaBuilder(ConditionBuilder):
+    template_name = "codebooks/formula.html"
 
-    def __init__(self, variables: Mapping[str, Variable], builder: bool = True, **kwargs: Any) -> None:
+
+class ConditionField(forms.CharField):
+    """A condition that names only these variables."""
+
+    builder = ConditionBuilder
+
+    def __init__(self, variables: Mapping[str, Variable], **kwargs: Any) -> None:
         self._names = list(variables)
-        super().__init__(widget=ConditionBuilder(variables) if builder else None, max_length=MAX_LENGTH, **kwargs)
+        super().__init__(widget=self.builder(variables), max_length=MAX_LENGTH, **kwargs)
 
     def validate(self, value: str) -> None:
         super().validate(value)
@@ -57,6 +63,10 @@ class ConditionField(forms.CharField):
             require_known((("this field", name) for name in (parse(value).names if value else ())), self._names)
         except InputError as error:
             raise forms.ValidationError(str(error)) from None
+
+
+class FormulaField(ConditionField):
+    builder = FormulaBuilder
 
 
 class CodesField(forms.CharField):

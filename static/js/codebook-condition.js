@@ -1,4 +1,4 @@
-// Writes a comparison, chosen from lists, into a condition's text box.
+// Writes a comparison or a variable's name, chosen from lists, into the text box of a condition or formula.
 
 const EQUAL = [["==", "is"], ["!=", "is not"]];
 const ORDER = [[">=", "is at least"], ["<=", "is at most"], [">", "is above"], ["<", "is below"]];
@@ -8,7 +8,7 @@ function offer(select, choices) {
   select.replaceChildren(...choices.map(([value, text]) => new Option(text, value)));
 }
 
-function setUp(builder) {
+function setUpCondition(builder) {
   const box = document.getElementById(builder.dataset.for);
   const variables = JSON.parse(builder.querySelector("script").textContent);
   const [join, variable, comparison, answer, value] = builder.querySelectorAll("[data-part]");
@@ -53,4 +53,14 @@ function setUp(builder) {
   showParts();
 }
 
-document.querySelectorAll(".builder").forEach(setUp);
+function setUpFormula(builder) {
+  const box = document.getElementById(builder.dataset.for);
+  builder.querySelector("button").addEventListener("click", () => {
+    box.setRangeText(builder.querySelector("select").value, box.selectionStart, box.selectionEnd, "end");
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    box.focus();
+  });
+}
+
+document.querySelectorAll(".builder:has([data-part])").forEach(setUpCondition);
+document.querySelectorAll(".builder:has([data-insert])").forEach(setUpFormula);

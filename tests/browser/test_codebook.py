@@ -57,6 +57,10 @@ def test_a_steward_classifies_by_mouse_and_keyboard_beside_another(study_url, pa
     for _ in range(2):
         page.get_by_role("button", name="Move Poor up").click()
     page.get_by_label("Label", exact=True).fill("General health")
+    page.get_by_text("Help with formulas").click()
+    page.get_by_role("button", name="Insert its name").click()
+    expect(page.get_by_label("Computed from other variables")).to_have_value("age")
+    page.get_by_label("Computed from other variables").clear()
     look(page, "codebook-variable")
     with page.expect_event("dialog") as leaving:
         page.once("dialog", lambda dialog: dialog.dismiss())

@@ -45,6 +45,7 @@ def test_a_weighted_survey_goes_by_the_high_risk_route(people, page_of, study_ur
     click(steward, "Protect only the high-risk records")
     click(steward, "HHIncome (")
     expect(steward.get_by_role("columnheader", name="Lower 95% limit")).to_be_visible()
+    expect(steward.get_by_role("button", name="HHIncome (")).to_be_focused()
     look(steward, "high-risk")
     click(steward, "Use this route")
     _, manifest = released(people, page_of, study_url)

@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 
 from apps.codebooks.edits.entries import Content
-from apps.codebooks.fields import CodesField, ConditionField, NumbersField
+from apps.codebooks.fields import CodesField, ConditionField, FormulaField, NumbersField
 from apps.codebooks.forms.merging import MergingForm
 from apps.datasets.templatetags.columns import TYPES
 from apps.pages.forms import Cards, NumberField, VariablesField
@@ -142,12 +142,11 @@ class VariableForm(MergingForm):
             required=False,
             help_text="For everyone else an empty cell is a skip, and is not filled in.",
         )
-        self.fields["derived"] = ConditionField(
+        self.fields["derived"] = FormulaField(
             rest,
-            builder=False,
             label="Computed from other variables",
             required=self._profile is None,
-            help_text="Such as Weight / Height ** 2, or bands(Age, 18, 65). It is computed again when they change.",
+            help_text="A formula, which a run works out again wherever it fills in or replaces those variables.",
         )
 
     def _offer_instruments(self, instrument: Variable) -> None:
