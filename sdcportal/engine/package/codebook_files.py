@@ -85,6 +85,8 @@ def _notes(variable: Variable, manifest: Manifest) -> Iterator[str]:
     if variable.derived and variable.derived_if_skipped is not None:
         value = variable.derived_if_skipped
         yield f"It is {value if isinstance(value, str) else spell_number(value)} where a source was not asked."
+    if variable.skipped_with_source:
+        yield "It is empty where a source was not asked."
     if variable.missing_kinds:
         kinds = enumerate(variable.missing_kinds.items(), start=FIRST_KIND)
         yield f"In reasons/, {', '.join(f'{number} = {label or code}' for number, (code, label) in kinds)}."

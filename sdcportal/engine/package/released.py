@@ -15,7 +15,12 @@ from sdcportal.engine.records.codebook import Codebook, Variable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
 
-_NO_FORMULA: dict[str, object] = {"derived": None, "derived_spelling": {}, "derived_if_skipped": None}
+_NO_FORMULA: dict[str, object] = {
+    "derived": None,
+    "derived_spelling": {},
+    "derived_if_skipped": None,
+    "skipped_with_source": False,
+}
 
 
 def released_only(records: Records) -> Records:

@@ -48,6 +48,8 @@ class Variable(Frozen):
     """The level that stands for each result of the formula, where the file has its own words for them."""
     derived_if_skipped: float | str | None = None
     """The number or answer that the file gives where a source was skipped, such as no pack-years for non-smokers."""
+    skipped_with_source: bool = False
+    """The file leaves it empty where a source was skipped, although the formula would give a value there."""
     coarsening: Coarsening | None = None
 
     @property

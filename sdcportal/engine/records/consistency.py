@@ -30,7 +30,13 @@ def derive(records: Records, name: str) -> FloatArray:
         if_skipped = position.get(if_skipped) if isinstance(if_skipped, str) else None
     if if_skipped is not None:
         values = np.where(result.skipped, float(if_skipped), values)
+    if variable.skipped_with_source:
+        values = np.where(any_source_skipped(records, name), np.nan, values)
     return np.where(records.not_asked(name), np.nan, rounded(values, variable))
+
+
+def any_source_skipped(records: Records, name: str) -> BoolArray:
+    return np.any([np.zeros(len(records), dtype=bool), *map(records.skipped, records.variable(name).sources)], axis=0)
 
 
 def rederived(records: Records, changed: Collection[str]) -> Records:

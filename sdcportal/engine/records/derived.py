@@ -12,7 +12,7 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
 from sdcportal.engine.records.codebook import Variable
-from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.consistency import any_source_skipped, derive
 from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.evaluate import Values
 from sdcportal.engine.records.records import Records
@@ -24,7 +24,7 @@ MAX_DIFFERING_SHARE = 0.05
 
 def with_derived(records: Records, name: str, is_date: bool) -> Records:
     """The formula's results. The file's own value stays where the formula gives none."""
-    records = _with_value_for_skips(fit_formula(records, name, is_date), name)
+    records = _with_value_for_skips(_with_skips_passed_on(fit_formula(records, name, is_date), name), name)
     variable, recorded, computed = records.variable(name), records[name], derive(records, name)
     _refuse_if_wrong(variable, differing(variable, recorded, computed), ~np.isnan(recorded + computed))
     return records.with_columns({name: np.where(np.isnan(computed), recorded, computed)})
@@ -109,6 +109,15 @@ def slack(variable: Variable, recorded: FloatArray) -> float:
     last_place = 0.0 if variable.decimals is None else 1.5 * 10.0**-variable.decimals
     present = recorded[np.isfinite(recorded)]
     return max(last_place, 0.02 * present.std() if len(present) else 0, 1e-9)
+
+
+def _with_skips_passed_on(records: Records, name: str) -> Records:
+    """`'high' if x > 9 else 'low'` calls those who skipped x low. If the file calls them nothing, neither do we."""
+    empty = np.isnan(records[name])
+    rows = any_source_skipped(records, name) & ~np.isnan(derive(records, name))
+    if empty.all() or not rows.any() or empty[rows].mean() < 1 - MAX_DIFFERING_SHARE:
+        return records
+    return records.with_variable(records.variable(name).model_copy(update={"skipped_with_source": True}), records[name])
 
 
 def _with_value_for_skips(records: Records, name: str) -> Records:

@@ -19,6 +19,7 @@ from sdcportal.engine.suggest.suggestion import Suggestion
 
 TOLERANCE = 0.02
 LEAST_COVERAGE = 0.95
+MOST_CODES = 12
 _SINGLE_PRECISION = 1e-6
 
 
@@ -58,13 +59,16 @@ def _checked(records: Records, name: str, formula: str) -> Suggestion | None:
         reason += f" In {without_sources:,} more a source is empty, so the formula cannot be checked."
     if bounds := _bounds(fitted, name, formula):
         reason += f" Its results are kept {'between 0 and 1' if 'max' in bounds else 'at 0 or above'}."
+    # A few codes are easily hit by rounding a formula that means nothing.
+    is_codes = len(counts) <= MOST_CODES and not fitted.variable(name).categorical
+    results = fitted.evaluate(formula).numbers if is_codes else computed
     return Suggestion(
         variable=name,
         kind="derived",
         change=VariablePlan(derived=formula, min=bounds.get("min"), max=bounds.get("max")),
         reason=reason,
         violations=wrong,
-        overwrites=not np.allclose(recorded, computed, rtol=_SINGLE_PRECISION, atol=0, equal_nan=True),
+        overwrites=not np.allclose(recorded, results, rtol=_SINGLE_PRECISION, atol=0, equal_nan=True),
     )
 
 

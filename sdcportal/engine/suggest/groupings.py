@@ -84,7 +84,14 @@ def _formula(target: Ranked, source: Ranked) -> str | None:
     for lower, upper in pairwise(rising):
         last_below = int((below[:-1, lower] - below[:-1, upper]).argmax())
         edges.append(roundest(source.distinct[last_below], source.distinct[last_below + 1]))
-    return f"bands({name}, {', '.join(map(spell_number, edges))})" if edges == sorted(set(edges)) else None
+    if edges != sorted(set(edges)):
+        return None
+    if target.variable.categorical:
+        return f"bands({name}, {', '.join(map(spell_number, edges))})"
+    # Bands are categories, and a column of numbers must stay one.
+    steps = zip(rising, map(spell_number, edges), strict=False)
+    chain = "".join(f"{target.literal(group)} if {name} < {edge} else " for group, edge in steps)
+    return chain + target.literal(rising[-1])
 
 
 def _result(target: Ranked, rank: int) -> str:

@@ -38,3 +38,9 @@ def test_a_number_without_its_source_stays_unless_it_would_undo_the_top_code():
     plan = "[variables]\nage = { top_code = 90 }\nmonths = { derived = 'age * 12' }"
     records = records_of({"age": [2, 95, NAN, NAN], "months": [24, 1140, 600, 1200]}, plan)
     np.testing.assert_equal(protect([records], records, plan_of(plan))[0]["months"], [24, 1080, 600, NAN])
+
+
+def test_a_recoding_stays_empty_where_the_file_leaves_it_so():
+    plan = PLAN.replace("bands(packs, 3)", "'light' if packs < 3 else 'heavy'")
+    records = records_of(DATA | {"habit": ["light", "heavy", "heavy"] + [None] * 7}, plan)
+    assert records.skipped("habit").tolist() == [False] * 4 + [True] * 6

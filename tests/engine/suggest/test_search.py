@@ -82,11 +82,13 @@ def test_exact_formulas_are_defaults_and_keep_their_results_possible():
     data["worked"], data["worked2"], data["lwage"] = worked, worked**2 / 100, np.log(data.wage)
     data["m"], data["kg"] = (metres := rng.normal(1.7, 0.1, ROWS)).round(3), rng.integers(50, 99, ROWS)
     data["bmi"] = (data.kg / metres**2).round(2)
+    data["rich"] = (data.wage >= 2000).astype(int)
     entries = plan_of(starting_plan(table_of(data), Reading())).variables
     assert {name: (entry.derived, entry.min) for name, entry in entries.items() if entry.derived} == {
         "worked": ("years - school - 6", 0),
         "worked2": ("worked ** 2 / 100", None),
         "lwage": ("log(wage)", None),
+        "rich": ("0 if wage < 2000 else 1", None),
     }
     assert found(data, "derived")["bmi"] == ("kg / m ** 2", 0)
 

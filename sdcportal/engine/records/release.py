@@ -1,1 +1,0 @@
-from sdcportal.engine.package.released import released_only  # noqa: F401

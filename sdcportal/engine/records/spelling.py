@@ -1,1 +1,0 @@
-from sdcportal.engine.records.lookup import Answers  # noqa: F401
