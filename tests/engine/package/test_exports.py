@@ -7,13 +7,16 @@ import shutil
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pyreadstat
 import pytest
 
 from sdcportal.engine.package.candidate import build_candidate
 from sdcportal.engine.package.names import renamings
+from sdcportal.engine.package.shuffle import shuffled
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.records.classify import classify
+from sdcportal.engine.records.storage import records_from_bytes, records_to_bytes
 from tests.engine.tables.reading import cells, codes, read, read_case
 from tests.records import plan_of
 
@@ -184,3 +187,12 @@ def test_haven_reads_the_exports(with_skips, tmp_path):
         "labels": [read_case("tagged_missing.dta").table["visits"].label] * 3,
         "sexes": ["Female", "Male"] * 2,
     }
+
+
+def test_a_kind_of_missing_answer_stays_with_its_record_through_storage_and_shuffling():
+    table = read_case("tagged_missing.dta").table
+    plan = plan_of({"variables": {name: {"role": "clinical"} for name in table}})
+    rows = np.random.default_rng(0).permutation(120)
+    files = shuffled(records_from_bytes(records_to_bytes([classify(table, plan)])), rows)
+    visits = exported(build_candidate(files, plan, (), publishable=True), "stata/data_1.dta")["visits"]
+    assert [code == ".b" for code in codes(visits)] == [codes(table["visits"])[row] == ".b" for row in rows]
