@@ -20,9 +20,15 @@ def add_parser(subparsers: Any) -> None:
     add = parser.add_argument
     add("files", type=Path, nargs="+", metavar="FILE", help="a tract table; several years are clustered jointly")
     add("--id", required=True, metavar="COL", help="the column of 11-digit FIPS codes")
-    add("--population", required=True, metavar="COL")
-    add("--features", required=True, metavar="A,B,...")
-    add("--out", type=Path, required=True, metavar="CSV")
+    add("--population", required=True, metavar="COL", help="the column of each tract's number of people")
+    add("--features", required=True, metavar="A,B,...", help="the columns to cluster on and release")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="CSV",
+        help="where to write each tract's cluster and released features",
+    )
     add("--within", default="state", metavar="state|none|COL", help="the areas that no cluster crosses (state)")
     add(
         "--people-above",
@@ -62,6 +68,8 @@ def _cluster(options: argparse.Namespace) -> int:
     if options.people_above < 0 or options.min_tracts < 1:
         raise InputError("--people-above cannot be negative, and --min-tracts must be at least 1.")
     features = [name.strip() for name in options.features.split(",") if name.strip()]
+    if not features:
+        raise InputError("--features names no column. List them with commas, as in --features income,poverty.")
     settings = {key: getattr(options, key) for key in ("id", "population", "within", "index_rises_with")}
     columns = validated(TractColumns, settings | {"features": features})
     _check_outputs([options.out, *filter(None, [options.save_partition])], [*options.files, *options.published])

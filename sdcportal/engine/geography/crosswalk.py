@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -49,8 +50,7 @@ def make_crosswalk(
         suffix = f"_{number}" if len(years) > 1 else ""
         names += [name + suffix for name in (*columns.features, INDEX)]
         blocks += [means, index.of(means)]
-        rising = [name for name, loading in zip(columns.features, index.loadings, strict=True) if loading > 0]
-        signs.append(f"{names[-1]} rises with {listed(rising) or 'no feature'}, and falls with any other.")
+        signs.append(f"{names[-1]} {_directions(columns.features, index.loadings)}.")
     released = np.column_stack(blocks)
 
     smallest = audit(released, tracts.areas, tracts.people, np.zeros(0, dtype=int))
@@ -63,6 +63,11 @@ def make_crosswalk(
         )
     content = _as_csv([columns.id, CLUSTER, *names], tracts, clustering.clusters, released)
     return Crosswalk(content, clustering.partition, large and consistent, (*summary, *signs, *tracts.notes))
+
+
+def _directions(features: Sequence[str], loadings: FloatArray) -> str:
+    rising, falling = (listed(compress(features, side)) for side in (loadings > 0, loadings < 0))
+    return ", and ".join(f"{verb} with {names}" for verb, names in (("rises", rising), ("falls", falling)) if names)
 
 
 def _summary(tracts: Tracts, clusters: IntArray, means: FloatArray, years: int, limits: Limits) -> list[str]:
