@@ -24,7 +24,7 @@ class Preview:
     notes: tuple[str, ...] = ()
     floors: dict[str, Floor] | None = None
     giveaways: dict[str, str] = field(default_factory=dict)
-    """The kept columns that would fail the run, each with the variable that it reveals."""
+    """The kept columns that might fail the run, each with the variable that it reveals."""
     also_replaced: dict[str, str] = field(default_factory=dict)
     """Those that the run will replace of its own accord."""
 

@@ -19,7 +19,9 @@ class HighRiskForm(forms.Form):
     route: HighRisk
 
     min_weighted_n = NumberField(
-        label="High risk is fewer people than", min_value=1, help_text="New York City uses 100, of 6.5 million adults."
+        label="A record is at high risk if it stands for fewer people than",
+        min_value=1,
+        help_text="New York City uses 100, of 6.5 million adults.",
     )
     at_most = PercentField(label="Replace at most (% of all records)", help_text="For each key.")
     cutoff = PercentField(label="And at most (% of high-risk)", help_text="They are picked at random.")

@@ -7,18 +7,21 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from apps.pages.forms import VariablesField, as_choices
+from apps.pages.forms import LimitedFileInput, VariablesField, as_choices
 from apps.pages.refusals import shown_on
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.geography import Geography
-from sdcportal.engine.tables.limits import check_bytes
+from sdcportal.engine.tables.limits import MAX_BYTES, check_bytes
 
 _CHOOSE = ("", "Choose…")
 
 
 class TractUploadForm(forms.Form):
     file = forms.FileField(
-        label="Tract table", max_length=255, help_text="One row for each tract, in any format that the portal reads."
+        label="Tract table",
+        max_length=255,
+        help_text="One row for each tract, in any format that the portal reads.",
+        widget=LimitedFileInput(MAX_BYTES),
     )
 
     def clean_file(self) -> UploadedFile:

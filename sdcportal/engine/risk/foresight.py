@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from sdcportal.engine.evidence.risk import Giveaway
+from sdcportal.engine.evidence.risk import Giveaway, Source
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, unwatched
 from sdcportal.engine.records.codebook import Codebook
@@ -21,8 +21,8 @@ from sdcportal.engine.synthesize.variables import drawn_variables, following, re
 MOST_RECORDS = 10_000
 MOST_ROUNDS = 4
 MOST_COLUMNS_PER_VARIABLE = 8
-# The figures swing with the sample, the other columns and the draws, so a lead is followed well below the limit.
-FOLLOWED_DOWN_TO = 1 / 3
+# What a number reveals swings about twofold with the imputations and draws, so it counts from this share of a limit.
+SAFETY_MARGIN = 1 / 3
 
 
 def also_replacing(plan: Plan, records: Records, columns: Collection[str]) -> Plan:
@@ -33,7 +33,7 @@ def also_replacing(plan: Plan, records: Records, columns: Collection[str]) -> Pl
 
 
 def foresee_giveaways(records: Records, plan: Plan, progress: Progress = unwatched) -> dict[str, str]:
-    """Each kept column through which the plan would fail its policy, with the variable that the column reveals.
+    """Each kept column through which the plan might fail its policy, with the variable that the column reveals.
 
     Once a column is replaced too, another can give that one away, so the search goes on until it finds no more.
     A run measures the imputed files, and can still find others.
@@ -80,7 +80,8 @@ def _follow(records: Records, lead: Giveaway, kept: set[str], limit: float) -> l
     while leads and len(shares) < MOST_COLUMNS_PER_VARIABLE:
         shares[leads[0].sources[0].column] = leads[0].share
         leads = without(shares)
-    if leads or max(shares.values()) <= limit:
+    if leads:
+        # Too many columns each tell a little. Only those that are sure to fail a run are worth their cost.
         return [column for column, share in shares.items() if share > limit]
     # A combination is named after one of its columns, which may be harmless once the others are out.
     for column in list(shares):
@@ -91,7 +92,14 @@ def _follow(records: Records, lead: Giveaway, kept: set[str], limit: float) -> l
 
 def _leads(records: Records, targets: set[str], kept: set[str], limit: float) -> list[Giveaway]:
     comparison = Comparison(records, [records], [_only(records, targets | kept)], tuple(targets))
-    return [each for each in giveaways(comparison, False, unwatched) if each.share > limit * FOLLOWED_DOWN_TO]
+    found = (each for each in giveaways(comparison, False, unwatched) if each.sources)
+    return [
+        each for each in found if each.share > limit * (SAFETY_MARGIN if _is_number(records, each.sources[0]) else 1)
+    ]
+
+
+def _is_number(records: Records, source: Source) -> bool:
+    return source.through != "skips" and not records.variable(source.column).categorical
 
 
 def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Plan) -> Iterator[tuple[str, str]]:
@@ -107,8 +115,8 @@ def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Pla
             matches, _ = on_proxies(keys, [key for _, key in own])
             risk = match_risk([matches])
             if (
-                risk.expected_rate > plan.policy.max_expected_match_rate * FOLLOWED_DOWN_TO
-                or risk.true_rate > plan.policy.max_true_match_rate * FOLLOWED_DOWN_TO
+                risk.expected_rate > plan.policy.max_expected_match_rate * SAFETY_MARGIN
+                or risk.true_rate > plan.policy.max_true_match_rate * SAFETY_MARGIN
             ):
                 yield from ((proxy.column, proxy.key) for proxy, _ in own if proxy.column not in known)
 

@@ -49,5 +49,12 @@ def test_a_noisy_copy_on_which_people_could_be_matched_is_found():
     assert foreseen(money, ["income"], policy={"intruders": {"A neighbour": ["sex"]}}) == {}
 
 
+def test_an_outcome_is_not_replaced_for_revealing_a_few_ages_within_the_limit():
+    age = np.where(RNG.random(1500) < 0.06, 0, AGE)
+    ill = np.where(age == 0, None, RNG.choice(["No", "Yes"], 1500))
+    assert foreseen({"age": age, "ill": ill}, ["age"]) == {}
+    assert foreseen({"age": age, "ill": ill}, ["age"], policy={"max_revealed_share": 0.03}) == {"ill": "age"}
+
+
 def test_the_design_is_never_proposed():
     assert foreseen({"weight": np.where(FEMALE, 900, 1100)}, ["sex"], design={"weight": "weight"}) == {}
