@@ -110,6 +110,13 @@ class Review:
         exceptions = sorted(str(each.id) for each in self.exceptions().values())
         return ":".join([str(self.round.id), *self.hashes.values(), *exceptions])
 
+    def predecessor(self) -> "Review | None":
+        """The round before, or else the last release that went out."""
+        if earlier := self.release.rounds.filter(number__lt=self.round.number).first():
+            return Review(self.release, earlier)
+        published = ever_published(self.release.study).filter(number__lt=self.release.number).first()
+        return Review.of(published) if published else None
+
     def standing_decisions(self) -> QuerySet[Decision]:
         return self.round.decisions.filter(**self.hashes, lapsed_because="").select_related("author")
 

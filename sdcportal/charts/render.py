@@ -17,6 +17,14 @@ templates = Environment(loader=PackageLoader("sdcportal.charts"), autoescape=Tru
 templates.policies["json.dumps_function"] = lambda value, **_: to_json(value, inf_nan_mode="null").decode()
 
 
+def breakable(text: str) -> Markup:
+    """A long name wraps at its underscores, and not in the middle of a word."""
+    return Markup("_<wbr>").join(text.split("_"))
+
+
+templates.filters["breakable"] = breakable
+
+
 def sections_html(sections: Sequence[Section]) -> Markup:
     return Markup(_macros().sections(sections))
 

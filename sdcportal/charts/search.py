@@ -8,6 +8,8 @@ from sdcportal.charts.style import INK, MUTED, PALETTE, SHARE_TICKS, figure, ove
 from sdcportal.engine.evidence.search import SearchResult, Trial
 from sdcportal.engine.plan.policy import Policy
 
+_OUTLINE = {"line": {"color": "white", "width": 1}}
+
 
 def search_sections(result: SearchResult, policy: Policy) -> list[Section]:
     conclusion = Notice(result.conclusion, "bad" if result.recommended is None else "good")
@@ -49,7 +51,7 @@ def _chart(result: SearchResult, policy: Policy) -> Chart:
             "x": [trial.utility for trial in trials],
             "y": [trial.risk for trial in trials],
             "text": [str(at + 1) for at in chosen],
-            "textposition": "top center",
+            "textfont": {"color": "white", "size": 11},
             "hovertext": [label(trial.variation.title) for trial in trials],
             "hoverinfo": "text",
             "cliponaxis": False,
@@ -59,13 +61,15 @@ def _chart(result: SearchResult, policy: Policy) -> Chart:
     passing = [at for at in measured if result.trials[at].passed]
     traces = [
         points("Frontier", result.frontier, mode="lines", line={"color": MUTED, "dash": "dot"}),
-        points("Passes", [at for at in passing if at not in best], marker={"size": 11, "color": PALETTE[0]}),
+        points(
+            "Passes", [at for at in passing if at not in best], marker={"size": 19, "color": PALETTE[0], **_OUTLINE}
+        ),
         points(
             "Fails",
             [at for at in measured if at not in passing],
-            marker={"size": 10, "color": PALETTE[1], "symbol": "x"},
+            marker={"size": 18, "color": PALETTE[1], "symbol": "square", **_OUTLINE},
         ),
-        points("Recommended", best, marker={"size": 18, "color": PALETTE[2], "symbol": "star"}),
+        points("Recommended", best, marker={"size": 26, "color": PALETTE[2], "symbol": "star", **_OUTLINE}),
     ]
     by_weighted_n = policy.judge_by == "weighted_n"
     most, least = (

@@ -18,6 +18,8 @@ SHARE_TICKS = ".3~%"
 
 _AXIS = {
     "automargin": True,
+    "exponentformat": "none",
+    "separatethousands": True,
     "gridcolor": "#E6EAEF",
     "zerolinecolor": "#C3CBD5",
     "title": {"standoff": 10, "font": {"size": 13}},

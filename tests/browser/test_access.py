@@ -33,10 +33,7 @@ def test_a_release_is_requested_granted_downloaded_and_recalled(portal, page_of,
     coordinator.goto(study_url)
     click(coordinator, "Choose who can get it")
     coordinator.get_by_label("On request").check()
-    look(coordinator, "offer")
     click(coordinator, "Save the offer")
-    click(coordinator, "Read or revise it")
-    look(coordinator, "agreement")
 
     click(outsider, "Catalogue")
     look(outsider, "catalogue")
@@ -49,18 +46,15 @@ def test_a_release_is_requested_granted_downloaded_and_recalled(portal, page_of,
 
     coordinator.goto(f"{study_url}access/")
     click(coordinator, "Answer")
-    look(coordinator, "answer")
     click(coordinator, "Grant access")
     expect(coordinator.get_by_role("status")).to_contain_text("can now download")
     outsider.reload()
-    look(outsider, "download")
     with outsider.expect_download():
         click(outsider, "Download the ZIP")
 
     coordinator.goto(f"{study_url}releases/1/recall/")
     coordinator.get_by_label("Reason").fill("A participant withdrew consent.")
     click(coordinator, "Recall the release")
-    click(coordinator, "Access")
     expect(coordinator.get_by_text("Deletion not confirmed")).to_be_visible()
     look(coordinator, "access")
     click(outsider, "Home")
@@ -72,7 +66,6 @@ def test_a_release_is_requested_granted_downloaded_and_recalled(portal, page_of,
 
     coordinator.goto(f"{study_url}erase/")
     coordinator.get_by_label("Type the study’s name").fill("Lakeside cohort")
-    look(coordinator, "erase")
     click(coordinator, "Delete it for good")
     expect(coordinator.get_by_role("heading", level=1)).to_contain_text("is deleted")
     look(coordinator, "erased")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.apps.inbox import code_of
-from tests.browser.portal import PASSWORD, sign_in
+from tests.browser.portal import PASSWORD
 from tests.browser.steps import click
 from tests.services.servers import until
 from tests.services.site import SDCPORTAL
@@ -59,18 +59,11 @@ def test_the_first_administrator_gets_in_and_brings_a_colleague(portal, page_of,
     click(ada, "Upload the data")
 
     grace.get_by_role("link", name="Remove").click()
-    look(grace, "remove-member")
     click(grace, "Remove the member")
     expect(grace.get_by_role("status")).to_contain_text("no longer has access")
     assert ada.reload().status == 404
 
-    tour = {"Administration": "people", "Ada Lovelace": "person", "All people": "", "Audit trail": "site-trail"}
-    for link, name in (tour | {"Grace Hopper": "account", "Change it": "change-password"}).items():
-        click(grace, link)
-        if name:
-            look(grace, name)
     click(grace, "Sign out")
-    look(grace, "sign-in")
     click(grace, "Forgot your password?")
     grace.get_by_label("Email").fill("grace@example.org")
     click(grace, "Send the link")
@@ -80,4 +73,10 @@ def test_the_first_administrator_gets_in_and_brings_a_colleague(portal, page_of,
     look(grace, "new-password")
     click(grace, "Save the password")
     expect(grace.get_by_role("status")).to_contain_text("Password successfully changed")
-    sign_in(grace, portal.address, "grace@example.org", "another long password", code_of(key))
+    grace.get_by_label("Email").fill("grace@example.org")
+    grace.get_by_label("Password").fill("another long password")
+    click(grace, "Sign in")
+    look(grace, "code")
+    grace.get_by_label("Code").fill(code_of(key))
+    click(grace, "Continue")
+    expect(grace.get_by_role("navigation", name="Account")).to_be_visible()

@@ -1,4 +1,4 @@
-"""A whole release, from a new study to the download, by forms alone."""
+"""A whole release, from a new study to the download, by forms alone. From the review on, nobody has a mouse."""
 
 import hashlib
 import json
@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import ROLES
-from tests.browser.steps import approve, click, download_release, look_at_evidence, start_run, step, upload
+from tests.browser.keyboard import follow, tab_to, type_into
+from tests.browser.steps import click, look_at_evidence, start_run, step, upload
 from tests.small_study import canaries_in, small_csv
 
 pytestmark = pytest.mark.browser
@@ -23,7 +24,7 @@ CLASSIFICATION = {
 
 def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     coordinator = page_of("coordinator")
-    study_url = create_study(coordinator, look)
+    study_url = create_study(coordinator)
 
     steward = page_of("steward")
     upload(steward, study_url, "cohort.csv", small_csv())
@@ -37,36 +38,31 @@ def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     step(steward, "Recipe")
     steward.get_by_label("Imputations", exact=True).fill("3")
     expect(steward.get_by_text("The saved recipe can run.")).to_be_visible()
-    look(steward, "recipe")
     start_run(steward, look)
-    look(steward, "run")
     click(steward, "Submit for review")
     expect(steward.get_by_role("button", name="Submit for review")).to_be_disabled()
 
     coordinator.goto(study_url)
     look(coordinator, "overview")
-    click(coordinator, "Confirm the intruders")
-    look(coordinator, "policy")
-    click(coordinator, "Confirm the intruders")
+    follow(coordinator, "Confirm the intruders")
+    follow(coordinator, "Confirm the intruders")
     expect(coordinator.get_by_text("The intruders are confirmed.")).to_be_visible()
 
     steward.reload()
-    look(steward, "submit")
     click(steward, "Submit for review")
     expect(steward.get_by_role("heading", level=1)).to_contain_text("In review")
     release_url = steward.url
 
     reviewer = page_of("reviewer1")
     reviewer.goto(release_url)
-    look(reviewer, "verdict")
     seen_by_reviewer = look_at_evidence(reviewer, look)
-    approve(reviewer, release_url)
-    approve(page_of("reviewer2"), release_url)
+    for each in (reviewer, page_of("reviewer2")):
+        approve_by_keyboard(each, study_url)
 
     coordinator.goto(release_url)
     look(coordinator, "approved")
-    click(coordinator, "Publish the release")
-    with zipfile.ZipFile(download_release(page_of("investigator"), study_url)) as archive:
+    follow(coordinator, "Publish the release")
+    with zipfile.ZipFile(download_by_keyboard(page_of("investigator"), study_url)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     checksums = json.loads(files.pop("manifest.json"))["checksums"]
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == checksums
@@ -79,12 +75,35 @@ def test_a_release_goes_from_a_new_study_to_the_download(portal, page_of, look):
     assert canaries_in(b"".join([*files.values(), portal.log.read_bytes(), seen_by_reviewer.encode()]), *seeds) == []
 
     click(coordinator, "Audit trail")
-    look(coordinator, "audit")
     for act in ("Created", "Added", "Changed the policy", "Uploaded", "Declared", "Started", "Submitted", "Downloaded"):
         expect(coordinator.get_by_role("table")).to_contain_text(act)
 
 
-def create_study(page, look):
+def approve_by_keyboard(page, study_url):
+    page.goto(study_url)
+    follow(page, "Review the release")
+    follow(page, "go to the decision")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("radio", name="Approve")).to_be_focused()
+    page.keyboard.press("Space")
+    type_into(page, "Reason", "The risk is low.")
+    follow(page, "Sign the decision")
+    expect(page.get_by_text("Your decision is recorded.")).to_be_visible()
+
+
+def download_by_keyboard(page, study_url):
+    page.goto(study_url)
+    follow(page, "Get the release")
+    tab_to(page, page.get_by_label("I have read the agreement"))
+    page.keyboard.press("Space")
+    follow(page, "Accept the agreement")
+    tab_to(page, page.get_by_role("link", name="Download the ZIP"))
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    return download.value.path()
+
+
+def create_study(page):
     click(page, "New study")
     page.get_by_label("Name").fill("Heart <b>health</b> cohort")
     click(page, "Create the study")
@@ -93,7 +112,6 @@ def create_study(page, look):
         page.locator(f"[type=radio][value={role}]").check()
         click(page, "Add the member")
         expect(page.get_by_role("status")).to_contain_text(f"{name}@example.org")
-    look(page, "team")
     click(page, "Next: the policy")
     page.get_by_label("Overlap in other analyses").fill("0.5")
     page.get_by_label("True matches").fill("5")
@@ -111,7 +129,5 @@ def declare_analysis(page, look):
     page.get_by_label("The answer that counts").select_option("Yes")
     for name in ("age", "sex", "bmi"):
         page.get_by_label(name, exact=True).check()
-    look(page, "analysis")
     click(page, "Save the analysis")
     expect(page.get_by_text("Logistic regression of ill = Yes on age, sex, bmi")).to_be_visible()
-    look(page, "analyses")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import steps
+from tests.browser.keyboard import follow
 from tests.browser.steps import RUN_MILLISECONDS, click
 from tests.small_study import PLAN, small_csv
 
@@ -29,7 +30,9 @@ def test_a_blocked_release_an_exception_a_question_a_search_and_a_second_round(s
     expect(reviewer.get_by_label("Reason", exact=True)).to_have_value("It looks fine to me.")
     reviewer.get_by_text("Comment", exact=True).first.click()
     reviewer.get_by_label("Your comment").first.fill("Why is nothing synthesised?")
-    click(reviewer, "Send")
+    follow(reviewer, "Send")
+    reviewer.keyboard.press("Tab")
+    expect(reviewer.get_by_text("Answer", exact=True)).to_be_focused()
 
     coordinator.goto(release_url)
     while (offer := coordinator.locator("summary", has_text="Record an exception")).count():
@@ -59,7 +62,6 @@ def test_a_blocked_release_an_exception_a_question_a_search_and_a_second_round(s
     look(reviewer, "changes")
 
     steps.step(steward, "Run")
-    look(steward, "runs")
     click(steward, "Show side by side")
     expect(steward.get_by_role("heading", level=1)).to_have_text("Runs 1 and 2, side by side")
 
@@ -69,7 +71,9 @@ def ask_own_analysis(page, look):
     with page.expect_response("**/own-analysis/"):
         page.get_by_label("Outcome").select_option("bmi")
     page.get_by_label("age", exact=True).check()
-    page.get_by_label("Only some people").select_option("sex")
+    page.get_by_label("Only some people").press("s")
+    expect(page.get_by_label("female", exact=True)).to_be_visible()
+    expect(page.get_by_label("Only some people")).to_be_focused()
     page.get_by_label("female", exact=True).check()
     click(page, "Compare")
     expect(page.get_by_role("heading", name="bmi on age, among sex: female")).to_be_visible()

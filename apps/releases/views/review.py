@@ -62,7 +62,8 @@ def submit(request: StudyRequest, study: Study, run_number: int) -> HttpResponse
 def release(request: StudyRequest, study: Study, number: int, **bound_forms: Any) -> HttpResponse:
     user, review = request.user, Review.of(release_for(request, number))
     rounds = [Review(review.release, each) for each in review.release.rounds.select_related("run", "submitted_by")]
-    extra_tabs = [_changes_since(each, review) for each in rounds[1:2]]
+    before = review.predecessor()
+    extra_tabs = [_changes_since(before, review)] if before else []
     exceptions, comments = review.exceptions(), review.release.comments()
     context: dict[str, Any] = dashboard(request, review.evidence, review.policy, extra_tabs) | {
         "review": review,
@@ -93,7 +94,10 @@ def _anchor(check_key: str) -> str:
 
 
 def _changes_since(earlier: Review, review: Review) -> Tab:
-    names = (f"Round {earlier.round.number}", f"Round {review.round.number}")
+    if earlier.release == review.release:
+        names = (f"Round {earlier.round.number}", f"Round {review.round.number}")
+    else:
+        names = (f"Release {earlier.release.number}", f"Release {review.release.number}")
     return Tab(
         "changes", "What changed", lambda: change_sections(earlier.evidence, review.evidence, review.policy, names)
     )

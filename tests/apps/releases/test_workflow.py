@@ -213,7 +213,9 @@ def test_a_run_must_have_been_measured_with_all_that_is_published(ready, run):
     release_in(State.RECALLED, ready, run)
     with pytest.raises(RefusedError, match="published after this run began"):
         services.submit(ready.steward, older, "Second", "")
-    assert review_of(services.submit(ready.steward, finished_run(ready), "Second", "")).evidence.risk.earlier_files == 2
+    second = services.submit(ready.steward, finished_run(ready), "Second", "")
+    assert review_of(second).evidence.risk.earlier_files == 2
+    assert ">Release 1</th>" in signed_in(ready.reviewer).get(second.get_absolute_url(), {"tab": "changes"}).text
 
 
 def test_a_refused_decision_comes_back_with_its_reason_still_typed(ready, run):
