@@ -65,6 +65,8 @@ class _Body:
 
 
 class _Parser(HTTPRequestParser):
+    error: Error | None
+
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
         if self.body_rcv is not None:
