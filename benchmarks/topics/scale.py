@@ -27,7 +27,9 @@ def long_table(rows: int = 1_000_000) -> Iterator[Result]:
     table = _people(rows)
     roles = [f'{name} = {{ role = "{"quasi" if name in QUASI else "clinical"}" }}' for name in table]
     analysis = 'name = "A"\nmodel = "linear"\noutcome = "measure_0"\npredictors = ["age", "sex", "group_0"]'
-    plan = "\n".join(["[variables]", *roles, "[impute]", "[synthesize]", "[[analyses]]", analysis])
+    plan = "\n".join(
+        ["[variables]", *roles, "[impute]", "[synthesize]\nreplace_giveaways = true", "[[analyses]]", analysis]
+    )
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak, status = _run(Path(folder), table.to_csv(index=False).encode(), plan)
     work = f"A default run of {rows:,} x {table.shape[1]}, in one process"
@@ -57,15 +59,7 @@ def _run(folder: Path, data: bytes, plan: str) -> tuple[float, int, int]:
     """CPU seconds, peak bytes and exit status."""
     (folder / "data.csv").write_bytes(data)
     (folder / "plan.toml").write_text(plan)
-    command = [
-        "run",
-        str(folder / "data.csv"),
-        "--plan",
-        str(folder / "plan.toml"),
-        "--out",
-        str(folder),
-        "--workers=1",
-    ]
+    command = ["run", f"{folder}/data.csv", f"--plan={folder}/plan.toml", f"--out={folder}", "--workers=1"]
     with subprocess.Popen([sys.executable, "-m", "sdcportal.cli.main", *command], stdout=sys.stderr) as process:
         _, status, usage = os.wait4(process.pid, 0)
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, os.waitstatus_to_exitcode(status)

@@ -15,6 +15,7 @@ from django.test import Client
 from django.urls import reverse
 
 from apps.audit.models import Event
+from apps.jobs import worker
 from apps.jobs.models import Job
 from apps.runs import jobs
 from apps.runs.models import Run
@@ -36,7 +37,8 @@ SEED = Seed(0x9E3779B97F4A7C15F39CC0605CEDC834)
 
 def new_study(*data_and_plan):
     """Ready to run. Each study has its own upload, so no run reuses another's imputations."""
-    with transaction.atomic():
+    # The lease's thread cannot see this transaction, and would take a slow reading for lost.
+    with transaction.atomic(), patch.object(worker, "RENEW_EVERY_SECONDS", 3600):
         return classified(new_team(), *data_and_plan).study.id
 
 
