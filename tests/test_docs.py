@@ -1,31 +1,94 @@
-"""The manual's examples, diagram and links are true."""
+"""The manual's examples, diagram and links are true, and its reference is whole."""
 
 import re
+import shlex
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from pydantic import BaseModel
 
 from apps.releases.workflow import NEXT_STATES
-from sdcportal.cli.main import main
+from sdcportal.cli.main import command_parser, main
+from sdcportal.engine.package.candidate import candidate_zip
+from sdcportal.engine.plan.files import plan_from_toml
+from sdcportal.engine.plan.plan import Plan
 from tests.small_study import small_study
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+PAGES = {str(page.relative_to(ROOT)): page.read_text() for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
+MANUAL = "\n".join(PAGES.values())
+
+
+def examples(language, text=MANUAL):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def run_in(folder, data, plan):
+    (folder / "plan.toml").write_text(plan)
+    data.to_csv(folder / "data.csv", index=False)
+    paths = [str(folder / "data.csv"), "--plan", str(folder / "plan.toml"), "--out", str(folder)]
+    return main(["run", *paths, "--seed=1", "--workers=1"])
 
 
 def test_the_example_plan_runs(tmp_path):
-    (tmp_path / "plan.toml").write_text(re.search(r"```toml\n(.*?)```", (ROOT / "docs/plan.md").read_text(), re.S)[1])
-    small_study()[["mrn", "age", "sex", "region", "bmi", "smoker", "ill"]].to_csv(tmp_path / "data.csv", index=False)
-    paths = [str(tmp_path / "data.csv"), "--plan", str(tmp_path / "plan.toml"), "--out", str(tmp_path)]
-    assert main(["run", *paths, "--seed=1", "--workers=1"]) == 0
+    data = small_study()[["mrn", "age", "sex", "region", "bmi", "smoker", "ill"]]
+    assert run_in(tmp_path, data, examples("toml", PAGES["docs/plan.md"])[0]) == 0
+
+
+def test_the_investigator_s_examples_run(tmp_path, monkeypatch, capsys):
+    names = {"age": "Age", "sex": "Gender", "region": "Race1", "bmi": "BPSysAve", "ill": "Diabetes"}
+    roles = "\n".join(f'{name} = {{ role = "clinical" }}' for name in names.values())
+    run_in(tmp_path, small_study()[list(names)].rename(columns=names), f"[variables]\n{roles}")
+    folder, guide = tmp_path / "candidate", PAGES["docs/guides/investigator.md"]
+    files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    monkeypatch.chdir(tmp_path)
+    Path("release.zip").write_bytes(candidate_zip(files))
+    Path("plan.toml").write_text(examples("toml", guide)[0])
+    assert main(shlex.split(examples("sh", guide)[0])[1:]) == 0
+    assert "Blood pressure by race" in capsys.readouterr().out
+    exec(examples("python", guide)[0], {})
+    assert "Age × Gender" in capsys.readouterr().out
+
+
+def test_every_piece_of_a_plan_is_valid():
+    plans = [plan_from_toml(example.encode()) for example in examples("toml")]
+    assert plans
+    assert Plan() not in plans
+
+
+def test_every_command_is_understood():
+    commands = re.findall(r"\bsdcportal (.*)", "\n".join(examples("sh")))
+    assert commands
+    assert all("handler" in command_parser().parse_args(shlex.split(each, comments=True)) for each in commands)
+
+
+def keys_of(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield from (name, *keys_of(field.annotation))
+    for part in get_args(annotation):
+        yield from keys_of(part)
+
+
+def test_every_key_of_the_plan_is_described():
+    code = [*re.findall(r"`([^`\n]+)`", MANUAL), *examples("toml")]
+    assert set(keys_of(Plan)) - set(re.findall(r"\w+", " ".join(code))) == set()
 
 
 def test_the_state_diagram_is_the_workflow():
-    drawn = set(re.findall(r"(\w+) --> (\w+)", (ROOT / "docs/review.md").read_text()))
+    drawn = set(re.findall(r"(\w+) --> (\w+)", PAGES["docs/review.md"]))
     assert drawn == {(state, following) for state, allowed in NEXT_STATES.items() for following in allowed}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", PAGES[name]):
+        target = (ROOT / name).parent / file if file else ROOT / name
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"

@@ -15,13 +15,18 @@ COMMANDS = ("serve", "inspect", "run", "search", "analyze", "tracts", "admin", "
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
-def main(arguments: list[str] | None = None) -> int:
-    set_up_process()
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sdcportal", description="Turn confidential records into a public-use file.")
     parser.add_argument("--version", action="version", version=version("sdcportal"))
     subparsers = parser.add_subparsers(metavar="COMMAND")
     for command in COMMANDS:
         importlib.import_module(f"sdcportal.cli.{command}").add_parser(subparsers)
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    set_up_process()
+    parser = command_parser()
     options = parser.parse_args(arguments)
     if "handler" not in options:
         parser.print_help(sys.stderr)

@@ -1,4 +1,4 @@
-"""k-anonymity, individual risk and l-diversity, as sdcMicro defines them (Templ et al. 2015)."""
+"""k-anonymity, individual risk and l-diversity, as sdcMicro defines them."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def key_frequencies(records: Records, keys: tuple[str, ...]) -> tuple[IntArray, 
 
 
 def individual_risk(in_sample: IntArray, in_population: FloatArray) -> FloatArray:
-    """The chance of re-identification under the negative binomial model (Benedetti and Franconi 1998)."""
+    """The chance of re-identification under the negative binomial model."""
     census = in_population <= in_sample * (1 + 1e-6)
     p = np.where(census, 0.5, in_sample / np.maximum(in_population, 1))
     odds, surprise = p / (1 - p), -np.log(p)
@@ -38,7 +38,7 @@ def anonymity(records: Records, keys: tuple[str, ...]) -> Anonymity:
 
 
 def l_diversity(cells: IntArray, values: IntArray) -> tuple[IntArray, FloatArray]:
-    """For each row, its cell's distinct values and the exponent of their entropy (Machanavajjhala et al. 2007)."""
+    """For each row, its cell's distinct values and the exponent of their entropy."""
     alike, sizes = cell_sizes(cells_of([cells, values], len(cells))), cell_sizes(cells)
     entropy = np.bincount(cells, -np.log(alike / sizes) / sizes)
     return np.round(np.bincount(cells, 1 / alike)).astype(int)[cells], np.exp(entropy)[cells]

@@ -1,6 +1,6 @@
 """What the keys disclose whichever row they are on: replicated uniques, DiSCO and correct attribution.
 
-The first two follow synthpop (Raab, Nowok and Dibben 2024), and the last Taub et al. (2018).
+The first two follow synthpop (Raab, Nowok and Dibben 2024).
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Counting the rows that share a target's keys when a blank matches every value (Templ et al. 2015)."""
+"""Counting the rows that share a target's keys when a blank matches every value, as in sdcMicro."""
 
 from collections.abc import Sequence
 

@@ -116,7 +116,7 @@ def _has_small_cell(tables: QueryTables, query: Query, table: Records) -> bool:
 
 
 def _greatest_leverage(tables: QueryTables, queries: Sequence[Query], table: Records) -> float:
-    """The most weight that any combination of these results can give to one record (after Chin and Ozsoyoglu 1982).
+    """The most weight that any combination of these results can give to one record.
 
     If the sum over k records can be isolated, by however long a chain of subtractions, each has at least 1/k.
     """
