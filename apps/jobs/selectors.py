@@ -42,7 +42,7 @@ def _stage(jobs: list[Job]) -> Stage:
 
 def _time_left(batch: Batch, done: float, working: bool) -> str:
     if batch.started_at is None or not working:
-        return "Waiting for a free worker"
+        return "Waiting for its turn"
     if done < LEAST_SHARE_FOR_ESTIMATE:
         return "Estimating the time left"
     seconds = (timezone.now() - batch.started_at).total_seconds() * (1 - done) / done

@@ -1,11 +1,8 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.browser.looking import look_at
-from tests.browser.portal import running_portal, sign_in
+from tests.browser.portal import running_chromium, running_portal, sign_in
 
 ROLES = {
     "coordinator": "coordinator",
@@ -19,14 +16,8 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        try:
-            chromium = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, names)), None))
-        except Error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+    with running_chromium() as chromium:
         yield chromium
-        chromium.close()
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -9,6 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import pytest
+from playwright.sync_api import Error, sync_playwright
 
 PASSWORD = "a long test password"
 # An app's code works once in half a minute, and the tests sign in more often than that.
@@ -44,6 +48,18 @@ def running_portal(folder, command="serve"):
             yield Portal(address[0], log, environment)
         finally:
             server.terminate()
+
+
+@contextmanager
+def running_chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, names)), None))
+        except Error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+        yield chromium
+        chromium.close()
 
 
 def make_accounts(names):

@@ -6,13 +6,14 @@ from functools import cache
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import mark_safe
+from django.utils.html import format_html
 
 from sdcportal import places
+from sdcportal.charts.render import breakable
 from sdcportal.charts.style import percent
 
 register = template.Library()
+register.filter(breakable)
 register.filter(percent)
 
 
@@ -30,12 +31,6 @@ def plotly_map_style_id() -> str:
     """Plotly adds an inline style for maps, which we neither use nor allow, unless an element has this id."""
     script = (places.plotly_scripts() / "plotly.min.js").read_text(encoding="utf-8")
     return "".join(re.findall(r'getElementById\("([0-9a-f]{64})"\)', script)[:1])
-
-
-@register.filter
-def breakable(name: str) -> str:
-    """A long name wraps after an underscore, not inside a word."""
-    return format_html_join(mark_safe("<wbr>"), "{}", ((part,) for part in re.split(r"(?<=_)", name) if part))
 
 
 @register.filter

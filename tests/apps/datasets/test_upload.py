@@ -105,3 +105,9 @@ def test_a_sas_catalog_gives_its_labels(steward):
     ):
         steward.post("data", {"file": file, "catalog": catalog})
     assert "Female" in steward.get("data").text
+
+
+def test_a_name_stays_text_where_it_may_wrap(steward):
+    steward.upload(b"<b>first_name,n\n1,2\n")
+    for page in ("data", "classify"):
+        assert "&lt;b&gt;first_<wbr>name" in steward.get(page).text
