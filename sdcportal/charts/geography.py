@@ -22,12 +22,12 @@ def geography_sections(evidence: GeographyEvidence) -> list[Section]:
 
 def _linkage(evidence: GeographyEvidence) -> Section:
     records = evidence.records
-    stats = [Stat("Records with features", count(records.linked), f"of {records.total:,}")]
+    stats = [Stat("Records linked", count(records.linked), f"of {records.total:,}")]
     if evidence.groupings and evidence.smallest:
         released = evidence.groupings[0]
         stats += [
             Stat("Clusters", count(released.clusters), f"from a table of {evidence.tracts:,} tracts"),
-            Stat("Fewest people in a cluster", count(evidence.smallest.people)),
+            Stat("Smallest cluster", count(evidence.smallest.people), "residents"),
             Stat("Information lost", percent(released.loss), "of the differences between tracts"),
         ]
     exceptions = {

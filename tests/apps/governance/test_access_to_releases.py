@@ -169,3 +169,10 @@ def test_each_step_of_the_review_tells_those_who_must_act(ready, release):
         (ready.investigator.email, "is published"),
     }
     assert [news for address, news in told if address == ready.investigator.email] == ["is published"]
+
+
+def test_a_release_too_large_to_fit_in_the_browser_is_refused_at_once(ready, release, monkeypatch):
+    client = signed_in(agreed(ready.investigator, ready.study))
+    assert client.get(url("fit", release)).status_code == 200
+    monkeypatch.setattr("apps.access.policies.MOST_CELLS_TO_FIT", 500 * 6 * 2 - 1)
+    assert "too large" in client.get(url("fit", release)).text
