@@ -31,7 +31,7 @@ def stages(plan: Plan) -> dict[str, Stage]:
     files = plan.imputations * plan.copies
     listed = [
         Stage("prepare", "Checking the data", 1, 8 if plan.geography else 2),
-        Stage("impute", "Filling in missing answers", chains, sweeps / 8),
+        Stage("impute", "Filling in missing answers", chains, sweeps / 4),
         Stage("synthesize", "Replacing identifying values", len(synthesis_groups(plan)), files),
         Stage("measure", "Measuring risk and utility", 1, 2 + files),
         Stage("package", "Packaging the files", 1, 0.3 * files),

@@ -22,7 +22,7 @@ def _declared_check(analysis: AnalysisComparison, limit: float) -> Check:
         remedy = "Synthesise fewer of its variables, or simplify it."
     else:
         finding += "."
-        remedy = "Use the calibrated method, synthesise within its subgroup, or synthesise fewer of its variables."
+        remedy = "Use the calibrated method, which is tuned to keep it, or synthesise fewer of its variables."
     return _check(key, title, analysis.overlap, limit, finding, remedy)
 
 

@@ -9,6 +9,7 @@ from sdcportal.engine.progress import Progress, part, unwatched
 from sdcportal.engine.records.classify import resolved
 from sdcportal.engine.suggest.derived import suggest_derived
 from sdcportal.engine.suggest.missing_codes import suggest_missing_codes
+from sdcportal.engine.suggest.orders import suggest_orders
 from sdcportal.engine.suggest.roles import suggest_protection, suggest_role
 from sdcportal.engine.suggest.skips import suggest_skips
 from sdcportal.engine.suggest.suggestion import Suggestion, Suggestions
@@ -34,7 +35,9 @@ def suggest(table: Table, progress: Progress = unwatched) -> Suggestions:
     computed = {suggestion.variable for suggestion in derived}
     gates = [name for name in answers if name not in computed]
     skips = suggest_skips(records, gates, part(progress, 0.6, 1))
-    return Suggestions(items=(*roles.values(), *codes.values(), *protections, *_without_circles([*derived, *skips])))
+    orders = suggest_orders(records, [name for name in gates if not roles[name].design])
+    rules = [*_without_circles([*derived, *skips]), *orders]
+    return Suggestions(items=(*roles.values(), *codes.values(), *protections, *rules))
 
 
 def _one_of_each_design_part(roles: Iterable[Suggestion]) -> dict[str, Suggestion]:

@@ -19,6 +19,7 @@ _HEADER = """\
 # Roles are direct (never released), quasi (synthesised), clinical and sensitive.
 # Remove the # before a setting to use it. This file quotes some of the data's answers, so keep it with the data.
 """
+_RULES = "# The records keep to these, so imputed and synthetic values will too.\n"
 _SYNTHESIS = """\
 [synthesize]
 # Besides the quasi-identifiers, replace the columns that would give them away.
@@ -40,8 +41,12 @@ def starting_plan(table: Table, reading: Reading, questions: Sequence[Question] 
     suggestions = suggest(table).items
     by_variable = defaultdict(list)
     for suggestion in suggestions:
-        by_variable[suggestion.variable].append(suggestion)
-    blocks = [_HEADER, *_reading(reading, [asked for asked in questions if asked.assumed is None])]
+        if not suggestion.rule:
+            by_variable[suggestion.variable].append(suggestion)
+    blocks = [_HEADER]
+    if rules := [suggestion.rule for suggestion in suggestions if suggestion.rule]:
+        blocks.append(_RULES + tomli_w.dumps({"rules": rules}))
+    blocks += _reading(reading, [asked for asked in questions if asked.assumed is None])
     for name, found in by_variable.items():
         blocks.append(tomli_w.dumps({"variables": {name: {}}}) + "".join(map(_lines, found)))
     if design := {suggestion.design: suggestion.variable for suggestion in suggestions if suggestion.design}:

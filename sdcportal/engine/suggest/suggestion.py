@@ -5,7 +5,7 @@ from typing import Any, Literal
 from sdcportal.engine.frozen import Frozen
 from sdcportal.engine.plan.variables import VariablePlan
 
-Kind = Literal["role", "missing", "protection", "skip", "derived"]
+Kind = Literal["role", "missing", "protection", "skip", "derived", "rule"]
 DesignPart = Literal["weight", "strata", "psu"]
 
 
@@ -14,6 +14,8 @@ class Suggestion(Frozen):
     kind: Kind
     change: VariablePlan
     """Only the keys that differ from their defaults are proposed."""
+    rule: str | None = None
+    """For the kind "rule", which changes no variable: the condition to add to the plan's rules."""
     reason: str
     violations: int = 0
     """The records that contradict it."""
@@ -29,8 +31,11 @@ class Suggestion(Frozen):
 
     @property
     def needs_thought(self) -> bool:
-        """It would release more or overwrite the file's values, or records contradict it. So it is no default."""
-        return bool(self.overwrites or self.change.year_only or self.violations)
+        """It would release more or overwrite the file's values, or records contradict it. So it is no default.
+
+        A rule binds only what is drawn, so the few records that break it lose nothing.
+        """
+        return bool(self.overwrites or self.change.year_only or (self.violations and not self.rule))
 
     @property
     def keys(self) -> dict[str, Any]:

@@ -1,0 +1,69 @@
+"""Suggested rules that one number never exceeds another, as an age at diagnosis cannot exceed the age.
+
+Without them, imputation and synthesis draw impossible records.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sdcportal.engine.plan.conditions import quote_name
+from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.records.records import Records
+from sdcportal.engine.suggest.ranks import sample
+from sdcportal.engine.suggest.suggestion import Suggestion
+
+TOLERANCE = 0.005
+LEAST_BY_CHANCE = 10
+"""How many more records would break the rule if the two numbers were unrelated."""
+LEAST_AT_LIMIT = 3
+"""A limit is reached now and then, to within 1. Two numbers that merely go together keep their distance."""
+LEAST_VALUES = 6
+MOST_PER_VARIABLE = 2
+_SCREEN_WORK = 1e9
+_CANDIDATES = 10
+
+
+def suggest_orders(records: Records, names: list[str]) -> Iterator[Suggestion]:
+    some = sample(records, 5000)
+    numbers = [name for name in names if _is_amount(some, name)]
+    values = np.array([some[name] for name in numbers], dtype=np.float32).T
+    screened = int(np.clip(_SCREEN_WORK / max(len(numbers), 1) ** 2, 100, 1000))
+    for at, name in enumerate(numbers):
+        rows = values[np.flatnonzero(~np.isnan(values[:, at]))[:screened]]
+        own = rows[:, [at]]
+        # Pairing each record with its neighbour shows how often chance alone would break the rule.
+        by_chance = (np.roll(own, 1) > rows).sum(axis=0) * ((own > rows).sum(axis=0) <= 1 + TOLERANCE * len(rows))
+        by_chance[at] = 0
+        likeliest = [other for other in np.argsort(-by_chance, kind="stable")[:_CANDIDATES] if by_chance[other]]
+        found = filter(None, (_checked(records, name, numbers[other]) for other in likeliest))
+        yield from list(found)[:MOST_PER_VARIABLE]
+
+
+def _is_amount(records: Records, name: str) -> bool:
+    values = records[name]
+    return not records.variable(name).categorical and len(np.unique(values[~np.isnan(values)])) >= LEAST_VALUES
+
+
+def _checked(records: Records, name: str, limit: str) -> Suggestion | None:
+    if (records.variable(name).type == "date") != (records.variable(limit).type == "date"):
+        return None
+    both = ~np.isnan(records[name] + records[limit])
+    low, high = records[name][both], records[limit][both]
+    broken, step = int((low > high).sum()), 1 if records.variable(name).type != "number" else 0
+    # Any two amounts meet at 0.
+    at_limit = np.sum((low > step) & (low <= high) & (high - low <= step))
+    if broken > TOLERANCE * len(low) or at_limit < LEAST_AT_LIMIT or not (low < high).any():
+        return None
+    by_chance = np.searchsorted(np.sort(high), low).mean()
+    if by_chance < LEAST_BY_CHANCE + 10 * broken:
+        return None
+    return Suggestion(
+        variable=name,
+        kind="rule",
+        change=VariablePlan(),
+        rule=f"{quote_name(name)} <= {quote_name(limit)}",
+        reason=f"It holds in {len(low) - broken:,} of the {len(low):,} records with both, and chance would break it "
+        f"in about {by_chance:,.0f}.",
+        violations=broken,
+    )
