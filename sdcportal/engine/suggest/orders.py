@@ -12,6 +12,7 @@ from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.suggest.ranks import sample
 from sdcportal.engine.suggest.suggestion import Suggestion
+from sdcportal.engine.suggest.vocabulary import AGE, NOT_YEARS, words
 
 TOLERANCE = 0.005
 LEAST_BY_CHANCE = 10
@@ -45,6 +46,11 @@ def _is_amount(records: Records, name: str) -> bool:
     return not records.variable(name).categorical and len(np.unique(values[~np.isnan(values)])) >= LEAST_VALUES
 
 
+def _is_age(records: Records, name: str) -> bool:
+    text = words(f"{name} {records.variable(name).label}")
+    return bool(AGE.search(text)) and not NOT_YEARS.search(text)
+
+
 def _checked(records: Records, name: str, limit: str) -> Suggestion | None:
     if (records.variable(name).type == "date") != (records.variable(limit).type == "date"):
         return None
@@ -53,7 +59,9 @@ def _checked(records: Records, name: str, limit: str) -> Suggestion | None:
     broken, step = int((low > high).sum()), 1 if records.variable(name).type != "number" else 0
     # Any two amounts meet at 0.
     at_limit = np.sum((low > step) & (low <= high) & (high - low <= step))
-    if broken > TOLERANCE * len(low) or at_limit < LEAST_AT_LIMIT or not (low < high).any():
+    if broken > TOLERANCE * len(low) or not (low < high).any():
+        return None
+    if at_limit < LEAST_AT_LIMIT and not (_is_age(records, name) and _is_age(records, limit)):
         return None
     by_chance = np.searchsorted(np.sort(high), low).mean()
     if by_chance < LEAST_BY_CHANCE + 10 * broken:

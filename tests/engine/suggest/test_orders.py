@@ -33,3 +33,8 @@ def test_numbers_that_only_go_together_or_lie_apart_give_no_rule():
         **{f"item {number}": RNG.integers(1, 8, 2000) for number in range(30)},
     }
     assert suggested_rules(data) == set()
+
+
+def test_an_age_at_an_event_need_not_reach_the_age():
+    began = RNG.integers(10, AGE - 5)
+    assert suggested_rules({"Age": AGE, "SmokeAge": began, "packs": began[::-1]}) == {"SmokeAge <= Age"}
