@@ -16,10 +16,12 @@ from sdcportal.engine.inference.rule import CombiningRule
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.progress import Progress, part
 from sdcportal.engine.records.comparison import Comparison
+from sdcportal.engine.risk.earlier import kept_earlier
 from sdcportal.engine.risk.stage import measure_risk
 from sdcportal.engine.seeds import Seed
 from sdcportal.engine.synthesize.high_risk.measure import measure_high_risk
 from sdcportal.engine.synthesize.report import SynthesisReport, summarize
+from sdcportal.engine.synthesize.stage import synthesized_variables
 from sdcportal.engine.utility.stage import measure_utility
 
 
@@ -56,9 +58,13 @@ def measure_judged(
     seed: Seed,
     progress: Progress,
 ) -> tuple[Evidence, RiskiestRecords]:
+    secrets = synthesized_variables(prepared.records.codebook, plan)
     plan, comparison = prepared.settled(plan), assembly.comparison(earlier)
     withheld = prepared.withheld_keys.take(np.array(assembly.report.rows))
     risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.45), withheld)
+    # A column that is replaced only for another's sake is no secret if it is published. What it tells still counts.
+    known = {name for name, _ in kept_earlier(comparison)} - set(secrets)
+    risk = risk.model_copy(update={"giveaways": tuple(each for each in risk.giveaways if each.variable not in known)})
     utility = measure_utility(comparison, plan, part(progress, 0.45, 0.9))
     high_risk = None
     if syntheses and isinstance(mitigation := syntheses[0].report, MitigationReport):

@@ -157,3 +157,22 @@ def test_a_note_says_where_a_formula_overrules_the_file(tmp_path, capsys, slips,
     plan = PLAN.replace("[impute]", 'months = { role = "quasi", derived = "age * 12" }\n[impute]')
     run(tmp_path, plan=plan, data=source.to_csv(index=False).encode())
     assert f'Note: "months" differs from its formula in {count} records.' in capsys.readouterr().err
+
+
+def test_a_column_replaced_for_anothers_sake_may_have_been_published_before(tmp_path):
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 80, 800)
+    dose = np.where(rng.random(800) < 0.15, age * 100, rng.integers(0, 2, 800))
+    data, plan = tmp_path / "data.csv", tmp_path / "plan.toml"
+    pd.DataFrame({"age": age, "dose": dose}).to_csv(data, index=False)
+
+    def revealed(out, setting, *more):
+        roles = '[variables]\nage = { role = "quasi" }\ndose = { role = "clinical" }\n'
+        plan.write_text(f'{roles}[synthesize]\nmethod = "logit"\ncopies = 1\n{setting}')
+        main(["run", str(data), f"--plan={plan}", f"--out={tmp_path / out}", "--seed=1", "--workers=1", *more])
+        risk = json.loads((tmp_path / out / "confidential/report.json").read_text())["evidence"]["risk"]
+        return risk["synthesized"], {each["variable"]: each["share"] for each in risk["giveaways"]}
+
+    _, before = revealed("first", "")
+    after = revealed("second", "replace_giveaways = true", "--earlier", str(tmp_path / "first"), str(data))
+    assert after == (["age", "dose"], before)

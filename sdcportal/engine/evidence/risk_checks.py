@@ -198,9 +198,16 @@ def _giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway]) -> str:
 
 def _withhold(evidence: RiskEvidence, pairs: list[tuple[str, str]]) -> str:
     """Each pair is a variable and the column that tells it. The design can be neither withheld nor synthesised."""
-    free = dict.fromkeys(column for _, column in pairs if column not in evidence.design)
+    drawn = () if evidence.giveaways_among_changed else evidence.synthesized
+    blanks = dict.fromkeys(column for _, column in pairs if column in drawn)
+    free = dict.fromkeys(column for _, column in pairs if column not in (*evidence.design, *blanks))
     fixed = {name: column for name, column in pairs if column in evidence.design}
     remedies = [f"Withhold {listed(free)}, or synthesise {'it' if len(free) == 1 else 'them'} too."] if free else []
+    if blanks:
+        remedies.append(
+            f"Synthesis leaves the empty cells of {listed(blanks)} where they were. "
+            "Give each its skip rule, impute its missing answers, or withhold it."
+        )
     if fixed:
         remedies.append(
             f"Take {listed(dict.fromkeys(fixed.values()))} out of the design and the release, "

@@ -6,8 +6,8 @@ from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.conditions import quote_name
-from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.levels import level_numbers
 from sdcportal.engine.records.records import Records
 
 _YES, _NO = {"1", "y", "yes", "t", "true"}, {"0", "n", "no", "f", "false"}

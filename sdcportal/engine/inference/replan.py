@@ -8,9 +8,9 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.design import Design
 from sdcportal.engine.plan.files import validated
 from sdcportal.engine.plan.plan import Plan, require_known
-from sdcportal.engine.records.bands import recoded
 from sdcportal.engine.records.codebook import Codebook, Variable
 from sdcportal.engine.records.derived import with_derived
+from sdcportal.engine.records.levels import recoded
 from sdcportal.engine.records.records import Records
 
 

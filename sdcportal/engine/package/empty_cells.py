@@ -10,8 +10,8 @@ import numpy as np
 
 from sdcportal.engine.arrays import IntArray
 from sdcportal.engine.package.manifest import FIRST_KIND, SKIP
-from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.levels import level_numbers
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import Column, spell_number
 from sdcportal.engine.tables.write_spss import LONGEST_MISSING_CODE, MOST_MISSING_CODES
@@ -42,7 +42,7 @@ class MissingCodes:
             numbers = [*numerals, *([1, len(numerals)] if np.isnan(numerals).any() else [])]
         else:
             numbers = [extreme.reduce(file[variable.name]) for file in files for extreme in (np.fmin, np.fmax)]
-        span = np.nanmin(numbers, initial=1), np.nanmax(numbers, initial=1)
+        span = np.fmin.reduce(numbers, initial=1), np.fmax.reduce(numbers, initial=1)
         return cls(variable, any(variable.name in file.coded_skips for file in files), span)
 
     def applied(self, column: Column, why: IntArray, file_format: str) -> Column:

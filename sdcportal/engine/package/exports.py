@@ -8,7 +8,7 @@ import numpy as np
 
 from sdcportal.engine.package.empty_cells import MissingCodes, reasons
 from sdcportal.engine.package.manifest import RECORD_ID, Manifest
-from sdcportal.engine.records.bands import recoded
+from sdcportal.engine.records.levels import recoded
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import Column, Table
 from sdcportal.engine.tables.write_csv import csv_bytes

@@ -10,8 +10,8 @@ from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.package.public_conditions import is_public
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.design import Design
-from sdcportal.engine.records.bands import recoded
 from sdcportal.engine.records.codebook import Codebook, Variable
+from sdcportal.engine.records.levels import recoded
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import spell_number
 

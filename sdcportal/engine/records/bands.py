@@ -1,4 +1,4 @@
-"""Numbers as bands, dates as years, and the numbers that levels stand for."""
+"""Numbers as bands, and dates as days and years."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -37,28 +37,3 @@ def day_of(text: str) -> float:
         return float((date.fromisoformat(text) - date(1970, 1, 1)).days)
     except ValueError:
         raise InputError("write a date as '2024-01-31'.") from None
-
-
-def level_numbers(levels: Sequence[str]) -> FloatArray:
-    """NaN for a level that is not a numeral."""
-    return np.array([_number(level) for level in levels], dtype=float)
-
-
-def _number(level: str) -> float:
-    try:
-        return float(level)
-    except ValueError:
-        return np.nan
-
-
-def recoded(indexes: FloatArray, by_level: Sequence[float] | FloatArray) -> FloatArray:
-    """Each level's index replaced by its entry in `by_level`. No value stays no value."""
-    return np.append(np.asarray(by_level, dtype=float), np.nan)[np.where(np.isnan(indexes), -1, indexes).astype(int)]
-
-
-def as_levels(values: FloatArray, levels: tuple[str, ...] | None) -> tuple[FloatArray, tuple[str, ...]]:
-    """Indexes and their levels. Plain numbers get one level for each distinct value."""
-    if levels is not None:
-        return values, levels
-    distinct = np.unique(values[~np.isnan(values)])
-    return np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values)), tuple(map(spell_number, distinct))

@@ -15,10 +15,11 @@ from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
 from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.derived import with_derived
 from sdcportal.engine.records.draft import with_inputs
-from sdcportal.engine.records.lookup import WRITTEN_DATE, Answers
+from sdcportal.engine.records.lookup import Answers
 from sdcportal.engine.records.missing_kinds import kinds_of_missing
 from sdcportal.engine.records.protect import coarsening_of
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.unread_dates import holds_unread_dates
 from sdcportal.engine.tables.table import Column, Table, row_count
 
 
@@ -60,13 +61,8 @@ def as_analysed(table: Table, plan: Plan) -> Records:
 
 
 def column_types(table: Table) -> dict[str, str]:
-    """Dates that were read as words are still dates, and are withheld like any others."""
-    return {name: "date" if _has_written_dates(column) else column.type for name, column in table.items()}
-
-
-def _has_written_dates(column: Column) -> bool:
-    some = column.levels[:50]
-    return sum(bool(WRITTEN_DATE.fullmatch(level)) for level in some) > len(some) / 2
+    """Dates that were read as words or numbers are still dates, and are withheld like any others."""
+    return {name: "date" if holds_unread_dates(name, column) else column.type for name, column in table.items()}
 
 
 def resolved(

@@ -7,8 +7,9 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
-from sdcportal.engine.records.bands import day_of, level_numbers, year_of
+from sdcportal.engine.records.bands import day_of, year_of
 from sdcportal.engine.records.codebook import Coarsening, Variable
+from sdcportal.engine.records.levels import level_numbers
 from sdcportal.engine.tables.table import spell_number
 
 

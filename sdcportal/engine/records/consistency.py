@@ -6,8 +6,8 @@ import numpy as np
 
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.plan.conditions import parse
-from sdcportal.engine.records.bands import as_levels, recoded
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.levels import as_levels, recoded
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.wording import in_words
 

@@ -8,7 +8,8 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError
 from sdcportal.engine.plan.variables import VariablePlan, VariableType
-from sdcportal.engine.records.bands import as_levels, day_of, level_numbers, recoded
+from sdcportal.engine.records.bands import day_of
+from sdcportal.engine.records.levels import as_levels, level_numbers, recoded
 from sdcportal.engine.records.lookup import Answers, by_its_digits, folded, is_plain_numeral
 from sdcportal.engine.tables.table import Column
 

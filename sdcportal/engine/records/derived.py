@@ -10,11 +10,11 @@ from sdcportal.engine.errors import InputError
 from sdcportal.engine.evidence.cells import MIN_CELL, spoken
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.records.bands import as_levels, level_numbers, recoded
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.records.consistency import any_source_skipped, derive
 from sdcportal.engine.records.convert import convert, decimals_of
 from sdcportal.engine.records.evaluate import Values
+from sdcportal.engine.records.levels import as_levels, level_numbers, recoded
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.table import Table, spell_number
 

@@ -17,9 +17,10 @@ import numpy as np
 from sdcportal.engine.arrays import BoolArray, FloatArray
 from sdcportal.engine.errors import InputError, nearest
 from sdcportal.engine.plan.conditions import Expression
-from sdcportal.engine.records.bands import band_labels, band_of, day_of, level_numbers, recoded, year_of
+from sdcportal.engine.records.bands import band_labels, band_of, day_of, year_of
 from sdcportal.engine.records.coarse import at_least, coarse_comparison
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.levels import level_numbers, recoded
 from sdcportal.engine.tables.table import spell_number
 
 

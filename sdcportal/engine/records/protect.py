@@ -3,20 +3,23 @@
 They are applied last, so that imputation and synthesis work on true values.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.errors import InputError, listed
+from sdcportal.engine.evidence.cells import MIN_CELL
 from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
-from sdcportal.engine.records.bands import band_labels, band_of, level_numbers, recoded, year_of
+from sdcportal.engine.records.bands import band_labels, band_of, year_of
 from sdcportal.engine.records.codebook import Coarsening, Codebook, Variable
 from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.levels import level_numbers, recoded
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.synthesize.variables import drawn_variables
 from sdcportal.engine.tables.table import spell_number
 
 MERGED_LEVEL = "Other (rare answers)"
@@ -26,6 +29,7 @@ MERGED_LEVEL = "Other (rare answers)"
 class _Coding:
     variable: Variable
     recode: Callable[[FloatArray], FloatArray]
+    from_exact_sources: bool = False
 
 
 def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Records]:
@@ -88,7 +92,39 @@ def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
             coding = _merging(variable, original[name], entry) if variable.categorical else _cutting(variable, entry)
             if coding:
                 codings[name] = coding
-    return codings
+    return codings | dict(_groupings_of_merged(original, plan, codings))
+
+
+def _groupings_of_merged(original: Records, plan: Plan, codings: dict[str, _Coding]) -> Iterator[tuple[str, _Coding]]:
+    """The formulas that need a synthesised category's rare answers, such as the region of a country of birth.
+
+    Drawn answers are nobody's own, so their results may stay, except for those that are rare themselves.
+    """
+    codebook = original.codebook
+    merged = {name for name in codings if codebook[name].categorical}
+    if not merged or plan.synthesize is None or plan.synthesize.high_risk:
+        return
+    merged.intersection_update(drawn_variables(codebook, plan))
+    for name, variable in codebook.variables.items():
+        protected = codebook.ancestors(name) & codings.keys()
+        if not (merged.intersection(variable.sources) and protected <= merged):
+            continue
+        coarse = original
+        for source in protected:
+            coarse = coarse.with_variable(codings[source].variable, codings[source].recode(original[source]))
+        try:
+            coarse.evaluate(str(variable.derived))
+        except InputError:
+            yield name, replace(codings.get(name) or _emptying_rare(variable, original[name]), from_exact_sources=True)
+
+
+def _emptying_rare(variable: Variable, values: FloatArray) -> _Coding:
+    results, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    rare = results[counts < MIN_CELL]
+    update: dict[str, object] = {"derived": None, "derived_spelling": {}}
+    if len(rare):
+        update["coarsening"] = Coarsening(sentence=f"Values that fewer than {MIN_CELL} people have are left empty.")
+    return _Coding(variable.model_copy(update=update), lambda drawn: np.where(np.isin(drawn, rare), np.nan, drawn))
 
 
 def _changed(codebook: Codebook, protected: set[str]) -> set[str]:
@@ -114,7 +150,7 @@ def _coarsened(table: Records, codings: dict[str, _Coding]) -> Records:
     )
     coarse = Records(before.with_variables(*ungated), table.columns, skips)
     for name in before.in_dependency_order:
-        if changed.intersection(before[name].sources):
+        if changed.intersection(before[name].sources) and not (name in codings and codings[name].from_exact_sources):
             coarse = coarse.with_columns({name: _derived_again(coarse, name)})
         if name in codings:
             variable = codings[name].variable.model_copy(update={"asked_when": coarse.variable(name).asked_when})

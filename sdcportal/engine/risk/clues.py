@@ -32,9 +32,28 @@ def clues_in(comparison: Comparison, names: Collection[str], rows: IntArray) -> 
     for name in sorted(set(names) - {design.family}):
         values, ordered = file[name][rows], file.variable(name).type not in ("category", "text")
         if np.isnan(values).any():
-            yield Clue(name, "skips", np.isnan(values) * 1.0, ordered=False, modelled=False)
+            yield Clue(name, "skips", _why_empty(comparison, name)[rows], ordered=False, modelled=False)
         yield Clue(name, "weight" if name == design.weight else "values", values, ordered)
         imputed = np.isnan(comparison.original[name][rows]) & ~np.isnan(values)
         if imputed.any():
             # Imputed cells blur an exact relation, and an intruder finds them by comparing the files.
             yield Clue(name, "values", np.where(imputed, np.nan, values), ordered, modelled=False)
+
+
+def lasting_blanks(comparison: Comparison, rows: IntArray) -> Iterator[Clue]:
+    """Synthesis leaves a column's empty cells where they were, except for the skips that follow a rule."""
+    file = comparison.files[0]
+    for name in sorted(set(comparison.synthesized) & set(file.codebook.released)):
+        variable = file.variable(name)
+        if not variable.derived:
+            by_rule = file.truth(variable.asked_when) == 0 if variable.asked_when else False
+            why = np.where(by_rule, 0.0, _why_empty(comparison, name))[rows]
+            if why.any():
+                yield Clue(name, "skips", why, ordered=False, modelled=False)
+
+
+def _why_empty(comparison: Comparison, name: str) -> FloatArray:
+    """0 for an answer, and a number for each reason that the release tells apart: a skip, "Refused" and so on."""
+    file = comparison.files[0]
+    kind = -1 if name in comparison.synthesized else file.missing_kind_at.get(name, -1)
+    return np.select([file.skipped(name), file.missing(name)], [1.0, kind + 3.0], 0.0)

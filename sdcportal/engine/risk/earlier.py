@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sdcportal.engine.arrays import FloatArray
-from sdcportal.engine.records.bands import recoded
 from sdcportal.engine.records.comparison import Comparison, EarlierFile
+from sdcportal.engine.records.levels import recoded
 from sdcportal.engine.risk.keys import Key, known_key
 
 

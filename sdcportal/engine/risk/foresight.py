@@ -11,6 +11,7 @@ from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.records.protect import protect
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.stratum import stratum_cells
 from sdcportal.engine.risk.attempts import on_proxies
 from sdcportal.engine.risk.giveaways import giveaways
 from sdcportal.engine.risk.keys import key_of
@@ -41,16 +42,20 @@ def foresee_giveaways(records: Records, plan: Plan, progress: Progress = unwatch
     if plan.synthesize is None or plan.synthesize.high_risk or plan.synthesize.method == "suppress":
         return {}
     (coarse,) = protect([records], records, plan)
+    if plan.impute:
+        # An imputed cell no longer says why it was missing.
+        coarse = replace(coarse, missing_kind_at={})
     sample = coarse.take(evenly(content_order(records), MOST_RECORDS))
     answers = _drawable(records.codebook, plan)
+    addable = answers - _behind_the_design(records)
     found: dict[str, str] = {}
     searched: set[str] = set()
     for done in range(MOST_ROUNDS):
         progress(done / MOST_ROUNDS)
         drawn = drawn_variables(records.codebook, also_replacing(plan, records, found))
         replaced = answers & {*drawn, *following(records.codebook, drawn)}
-        more = dict(_revealing(sample, replaced - searched, answers - replaced, plan.policy.max_revealed_share))
-        more = more or dict(_matchable(records, _only(coarse, answers), replaced, plan))
+        more = dict(_revealing(sample, replaced - searched, addable - replaced, plan.policy.max_revealed_share))
+        more = more or dict(_matchable(records, _only(coarse, answers), replaced, plan, addable))
         if not more:
             break
         found, searched = found | more, replaced
@@ -62,6 +67,16 @@ def _drawable(codebook: Codebook, plan: Plan) -> set[str]:
     free = set(codebook.answers) - {*plan.design.mentions(), *(plan.geography.attached if plan.geography else ())}
     plain = {name for name in free if not codebook[name].derived}
     return plain | {name for name in free if plain & codebook.ancestors(name)}
+
+
+def _behind_the_design(records: Records) -> set[str]:
+    """What defines a sampling stratum or another design column, which would give it away, and what is tied to that."""
+    codebook, sampling = records.codebook, records.codebook.design.sampling
+    names = set(codebook.design.mentions())
+    if sampling:
+        names.update(sampling.defined_by or (name for cells in stratum_cells(records) for name in cells.edges))
+    names.update(*[codebook.ancestors(name) for name in names if name in codebook])
+    return names | set(following(codebook, names))
 
 
 def _revealing(records: Records, targets: set[str], kept: set[str], limit: float) -> Iterator[tuple[str, str]]:
@@ -92,7 +107,7 @@ def _follow(records: Records, lead: Giveaway, kept: set[str], limit: float) -> l
 
 def _leads(records: Records, targets: set[str], kept: set[str], limit: float) -> list[Giveaway]:
     comparison = Comparison(records, [records], [_only(records, targets | kept)], tuple(targets))
-    found = (each for each in giveaways(comparison, False, unwatched) if each.sources)
+    found = (each for each in giveaways(comparison, False, unwatched, kept_only=True) if each.sources)
     return [
         each for each in found if each.share > limit * (SAFETY_MARGIN if _is_number(records, each.sources[0]) else 1)
     ]
@@ -102,7 +117,9 @@ def _is_number(records: Records, source: Source) -> bool:
     return source.through != "skips" and not records.variable(source.column).categorical
 
 
-def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Plan) -> Iterator[tuple[str, str]]:
+def _matchable(
+    original: Records, coarse: Records, replaced: set[str], plan: Plan, addable: set[str]
+) -> Iterator[tuple[str, str]]:
     """The proxies on which an intruder would find many people before even using what is drawn."""
     if plan.policy.judge_by != "match_risk":
         return
@@ -118,7 +135,7 @@ def _matchable(original: Records, coarse: Records, replaced: set[str], plan: Pla
                 risk.expected_rate > plan.policy.max_expected_match_rate * SAFETY_MARGIN
                 or risk.true_rate > plan.policy.max_true_match_rate * SAFETY_MARGIN
             ):
-                yield from ((proxy.column, proxy.key) for proxy, _ in own if proxy.column not in known)
+                yield from ((proxy.column, proxy.key) for proxy, _ in own if proxy.column in addable - set(known))
 
 
 def _only(records: Records, names: set[str]) -> Records:

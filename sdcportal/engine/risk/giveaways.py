@@ -14,7 +14,7 @@ from sdcportal.engine.records.comparison import Comparison
 from sdcportal.engine.records.content_order import content_order, evenly
 from sdcportal.engine.risk.attempts import agree
 from sdcportal.engine.risk.certainty import revealed_by_cells, revealed_by_formula
-from sdcportal.engine.risk.clues import Clue, clues_in
+from sdcportal.engine.risk.clues import Clue, clues_in, lasting_blanks
 from sdcportal.engine.risk.earlier import kept_earlier
 
 SOURCES_NAMED = 3
@@ -27,14 +27,20 @@ _TREE_TRAINING = 20_000
 _TREE_LEAF = 10
 
 
-def giveaways(comparison: Comparison, among_changed: bool, progress: Progress) -> tuple[Giveaway, ...]:
-    """Worst first. The predictions learn from true values, which is more than an intruder could hope for."""
+def giveaways(
+    comparison: Comparison, among_changed: bool, progress: Progress, kept_only: bool = False
+) -> tuple[Giveaway, ...]:
+    """Worst first. The predictions learn from true values, which is more than an intruder could hope for.
+
+    `kept_only` leaves out the empty cells of synthesised columns, which replacing more columns would not cure.
+    """
     names = sorted(set(comparison.synthesized) & set(comparison.files[0].codebook.released))
     if not names:
         return ()
     sample = evenly(content_order(comparison.original), MAX_RECORDS)
     kept = set(comparison.files[0].codebook.released) - set(() if among_changed else names)
     clues = list(clues_in(comparison, kept, sample))
+    clues += [] if among_changed or kept_only else lasting_blanks(comparison, sample)
     clues += [Clue(name, "earlier", values[sample], ordered=True) for name, values in kept_earlier(comparison)]
     found = []
     for done, name in enumerate(names):

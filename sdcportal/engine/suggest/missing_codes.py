@@ -6,8 +6,8 @@ import numpy as np
 
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.plan.variables import VariablePlan
-from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.convert import coded
+from sdcportal.engine.records.levels import level_numbers
 from sdcportal.engine.suggest.suggestion import Suggestion
 from sdcportal.engine.suggest.vocabulary import NO_ANSWER, NOT_ASKED, words
 from sdcportal.engine.tables.table import Column, spell_number

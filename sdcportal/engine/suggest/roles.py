@@ -7,6 +7,7 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray
 from sdcportal.engine.plan.variables import Role, VariablePlan
 from sdcportal.engine.records.identifiers import are_record_numbers, nearly_unique
+from sdcportal.engine.records.unread_dates import could_be_day_counts, could_be_packed_dates
 from sdcportal.engine.suggest import vocabulary
 from sdcportal.engine.suggest.suggestion import DesignPart, Suggestion
 from sdcportal.engine.suggest.vocabulary import TOPICS, VALUE_PATTERNS, words
@@ -74,7 +75,7 @@ def _findings(name: str, column: Column, distinct: FloatArray, answered: int) ->
     if column.type == "integer" and are_record_numbers(distinct, answered):
         yield "direct", "Nearly every record has its own whole number, as with a record number."
     yield from ((topic.role, reason) for topic, reason in said)
-    if not column.levels and _could_be_day_counts(distinct):
+    if not column.levels and could_be_day_counts(distinct):
         yield "direct", "Its numbers could be exact dates, as a spreadsheet, SAS or Stata counts them." + _TO_CONVERT
     yield "clinical", "Nothing in its name, label or values points to a person."
 
@@ -83,17 +84,7 @@ def _are_unread_dates(texts: dict[str, str], column: Column, distinct: FloatArra
     """Day counts or text under a date's name, or numbers such as 20240131 under any."""
     if any(map(vocabulary.DATE.search, texts.values())) and (column.levels or np.median(distinct) > 3000):
         return True
-    if column.type != "integer" or not 19000101 <= np.median(distinct) <= 21001231:
-        return False
-    return bool(np.mean((distinct % 100 <= 31) & (distinct // 100 % 100 <= 12)) > 0.95)
-
-
-def _could_be_day_counts(distinct: FloatArray) -> bool:
-    """Within living memory on either count, and not rounded as amounts are."""
-    if len(distinct) <= 12:
-        return False
-    low, high = np.quantile(distinct, [0.02, 0.98])
-    return bool(low >= 10_000 and high <= 50_000 and high - low >= 12 and np.mean(distinct % 10 == 0) < 0.4)
+    return not column.levels and could_be_packed_dates(distinct)
 
 
 def _design_part(name: str, column: Column, distinct: FloatArray) -> DesignPart | None:

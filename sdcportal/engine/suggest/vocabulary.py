@@ -44,16 +44,8 @@ AGE = _any(r"age", r"age(?:yrs?|years?|dx|at\w*)", "ridageyr", "years old", "how
 _UNITS = "(?:months?|mos|weeks|days)"
 NOT_YEARS = _any("gestational", f"(?:age|in) {_UNITS}", f"{_UNITS}(?:$| old| of age)")
 CORE = re.compile(AGE.pattern + r"|\b(?:sex|gender|race\w*|ethnic\w*)\b")
-DATE = _any(
-    "dob",
-    "dod",
-    r"(?:birth|death|visit|adm|admit|dx|start|end)?(?:date|dt)",
-    "datetime",
-    "timestamp",
-    "birthday",
-    "born$",
-    "(?:at|on|when)$",
-)
+DATE_WORD = _any("dob", "dod", r"(?:birth|death|visit|adm|admit|dx|start|end)?(?:date|dt)", "datetime", "birthday")
+DATE = _any(DATE_WORD.pattern, "timestamp", "born$", "(?:at|on|when)$")
 STRATA = _any("strat(?:a|um)", "ststr", r"v(?:ar)?str(?:at)?", r"\w*vstra")
 PSU = _any(r"\w*psu", "primary sampling unit")
 WEIGHT = _any(r"\w*weights?", r"\w*wgt\w*", r"wt\w*", r"\w*wt")

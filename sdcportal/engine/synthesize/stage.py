@@ -9,6 +9,7 @@ from sdcportal.engine.records.codebook import Codebook
 from sdcportal.engine.records.derived import check_recomputable
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.calibrate import calibrate
+from sdcportal.engine.synthesize.given import with_given_results_drawn
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.registry import fit_models
 from sdcportal.engine.synthesize.report import SynthesisReport, report_on
@@ -64,5 +65,7 @@ def synthesize(
         drafts = [sampler.draw(rows, rng, step) for _, step in in_steps(range(plan.copies), drawing)]
         calibration, notes = None, tuple(trace.verdict for trace in task.mixtures if not trace.converged)
     copies = [filled(draft) for draft in drafts]
+    if settings.method != "suppress":
+        copies = with_given_results_drawn(copies, task, drawn, rng)
     findings = {"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
     return copies, report_on(completed, copies, drawn, settings).model_copy(update=findings)

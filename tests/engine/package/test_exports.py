@@ -196,3 +196,9 @@ def test_a_kind_of_missing_answer_stays_with_its_record_through_storage_and_shuf
     files = shuffled(records_from_bytes(records_to_bytes([classify(table, plan)])), rows)
     visits = exported(build_candidate(files, plan, (), publishable=True), "stata/data_1.dta")["visits"]
     assert [code == ".b" for code in codes(visits)] == [codes(table["visits"])[row] == ".b" for row in rows]
+
+
+@pytest.mark.parametrize("kind", ["integer", "category"])
+def test_a_question_that_nobody_answered_keeps_its_skips(kind):
+    candidate = candidate_of(read("gate,x\n1,\n0,\n"), x={"asked_when": "gate == 1", "type": kind})
+    assert [codes(exported(candidate, path)["x"])[1] for path in EXPORTS[2:4]] == [".n", "-9"]

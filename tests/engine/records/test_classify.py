@@ -136,3 +136,10 @@ def test_a_date_saved_as_a_number_is_converted(cell, entry):
 def test_a_count_of_days_that_fits_two_programs_is_asked_about():
     with pytest.raises(InputError, match="Set days_since"):
         day_read_from(21915)
+
+
+def test_dates_saved_as_numbers_are_withheld_under_a_dates_name():
+    days = np.arange(43_001, 43_029)
+    data = {"visit_date": days, "DOB": days - 43_000 + 19500100, "votes_candidate": days, "days_to_date": days - 43_000}
+    assert records_of(data).codebook.released == ("votes_candidate", "days_to_date")
+    assert "DOB" in records_of(data, {"variables": {"DOB": {"release": True}}}).codebook.released

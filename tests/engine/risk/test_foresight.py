@@ -1,5 +1,6 @@
 import numpy as np
 
+from sdcportal.engine.preflight import preflight
 from sdcportal.engine.risk.foresight import foresee_giveaways
 from tests.records import plan_of, records_of
 
@@ -58,3 +59,27 @@ def test_an_outcome_is_not_replaced_for_revealing_a_few_ages_within_the_limit():
 
 def test_the_design_is_never_proposed():
     assert foreseen({"weight": np.where(FEMALE, 900, 1100)}, ["sex"], design={"weight": "weight"}) == {}
+
+
+def test_what_defines_a_sampling_stratum_is_never_proposed():
+    case = (FEMALE & (AGE > 45)) * 1
+    sample = {"case": case, "stratum": np.where(case, "cases", "controls")}
+    assert foreseen({"case": case}, ["sex"]) == {"case": "sex"}
+    assert foreseen(sample, ["sex"], design={"sampling": {"stratum": "stratum"}}) == {}
+
+
+def test_a_kind_of_missing_answer_counts_unless_it_will_be_imputed():
+    coded, codes = {"x": np.where(AGE < 50, AGE % 2, 97 + FEMALE)}, {"x": {"missing_codes": [97, 98]}}
+    assert foreseen(coded, ["sex"], codes) == {"x": "sex"}
+    assert foreseen(coded, ["sex"], codes, impute={}) == {}
+
+
+def test_a_giveaway_whose_synthesis_would_be_refused_is_kept_with_a_note():
+    extra = np.where(DATA["pulse"] > 70, DATA["height"] % 9, np.nan)
+    data = DATA | {"age": AGE, "born": 2020 - AGE, "dose": AGE * 50, "extra": extra}
+    data["total"] = data["dose"] + np.nan_to_num(extra)
+    variables = {"age": {"role": "quasi"}, "extra": {"asked_when": "pulse > 70"}, "total": {"derived": "dose + extra"}}
+    plan = {"variables": variables, "synthesize": {"replace_giveaways": True}}
+    checked = preflight(records_of(data, plan), plan_of(plan))
+    assert checked.also_replaced == {"born": "age"}
+    assert any(note.startswith('"dose" may give "age" away, but is kept') for note in checked.notes)

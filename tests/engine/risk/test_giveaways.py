@@ -115,3 +115,23 @@ def test_nhanes_giveaways_fail_the_default_policy(kept, variable):
     check = risk_checks(evidence, plan.policy)[-1]
     assert check.status == "failed"
     assert f'Withhold "{kept}", or synthesise it too.' in check.sentence
+
+
+@pytest.mark.parametrize("codes", [{"missing_codes": [97, 98]}, {"skip_codes": [97], "missing_codes": [98]}])
+def test_the_reason_why_a_cell_is_empty_gives_sex_away(codes):
+    frame = people()
+    frame["x"] = np.where(uniform(frame) < 0.5, 1, np.where(frame.sex == "M", 97, 98))
+    found = worst(frame, {"variables": PLAN["variables"] | {"x": codes}})
+    assert (found.variable, found.sources[0].through, found.share) == ("sex", "skips", (frame.x > 1).mean())
+
+
+@pytest.mark.parametrize(("rule", "share"), [(None, 1), ("sex == 'F'", 0)])
+def test_a_synthesised_column_gives_sex_away_by_its_empty_cells_unless_they_follow_a_rule(rule, share):
+    frame = people()
+    (copy,) = scrambled(frame, copies=1)
+    copy["births"] = np.where((copy if rule else frame).sex == "F", 2, np.nan)
+    frame["births"] = np.where(frame.sex == "F", 2, np.nan)
+    plan = plan_with(variables=PLAN["variables"] | {"births": {"asked_when": rule}})
+    evidence, _ = measure_risk(comparison_of(frame, [copy], (*QUASI, "births"), plan), plan)
+    assert evidence.giveaways[0].share == share
+    assert ("Give each its skip rule" in risk_checks(evidence, plan.policy)[-1].sentence) == (rule is None)

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sdcportal.cli.main import main
@@ -124,3 +125,19 @@ def test_a_run_on_defaults_names_no_rare_answer_and_loses_no_overlap_for_it(tmp_
     report = (out / "confidential" / "report.json").read_text()
     assert "canary" not in report
     assert json.loads(report)["evidence"]["utility"]["declared"][0]["overlap"] > 0.9
+
+
+def test_a_grouping_of_merged_answers_keeps_its_shares_but_no_rare_result():
+    places = ["home"] * 600 + [f"place {number // 4}" for number in range(400)]
+    formula = "'here' if place == 'home' else 'canary' if place == 'place 0' else "
+    formula += f"'east' if place in {places[700::4]} else 'west'"
+    content = recipe(["place"], method="cart") | {
+        "variables": {"place": {"role": "quasi"}, "region": {"derived": formula}}
+    }
+    records = records_of(people(1000).assign(place=places), content)
+    plan = with_rare_answers_merged(plan_of(content), records)
+    copies, _ = synthesize(records, plan, np.random.default_rng(0), unwatched)
+    released = pd.concat(map(frame_of, protect(copies, records, plan)))
+    assert set(released.place) == {"home", "Other (rare answers)"}
+    shares = released.region.value_counts(normalize=True).to_dict()
+    assert shares == pytest.approx({"here": 0.6, "east": 0.3, "west": 0.1}, abs=0.03)

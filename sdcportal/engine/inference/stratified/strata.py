@@ -10,8 +10,8 @@ from sdcportal.engine.inference.fit import Sample
 from sdcportal.engine.inference.survey import label_names, labels_of
 from sdcportal.engine.numbering import sum_by
 from sdcportal.engine.plan.design import Sampling
-from sdcportal.engine.records.bands import level_numbers
 from sdcportal.engine.records.codebook import Variable
+from sdcportal.engine.records.levels import level_numbers
 from sdcportal.engine.records.records import Records
 
 MAX_STRATA = 200
