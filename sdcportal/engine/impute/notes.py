@@ -36,7 +36,7 @@ def column_notes(records: Records) -> Iterator[str]:
                 "and draw the others in proportion. Consider grouping them."
             )
     for first, second in _collinear_pairs(records, [name for name in names if distinct[name] > 2])[:_MOST_OF_A_KIND]:
-        yield f'"{first}" and "{second}" are collinear: each gives the other. Consider declaring one as derived.'
+        yield f'"{first}" and "{second}" can each be worked out from the other (collinear). Give one a formula.'
     for sentence, rows in sorted(violations(records).items()):
         count = spoken(int(rows.sum()))
         yield f"{sentence}, in {count} records. Observed answers are never changed, so these stay as they are."
@@ -73,10 +73,11 @@ def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ..
             for rows in (answered[:200], answered):
                 if needy.any():
                     needy &= np.bincount(codes[name][rows], minlength=size)[1:] == 0
-            for level in np.flatnonzero(needy).tolist():
+            # If nobody answered both questions, the fault lies with no one level.
+            for level in np.flatnonzero(needy).tolist() if needy.any() and codes[name][answered].any() else ():
                 unseen[name, records.variable(name).answer(level)].append(target)
     place = f" (in {group})" if group else ""
     return [
-        f'"{name}" = {level} has no observed {listed(targets)}{place}, so its records borrow from the other levels.'
+        f'"{name}" = {level} has no observed {listed(targets)}{place}, so those answers are imputed from other groups.'
         for (name, level), targets in sorted(unseen.items())[:_MOST_OF_A_KIND]
     ]

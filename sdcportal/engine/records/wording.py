@@ -115,7 +115,9 @@ class _Wording:
                     return None
             node = node.orelse
         return (
-            f"by {subjects.pop()}: {'; '.join(entries)}; otherwise {self.words(node)}" if len(subjects) == 1 else None
+            f"a recoding of {subjects.pop()}: {'; '.join(entries)}; otherwise {self.words(node)}"
+            if len(subjects) == 1
+            else None
         )
 
     def _side(self, node: ast.expr, other: ast.expr) -> str:

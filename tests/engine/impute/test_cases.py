@@ -50,8 +50,8 @@ def test_separation_keeps_its_predictor_and_its_pattern():
 
 def test_collinear_pairs_are_named_and_inform_each_other():
     result = case("collinear_columns.csv")
-    assert '"height_cm" and "height_mm" are collinear' in result.notes
-    assert '"age" and "birth_year" are collinear' in result.notes
+    assert '"height_cm" and "height_mm" can each be worked out' in result.notes
+    assert '"age" and "birth_year" can each be worked out' in result.notes
     assert np.corrcoef(result.tables[0]["height_cm"], result.tables[0]["height_mm"])[0, 1] > 0.98
 
 

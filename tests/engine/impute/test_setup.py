@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from sdcportal.engine.errors import InputError
+from sdcportal.engine.impute.notes import unseen_level_notes
 from tests.engine.impute.imputing import hidden, impute
+from tests.records import records_of
 
 
 def wide(rng, rows=1000):
@@ -53,3 +55,11 @@ def test_a_recipe_that_cannot_work_is_refused_before_any_work(recipe, message):
     data = {"x": hidden(rng.normal(size=200), 0.1, rng), "word": hidden(rng.choice(list("abc"), 200), 0.1, rng)}
     with pytest.raises(InputError, match=message):
         impute(data, {"variables": {"double": {"derived": "2 * x"}}, "impute": recipe})
+
+
+def test_no_level_is_blamed_where_nobody_answered_both_questions():
+    data = {"ill": ["Yes", "No"] * 20 + [None] * 20, "head": [np.nan] * 40 + list(range(30, 50))}
+    assert not unseen_level_notes(records_of(data), {"head": (("ill",),)}, "")
+    data["head"][0] = 55
+    (note,) = unseen_level_notes(records_of(data), {"head": (("ill",),)}, "")
+    assert note.startswith('"ill" = No has no observed "head"')

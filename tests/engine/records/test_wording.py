@@ -21,7 +21,7 @@ VARIABLES = {"sex": Variable(name="sex", type="category", levels=("1", "2"), val
         ("703 * lb / (12 * ft) ** 2 - (a - b)", "703 × lb ÷ (12 × ft)² − (a − b)"),
         ("a ** -0.5 > b // 7", "a to the power -0.5 is above floor(b ÷ 7)"),
         ("a > 1 and age >= 2 and age <= 19", "a is above 1 and age is from 2 to 19"),
-        ("5 if sex == 1 else 6 if sex in [2, 3] else 7", "by sex: “Male” → 5; “Female”, 3 → 6; otherwise 7"),
+        ("5 if sex == 1 else 6 if sex in [2, 3] else 7", "a recoding of sex: “Male” → 5; “Female”, 3 → 6; otherwise 7"),
         ("bands(kg, 60, 85)", "kg in bands that start at 60, 85"),
     ],
 )
