@@ -7,7 +7,9 @@ from apps.datasets.selectors import current_version, outline_of, suggestions_of,
 from apps.studies.models import Study
 from apps.vault import services as vault
 from sdcportal.engine.errors import InputError
+from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.imputation import Imputation
+from sdcportal.engine.plan.mentions import why_withheld
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.synthesis import Synthesis
 from sdcportal.engine.plan.variables import VariablePlan
@@ -76,8 +78,15 @@ def suggested_roles(version: DatasetVersion) -> dict[str, Suggestion]:
 
 def untaken_suggestions(version: DatasetVersion, plan: Plan) -> list[Suggestion]:
     """The suggestions other than roles that are neither in the codebook nor about a withheld variable."""
+    types = outline_of(version).types
+
+    def is_released_amount(name: str) -> bool:
+        recoded = plan.variables.get(name, VariablePlan()).type in ("category", "ordinal")
+        return not recoded and not why_withheld(name, plan, types)
 
     def is_untaken(suggestion: Suggestion) -> bool:
+        if suggestion.rule:
+            return suggestion.rule not in plan.rules and all(map(is_released_amount, parse(suggestion.rule).names))
         entry = plan.variables.get(suggestion.variable) or VariablePlan()
         if entry.role == "direct" or entry.release is False:
             return False

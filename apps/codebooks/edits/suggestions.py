@@ -26,14 +26,24 @@ def settle_suggestions(user: User, study: Study, shown: set[str], ticked: set[st
     unticked = shown - ticked
     refused = [each for each in open_suggestions(study, version, plan) if each.key in unticked]
     if accepted:
-        updates, summary = _updates(accepted, plan), f"Accepted suggestions for {_names(accepted)}."
-        plan = edit_plan(user, study, "plan.suggestions", summary, lambda draft: update_entries(draft, updates))
-        check_entries(study, plan, updates)
+        _accept(user, study, accepted, plan)
     if refused:
         for each in refused:
             study.dismissals.create(variable=each.variable, kind=each.kind)
         record(study.id, user, "plan.suggestions", f"Turned down suggestions for {_names(refused)}.")
     return len(accepted), len(refused)
+
+
+def _accept(user: User, study: Study, suggestions: list[Suggestion], plan: Plan) -> None:
+    updates = _updates([each for each in suggestions if not each.rule], plan)
+    rules = tuple(each.rule for each in suggestions if each.rule)
+
+    def change(draft: Content) -> None:
+        update_entries(draft, updates)
+        draft["rules"] += rules
+
+    plan = edit_plan(user, study, "plan.suggestions", f"Accepted suggestions for {_names(suggestions)}.", change)
+    check_entries(study, plan, updates, rules)
 
 
 def _updates(suggestions: list[Suggestion], plan: Plan) -> dict[str, Content]:

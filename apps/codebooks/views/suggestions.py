@@ -27,6 +27,7 @@ KINDS = {
         "Without its rule, a question that was never asked would be filled in as if it were missing.",
     ),
     "derived": ("Derived variables", "With its formula, a variable stays in step when its sources are replaced."),
+    "rule": ("Limits", "Without its limit, a run could make up an impossible record."),
     "protection": ("Protections", "What the HIPAA Safe Harbor method asks of ages and dates."),
 }
 

@@ -37,6 +37,19 @@ def test_variables_with_the_same_suggestion_are_one_group(steward):
     assert [[each.variable for each in group] for group in section.groups] == [["pain", "mood"]]
 
 
+def test_a_suggested_limit_becomes_a_rule_unless_its_variable_is_withheld(steward):
+    rows = (f"{20 + row * 7 % 53},{20 + row * 7 % 53 - row % 11}" for row in range(200))
+    steward.upload("\n".join(["age,age_at_onset", *rows]).encode())
+    steward.click(("age", "role", "direct"))
+    assert offered(steward) == {}
+    steward.click(("age", "role", "quasi", "direct"))
+    page = steward.get("suggestions")
+    assert "age_at_onset is at most age" in page.text
+    steward.post("suggestions", filled_in(page))
+    assert steward.plan.rules == ("age_at_onset <= age",)
+    assert offered(steward) == {}
+
+
 def test_only_what_is_safe_comes_ticked_and_it_reads_as_a_sentence(steward):
     keys, page = offered(steward), steward.get("suggestions")
     assert filled_in(page)["chosen"] == [keys["age", "missing"], keys["packs", "skip"]]
