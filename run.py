@@ -23,9 +23,12 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(BIN / "python")
 
+# In their own order: sorted by their number of tests, the slow browser files would all come last, on one core.
+SIDE_BY_SIDE = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
+
 # Each task has its groups of extra packages, and its commands. The last command takes the user's arguments.
 TASKS = {
-    "test": (["test"], [[PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]]),
+    "test": (["test"], [[PYTHON, "-m", "pytest", *SIDE_BY_SIDE]]),
     "bench": (["test", "bench"], [[PYTHON, "-m", "benchmarks"]]),
     "lint": (
         ["lint"],

@@ -2,9 +2,9 @@
 
 import importlib
 import pkgutil
+import subprocess
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterator
 
 from benchmarks import topics
@@ -16,9 +16,14 @@ Case = Callable[[], Iterator[Result]]
 
 def main(wanted: list[str]) -> int:
     set_up_process()
-    cases = _chosen(wanted)
-    short = [name for name, case in cases.items() if not _meets_its_targets(name, case)]
-    print(f"\n{len(cases) - len(short)} of {len(cases)} cases met their targets.", *short, sep="\n")
+    if len(wanted) == 1 and "." in wanted[0]:
+        return int(not _meets_its_targets(*_chosen(wanted).popitem()))
+    # Each case has a process of its own, since what it starts would inherit an earlier case's peak memory.
+    names = list(_chosen(wanted))
+    short = [
+        name for name in names if subprocess.run([sys.executable, "-m", __package__, name], check=False).returncode
+    ]
+    print(f"\n{len(names) - len(short)} of {len(names)} cases met their targets.", *short, sep="\n")
     return int(bool(short))
 
 
@@ -39,14 +44,10 @@ def _chosen(wanted: list[str]) -> dict[str, Case]:
 def _meets_its_targets(name: str, case: Case) -> bool:
     print(f"\n{name}", flush=True)
     start, met = time.monotonic(), True
-    try:
-        for result in case():
-            verdict = {True: "met", False: "MISSED", None: ""}[result.met]
-            print(f"| {result.work} | {result.measured} | {result.target} | {verdict} |", flush=True)
-            met &= verdict != "MISSED"
-    except Exception:  # A missing peer must not cost the hours of the other cases.
-        traceback.print_exc()
-        met = False
+    for result in case():
+        verdict = {True: "met", False: "MISSED", None: ""}[result.met]
+        print(f"| {result.work} | {result.measured} | {result.target} | {verdict} |", flush=True)
+        met &= verdict != "MISSED"
     print(f"({time.monotonic() - start:.0f} s)", flush=True)
     return met
 
