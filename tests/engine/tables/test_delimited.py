@@ -15,7 +15,7 @@ EXPECTED = {
 HEADER, RECORDS = CLEAN.split("\n", 1)
 SAVED = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -100,7 +100,7 @@ def test_a_last_record_with_one_cell_is_kept():
         ("SECRET,34,F\nJo,50,F\n", "Line 1 looks like a record"),
         ("a,b\n1,SECRET\0\n", "Line 2 holds a NUL"),
         (b"\x81\x8d\x8f\xff" * 9, "not text"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip file is damaged"),
     ],
 )
 def test_bad_input_gets_its_cause_and_place_but_no_value(content, message):
