@@ -11,7 +11,7 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.imputation import Imputation
 from sdcportal.engine.plan.mentions import why_withheld
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.synthesis import STARTING_SYNTHESIS
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.codebook import Variable
 from sdcportal.engine.suggest.described import described
@@ -21,7 +21,7 @@ from sdcportal.engine.suggest.suggestion import Suggestion
 if TYPE_CHECKING:
     from sdcportal.engine.records.records import Records
 
-STARTING_PLAN = Plan(impute=Imputation(), synthesize=Synthesis(replace_giveaways=True))
+STARTING_PLAN = Plan(impute=Imputation(), synthesize=STARTING_SYNTHESIS)
 NO_DATA = "No data has been uploaded yet."
 
 

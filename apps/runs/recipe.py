@@ -1,14 +1,11 @@
 """A steward's changes to the analyses and the recipe."""
 
-from typing import Any
-
 from apps.accounts.models import User
+from apps.codebooks.edits.entries import Content
 from apps.codebooks.services import edit_plan
 from apps.studies.models import Study
 from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.imputation import Override
-
-Content = dict[str, Any]
 
 
 def save_analysis(user: User, study: Study, analysis: Analysis, replaces: str | None = None) -> None:

@@ -9,7 +9,7 @@ from apps.pages.forms import Cards, NumberField, VariablesField, variable_choice
 from sdcportal.charts.imputation import MODEL_NAMES
 from sdcportal.engine.evidence.search import DEFAULT_MINUTES
 from sdcportal.engine.plan.imputation import Imputation, Override
-from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.synthesis import STARTING_SYNTHESIS, Synthesis
 from sdcportal.engine.records.codebook import Variable
 
 METHODS = [
@@ -85,7 +85,7 @@ class SynthesisForm(forms.Form):
 
     def __init__(self, data: Any, variables: Mapping[str, Variable], current: Synthesis | None) -> None:
         self._quasi = [name for name, variable in variables.items() if variable.role == "quasi"]
-        initial = {"enabled": bool(current), **(current or Synthesis(replace_giveaways=True)).model_dump()}
+        initial = {"enabled": bool(current), **(current or STARTING_SYNTHESIS).model_dump()}
         if initial["variables"] is None:
             initial["variables"] = self._quasi
         super().__init__(data, initial=initial)

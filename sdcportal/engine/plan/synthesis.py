@@ -30,3 +30,7 @@ class Synthesis(Frozen):
     def mentions(self) -> tuple[str, ...]:
         high_risk = self.high_risk.mentions() if self.high_risk else ()
         return (*(self.variables or ()), *self.within, *self.forced, *high_risk)
+
+
+STARTING_SYNTHESIS = Synthesis(replace_giveaways=True)
+"""What a steward who has chosen nothing gets. A plan file's bare `[synthesize]` replaces only the quasi-identifiers."""

@@ -9,7 +9,7 @@ from sdcportal.engine.errors import listed
 from sdcportal.engine.evidence.recipe import METHOD_NAMES
 from sdcportal.engine.evidence.search import MOST_TRIALS, Trial, Variation
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.plan.synthesis import Synthesis
+from sdcportal.engine.plan.synthesis import STARTING_SYNTHESIS, Synthesis
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.records.records import Records
@@ -26,7 +26,7 @@ def starting_point(plan: Plan) -> Variation:
     """The plan's own recipe or, where it has none, the default."""
     return Variation(
         title="The present recipe" if plan.synthesize else "The default recipe",
-        synthesis=plan.synthesize or Synthesis(replace_giveaways=True),
+        synthesis=plan.synthesize or STARTING_SYNTHESIS,
     )
 
 

@@ -11,14 +11,13 @@ import numpy as np
 from sdcportal.engine.arrays import FloatArray, IntArray
 from sdcportal.engine.progress import unwatched
 from sdcportal.engine.records.consistency import derive, violations
+from sdcportal.engine.records.constraints import REDRAWS
 from sdcportal.engine.records.derived import given_results
 from sdcportal.engine.records.draft import Draft
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.synthesize.calibrated.boosted import fit_boosted
 from sdcportal.engine.synthesize.protocol import Task
 from sdcportal.engine.synthesize.variables import following, kept_predictors
-
-REDRAWS = 12
 
 
 def with_given_results_drawn(
