@@ -220,6 +220,11 @@ FURTHER_WEIGHT = any_of(r"(?:further|replicate|brr|jackknife|bootstrap) (?:weigh
 SAMPLING = any_of(
     r"(?:sampl\w*|survey|svy|design|final|raked|analysis|probability|post ?strat\w*|p) ?(?:weights?|wg?t)"
 )
+PLAIN_WEIGHT = re.compile(r"^(?:(?:person|household|hh|respondent|case) ?)?(?:weights?|wgh?t|wt)$")
+"""Names no object, as "tumour weight" does."""
+ADJUSTED_WEIGHTS = (any_of(r"(?:analysis|final)\w*"), any_of(r"(?:raked|post ?strat|adjusted)\w*"))
+"""The weights to prefer where a file has several, best first."""
+BODY = any_of(r"birth\w*", r"body\w*", "bwt|baby|infant|fetal|kg|lbs?|pounds|grams|gain|loss|change|ratio|relative")
 
 
 # Standard variable names, translated into words that the vocabulary matches. The values must still fit those words.
@@ -287,6 +292,9 @@ _MEANINGS = {
         "|sofemale|trnsgndr": "mental health, substance use or sexual health",
         r"(gen|phys|poor|rf)hlth|cvd\w{4,5}|chc\w{4,5}|exerany[0-9]|sleptim[0-9]|wtkg[0-9]|ht(in|m)[0-9]": "result",
     },
+    "ESS": {"anweight": "analysis weight", "pspwght": "poststratified weight", "dweight": "design weight"},
+    "GSS": {"wtss(all|nr)?": "design weight", "wtss(nr)?ps": "poststratified weight"},
+    "IPUMS, NHIS and MEPS": {"perwt([0-9]{2}f)?|perweight|wtfinl|asecwt|wtfa(sa|sc|a|c)?": "survey weight"},
     "REDCap": {
         "redcapsurveyidentifier": "serial number",
         "redcapdataaccessgroup": "study site",

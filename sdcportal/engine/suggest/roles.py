@@ -117,8 +117,8 @@ def _design(table: Table) -> Iterator[tuple[str, Suggestion]]:
     own = dict(_replicate_weights(sets[0])) if sets else {}
     others = {name for each in sets[1:] for name in (each.weight, *each.replicates.columns)}
     taken: set[DesignPart] = {"weight"} if sets else set()
-    for name, column in table.items():
-        cells = Cells(name, column)
+    for cells in sorted((Cells(name, column) for name, column in table.items()), key=_adjusted_first):
+        name = cells.name
         part, further = _design_part(cells), cells.mentions(vocabulary.FURTHER_WEIGHT)
         if name in own:
             yield name, own[name]
@@ -129,6 +129,10 @@ def _design(table: Table) -> Iterator[tuple[str, Suggestion]]:
             yield name, _as_part(name, part)
         elif name.casefold() == "fpc":
             yield name, _withheld(name, _POPULATION_SIZE)
+
+
+def _adjusted_first(cells: Cells) -> list[bool]:
+    return [not (cells.mentions(kind) and _design_part(cells) == "weight") for kind in vocabulary.ADJUSTED_WEIGHTS]
 
 
 def _groups(table: Table, design: Collection[str]) -> Iterator[tuple[str, Suggestion]]:
@@ -176,5 +180,16 @@ def _design_part(cells: Cells) -> DesignPart | None:
     low, high = cells.quantiles(0.02, 0.98)
     if cells.mentions(vocabulary.MAYBE_BODY_WEIGHT) and 20 < low < high < min(3.5 * low, 600):
         return None
-    # No body weighs this much, even in grams at birth.
-    return "weight" if cells.mentions(vocabulary.SAMPLING) or np.median(cells.numbers) > 6000 else None
+    return "weight" if cells.mentions(vocabulary.SAMPLING) or _has_values_of_survey_weight(cells) else None
+
+
+def _has_values_of_survey_weight(cells: Cells) -> bool:
+    """Everyone has one, and either the mean is scaled to 1 or the values are too large or spread for a body."""
+    if cells.mentions(vocabulary.BODY):
+        return False
+    low, median, high = cells.quantiles(0.02, 0.5, 0.98)
+    complete = len(cells.present) == len(cells.column.values)
+    scaled = cells.distinct > 2 and low > 0 and abs(cells.present.mean() - 1) < 0.02
+    # A birth weight in grams is under 6,000, and the heaviest babies are a few times the lightest.
+    spread = cells.mentions(vocabulary.PLAIN_WEIGHT) and median > 300 and high > 12 * low > 0
+    return bool(np.median(cells.numbers) > 6000 or (complete and (scaled or spread)))

@@ -69,10 +69,27 @@ def test_a_label_counts_and_the_reason_says_so():
 
 @pytest.mark.parametrize(
     ("name", "values", "part"),
-    [("finalwt", MANY, "weight"), ("final_weight", 55 + MANY, None), ("birth_weight", 3000 + MANY, None)],
+    [
+        ("finalwt", MANY, "weight"),
+        ("final_weight", 55 + MANY, None),
+        ("birth_weight", 3000 + MANY, None),
+        ("PERWT", 55 + MANY, "weight"),
+        ("weight", 55 + MANY, None),
+        ("weight", (10 + MANY) / (10 + MANY).mean(), "weight"),
+        ("birth_weight", (10 + MANY) / (10 + MANY).mean(), None),
+        ("weight", 50 + 40 * MANY, "weight"),
+        ("tumour_weight", 50 + 40 * MANY, None),
+    ],
 )
 def test_a_survey_weight_is_told_from_a_bodys(name, values, part):
     assert suggest_role(name, column_of(values)).design == part
+
+
+@pytest.mark.parametrize("names", [("dweight", "pspwght", "anweight"), ("dweight", "pspwght"), ("dweight",)])
+def test_the_most_adjusted_of_several_weights_is_used_and_the_others_withheld(names):
+    found = suggest_roles({name: column_of(0.2 + MANY / 30) for name in names})
+    assert found[names[-1]].design == "weight"
+    assert not any(found[name].change.release for name in names[:-1])
 
 
 def test_dates_are_offered_as_years():
