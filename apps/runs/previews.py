@@ -54,9 +54,7 @@ class PreviewInputs:
         return table_of(Run(version_id=self.version_id, plan_json=self.plan.model_dump_json()))
 
     def tracts(self) -> "Table | None":
-        from sdcportal.engine.tables import table_from_bytes
-
-        return table_from_bytes(vault.read(StoredFile.objects.get(id=self.tracts_id))) if self.tracts_id else None
+        return stored_tracts(self.tracts_id) if self.tracts_id else None
 
     def prepared(self, plan: Plan) -> "Prepared":
         """Under `plan`, which may leave out some of the checks. The tracts are linked only if they are used."""
@@ -67,6 +65,12 @@ class PreviewInputs:
             entries = plan.variables | {geography.tract: VariablePlan(role="direct")}
             plan = plan.model_copy(update={"geography": None, "variables": entries})
         return prepare(self.table(), plan, self.tracts(), (), Seed(0), no_progress)
+
+
+def stored_tracts(file_id: UUID) -> "Table":
+    from sdcportal.engine.tables import table_from_bytes
+
+    return table_from_bytes(vault.read(StoredFile.objects.get(id=file_id)))
 
 
 def check_analysis(study: Study, analysis: Analysis) -> None:

@@ -1,15 +1,18 @@
 """A study's tract table: its upload, the job that reads it, and its link to the dataset."""
 
+from uuid import UUID
+
 from django.db import transaction
 
 from apps.accounts.models import User
 from apps.audit.services import record
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
+from apps.jobs.questions import ask
 from apps.jobs.worker import Outcome
 from apps.pages.refusals import refuse_if
 from apps.runs.models import TractTable
-from apps.runs.previews import why_tracts_do_not_fit
+from apps.runs.previews import stored_tracts, why_tracts_do_not_fit
 from apps.runs.recipe import save_recipe
 from apps.studies.models import Role, Study
 from apps.studies.services import acting_as
@@ -45,11 +48,15 @@ def read(job: Job, progress: Progress) -> Outcome:
 @transaction.atomic
 def link_tracts(user: User, upload: TractTable, geography: Geography) -> tuple[str, ...]:
     """Refuses columns that cannot be used, and returns notes on the table."""
-    from sdcportal.engine.geography import tracts_of
-    from sdcportal.engine.tables import table_from_bytes
-
-    assert upload.table is not None
-    notes = tracts_of(table_from_bytes(vault.read(upload.table)), geography).notes
+    assert upload.table_id is not None
+    cells = upload.rows * len(upload.columns)
+    notes = ask(upload.study_id, "Checking the tract table", _notes_on, upload.table_id, geography, cells=cells)
     save_recipe(user, upload.study, f"Linked the tract table to “{geography.tract}”.", geography=geography.model_dump())
     refuse_if(why_tracts_do_not_fit(upload.study))
     return notes
+
+
+def _notes_on(table_id: UUID, geography: Geography) -> tuple[str, ...]:
+    from sdcportal.engine.geography import tracts_of
+
+    return tracts_of(stored_tracts(table_id), geography).notes
