@@ -12,7 +12,7 @@ from sdcportal.engine.core import InputError, printable
 from sdcportal.logs import without_messages
 from sdcportal.process import set_up_process
 
-COMMANDS = ("serve", "inspect", "run", "search", "analyze", "tracts", "admin", "service")
+COMMANDS = ("serve", "sample", "inspect", "run", "search", "analyze", "tracts", "admin", "service")
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
