@@ -106,4 +106,9 @@ def assembly_of(run: Run) -> Assembly:
 def earlier_releases(work: Work) -> list[EarlierRelease]:
     earlier = list(work.earlier.all())
     table = table_of(work) if earlier else {}
-    return [assembly_of(each).as_earlier(table_of(each), table, work.plan) for each in earlier]
+
+    def published(run: Run) -> EarlierRelease:
+        release = assembly_of(run).as_earlier(table_of(run), table, work.plan)
+        return release.as_high_risk(work.plan) if run.plan.replaces_selected_records else release
+
+    return [published(each) for each in earlier]

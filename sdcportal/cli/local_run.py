@@ -158,4 +158,5 @@ def _earlier_release(
         links[name] = origins_of(source, name).searchsorted(link.values - 1).tolist()
     further = (qualified(name, column) for name, own in manifest.tables.items() for column in own.synthesized)
     synthesized, by_consent = (*manifest.synthesized, *further), _has_evidence(folder, "consent")
-    return earlier_release(published.files, synthesized, links, source, table, plan, by_consent)
+    release = earlier_release(published.files, synthesized, links, source, table, plan, by_consent)
+    return release.as_high_risk(plan) if _has_evidence(folder, "high_risk") else release

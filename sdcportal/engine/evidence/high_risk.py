@@ -11,9 +11,10 @@ from sdcportal.engine.plan.synthesis_methods import MethodName
 
 
 class MitigationReport(Frozen):
-    """How the models' samplers behaved. All else is measured on the files."""
+    """How the models' samplers behaved, and how many records were picked. All else is measured on the files."""
 
     mixtures: tuple[MixtureTrace, ...] = ()
+    picked: dict[str, int] = {}
 
 
 class KeyFlags(Frozen):

@@ -134,7 +134,7 @@ def measure_high_risk(
     results, prevalences = [], {}
     for key, step in in_steps(settings.keys, part(progress, 0, 0.4)):
         prevalences[key] = _KeyPrevalences(comparison, key, part(step, 0, 0.3))
-        results.append(_key_result(comparison, flags[key], prevalences[key], part(step, 0.3, 1)))
+        results.append(_key_result(comparison, flags[key], prevalences[key], report, part(step, 0.3, 1)))
     trials = _MethodTrials(
         comparison.observed[0], {key: each.flagged for key, each in flags.items()}, prevalences, plan
     )
@@ -154,7 +154,9 @@ def measure_high_risk(
     )
 
 
-def _key_result(comparison: Comparison, flags: Flags, prevalences: _KeyPrevalences, progress: Progress) -> KeyResult:
+def _key_result(
+    comparison: Comparison, flags: Flags, prevalences: _KeyPrevalences, report: MitigationReport, progress: Progress
+) -> KeyResult:
     key, flagged, settings = flags.key, flags.flagged, flags.settings
     work = len(flagged) * 2 * len(comparison.files) * len(settings.keys) * len(settings.core)
     by_subgroup = {}
@@ -165,7 +167,7 @@ def _key_result(comparison: Comparison, flags: Flags, prevalences: _KeyPrevalenc
     at_risk = _still_true(with_earlier([here], (), comparison)[0], flagged)
     return KeyResult(
         before=flags.summary(),
-        picked=settings.picks(int(flagged.sum()), len(flagged)) / len(flagged),
+        picked=report.picked.get(key, settings.picks(int(flagged.sum()), len(flagged))) / len(flagged),
         at_risk=at_risk,
         through_earlier=at_risk - _still_true(here, flagged),
         overall=prevalences.overall,

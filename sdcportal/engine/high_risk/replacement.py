@@ -17,6 +17,7 @@ from sdcportal.engine.core import (
 )
 from sdcportal.engine.evidence.high_risk import MitigationReport
 from sdcportal.engine.high_risk.margins import Margins
+from sdcportal.engine.high_risk.published import PublishedKey, published_key
 from sdcportal.engine.high_risk.weighted_n import check_flagging, flag_keys
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import HighRisk, Synthesis
@@ -25,6 +26,7 @@ from sdcportal.engine.records.consistency import rederived
 from sdcportal.engine.records.constraints import MAX_REDRAWS, Constraints
 from sdcportal.engine.records.dependencies import kept_predictors, recomputed_variables
 from sdcportal.engine.records.donors import nearest_of
+from sdcportal.engine.records.earlier import EarlierRelease
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import DraftRows, Records
 from sdcportal.engine.synthesize.fit import fit_models
@@ -71,7 +73,12 @@ def check_high_risk(records: Records, plan: Plan) -> tuple[str, ...]:
 
 
 def mitigate(
-    original: Records, completed: Sequence[Records], plan: Plan, rng: np.random.Generator, progress: Progress
+    original: Records,
+    completed: Sequence[Records],
+    plan: Plan,
+    rng: np.random.Generator,
+    progress: Progress,
+    earlier: Sequence[EarlierRelease] = (),
 ) -> tuple[list[Records], MitigationReport]:
     """A file for each completed table. All share their new values, as files that differed there would show the picks.
 
@@ -79,7 +86,13 @@ def mitigate(
     """
     recipe, settings = high_risk_settings(plan)
     flags = flag_keys(original, plan, settings)
-    picks = {key: select_records(flags[key].flagged, settings, rng) for key in settings.keys}
+    published = {key: published_key(original, key, earlier, rng) for key in settings.keys}
+    if recipe.spec.blanks and any(np.isfinite(each.values).any() for each in published.values()):
+        raise InputError(
+            "An earlier release gave high-risk records new values, and blanks would show which. "
+            "Choose a method that draws values."
+        )
+    picks = {key: _picks(flags[key].flagged, published[key], settings, rng) for key in settings.keys}
     keys = [key for key in settings.keys if len(picks[key])]
     files = list(completed)
     predictors = {key: kept_predictors(files[0], [key]) for key in keys}
@@ -87,7 +100,7 @@ def mitigate(
     models = fit_models(task, rng, part(progress, 0, 0.8))
     for key, _ in in_steps(keys, part(progress, 0.8, 1)):
         rows = picks[key]
-        candidates = draw_candidates(models[key], recipe.spec, files, key, rows, rng)
+        candidates = draw_candidates(models[key], recipe.spec, files, key, rows, rng, published[key].values[rows])
         chosen = np.zeros(len(rows), dtype=int)
         if recipe.spec.calibrated:
             # Margins, and whether a value is still true, are judged as they will be released.
@@ -95,7 +108,14 @@ def mitigate(
             released, offered = protect([files[0], offered], original, plan)
             chosen = Margins(released, key, settings.core, plan).choose(rows, offered[key].reshape(candidates.shape))
         files = [_replaced(file, key, rows, candidates[np.arange(len(rows)), chosen]) for file in files]
-    return files, MitigationReport(mixtures=tuple(task.mixtures))
+    return files, MitigationReport(mixtures=tuple(task.mixtures), picked={key: len(picks[key]) for key in picks})
+
+
+def _picks(flagged: BoolArray, published: PublishedKey, settings: HighRisk, rng: np.random.Generator) -> IntArray:
+    """Those that were replaced before, and of the answers that were never published as large a share as of any."""
+    new, count = np.flatnonzero(flagged & ~published.shown), int(flagged.sum())
+    wanted = -(-settings.picks(count, len(flagged)) * len(new) // max(count, 1))
+    return np.concatenate([np.flatnonzero(published.replaced), rng.permutation(new)[:wanted]])
 
 
 def select_records(flagged: BoolArray, settings: HighRisk, rng: np.random.Generator) -> IntArray:
@@ -118,10 +138,12 @@ def draw_candidates(
     key: str,
     rows: IntArray,
     rng: np.random.Generator,
+    published: FloatArray | None = None,
 ) -> FloatArray:
     """(rows, candidates), each of which fits the row in every table. Only a calibrated method needs more than one.
 
     Where the skips and rules refuse every draw, the true value is kept, and the record counts as still at risk.
+    A `published` value that still fits is a row's only candidate.
     """
     count = int(np.clip(MAX_DRAWS // len(rows), MIN_CANDIDATES, MAX_CANDIDATES)) if method.calibrated else 1
     repeated = np.repeat(rows, count)
@@ -130,8 +152,10 @@ def draw_candidates(
     bound = [(each, table) for each, table in zip(constraints, tables, strict=True) if each.binds(key)]
     already_broken = [each.broken(key, DraftRows(table, repeated)) for each, table in bound]
     answers = np.unique(tables[0][key][np.all([table[key] == tables[0][key] for table in tables], axis=0)])
-    for _ in range(MAX_REDRAWS + 1):
+    for attempt in range(MAX_REDRAWS + 1):
         drawn = model.draw(DraftRows(tables[0], repeated[unfit]), rng)
+        if attempt == 0 and published is not None:
+            drawn = np.where(np.isnan(again := np.repeat(published, count)), drawn, again)
         # Rounded to observed answers. If the kept ones are all whole hundreds, 27,150 would be seen as drawn.
         drawn = np.where(np.isnan(drawn), np.nan, nearest_of(answers, drawn))
         fits = np.ones(len(unfit), dtype=bool)

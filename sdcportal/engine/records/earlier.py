@@ -1,12 +1,12 @@
 """A release that is already published, and which of its records are about the people of a new upload."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import FloatArray, InputError, IntArray, group_numbers
+from sdcportal.engine.core import BoolArray, FloatArray, InputError, IntArray, group_numbers
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.blur import NO_TIMES, TimeMap
@@ -32,6 +32,10 @@ class EarlierRelease:
     """The share of people who are in both uploads. Releases for two consent groups have none in common."""
     row_times: TimeMap = NO_TIMES
     """The times that its tables of visits and events hold, for the people of the present input."""
+    high_risk: bool = False
+    """It replaced the keys of a few high-risk records only."""
+    same_answers: Mapping[str, BoolArray] = field(default_factory=dict)
+    """For each high-risk key of the present plan, the rows whose answer is the one that the earlier upload had."""
 
     @classmethod
     def of(
@@ -61,7 +65,14 @@ class EarlierRelease:
             if name in table and name in source
         }
         traced = np.sum(rows >= 0) / min(len(rows), row_count(source))
-        return cls(files, tuple(synthesized), record_of_row[rows], changes, traced)
+        keys = plan.synthesize.high_risk.keys if plan.synthesize and plan.synthesize.high_risk else ()
+        both = {key: _stacked(table[key], source[key]) for key in keys if key in table and key in source}
+        same = {key: (rows >= 0) & (each[: len(rows)] == each[len(rows) :][rows]) for key, each in both.items()}
+        return cls(files, tuple(synthesized), record_of_row[rows], changes, traced, same_answers=same)
+
+    def as_high_risk(self, plan: Plan) -> "EarlierRelease":
+        """Nearly all of its keys are true, so beside whole synthetic columns they count as known, not as a copy."""
+        return replace(self, high_risk=True, synthesized=() if plan.draws_every_value else self.synthesized)
 
     def of_people(self, values: FloatArray) -> FloatArray:
         """A column of the files, on the rows of the present input."""

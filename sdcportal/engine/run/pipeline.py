@@ -117,11 +117,16 @@ def synthesize(
 
 
 def protect_high_risk(
-    prepared: Prepared, chains: Sequence[Imputed], plan: Plan, seed: Seed, progress: Progress
+    prepared: Prepared,
+    chains: Sequence[Imputed],
+    earlier: Sequence[EarlierRelease],
+    plan: Plan,
+    seed: Seed,
+    progress: Progress,
 ) -> Synthesized:
     """All completed tables at once. They share the new values, or comparing them would show which cells changed."""
     plan, completed = prepared.resolved_plan(plan), prepared.completed(chains)
-    files, report = mitigate(prepared.records, completed, plan, seed.generator("synthesize"), progress)
+    files, report = mitigate(prepared.records, completed, plan, seed.generator("synthesize"), progress, earlier)
     return Synthesized.of_changes(completed, files, report)
 
 

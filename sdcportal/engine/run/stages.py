@@ -88,7 +88,7 @@ SYNTHESIZE = RunStage(
 )
 PROTECT_HIGH_RISK = RunStage(
     "sdcportal.engine.run.pipeline.protect_high_risk",
-    takes=("resolved", "chains", "plan", "seed"),
+    takes=("resolved", "chains", "earlier", "plan", "seed"),
     gives="syntheses",
     title="Protecting high-risk records",
     weight=_files,
