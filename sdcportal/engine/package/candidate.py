@@ -24,6 +24,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.tables import MAIN
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.released import as_published
+from sdcportal.engine.records.thresholds import quotes_a_value
 
 _LIBRARIES = ("sdcportal", "numpy", "scipy", "numba", "pyarrow", "pandas", "pyreadstat")
 _OTHER_FORMATS = (".parquet", ".dta", ".sav", ".xpt")
@@ -57,14 +58,21 @@ def build_candidate(
     publishable: bool,
     progress: Progress = no_progress,
     deposit: Deposit = _NO_DEPOSIT,
+    original: Records | None = None,
 ) -> Candidate:
-    """Records are numbered in the order given. The copies of one imputation must follow one another."""
+    """Records are numbered in the order given. The copies of one imputation must follow one another.
+
+    A bound or condition that quotes a rare value of the `original` records is left out.
+    """
     if (expected := plan.imputations * plan.copies) != len(files):
         raise ValueError(f"The plan makes {expected} files, not {len(files)}.")
     study = published_details(plan.study, deposit.attachments)
     names = [MAIN, *(name for name in files[0].children if name != MAIN)]
+    true = {name: [] if original is None else table_files([original], name, ())[0] for name in names}
     tables = {
-        name: _table(*table_files(files, name, synthesized), plan, publishable, deposit.imputed.get(name), step)
+        name: _table(
+            *table_files(files, name, synthesized), true[name], plan, publishable, deposit.imputed.get(name), step
+        )
         for name, step in in_steps(names, progress)
     }
     further = {name: table.manifest for name, table in tables.items() if name != MAIN}
@@ -76,7 +84,9 @@ def build_candidate(
         described = codebook_files(own, table.entries, table.released[0], "" if name == MAIN else name)
         content |= {folder_of(name) + path: file for path, file in described.items()}
     joinable = {name: PublishedTable(tables[name].released, files[0].children[name].layout.kind) for name in further}
-    scripts = analysis_scripts(tables[MAIN].released, manifest, plan.analyses, joinable)
+    every = [table for each in true.values() for table in each]
+    analyses = [each for each in plan.analyses if not (each.subset and quotes_a_value(each.subset, *every))]
+    scripts = analysis_scripts(tables[MAIN].released, manifest, analyses, joinable)
     content |= {path: script for each in scripts for path, script in each.files.items()}
     content |= deposit_files(manifest, plan, {name: table.entries for name, table in tables.items()}, deposit)
     content["README.txt"] = readme(manifest, plan, scripts, content)
@@ -97,6 +107,7 @@ def _checksums(content: Mapping[str, bytes], paths: Sequence[str]) -> dict[str, 
 def _table(
     files: Sequence[Records],
     synthesized: Sequence[str],
+    true: Sequence[Records],
     plan: Plan,
     publishable: bool,
     imputed: ImputedCells | None,
@@ -104,7 +115,7 @@ def _table(
 ) -> _ExportedTable:
     """One table in every format."""
     rule, imputed = CombiningRule(imputations=plan.imputations, copies=plan.copies), imputed or ImputedCells()
-    released = with_companions(as_published(files, synthesized))
+    released = with_companions(as_published(files, synthesized, true))
     codebook, numbers = released[0].codebook, range(1, len(files) + 1)
     companions = [name for name in codebook.variables if codebook[name].companion_of in synthesized]
     has_reasons = any(records.coded_skips or records.missing_kind_at for records in released)

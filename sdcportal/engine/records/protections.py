@@ -30,6 +30,7 @@ from sdcportal.engine.records.joins import (
 )
 from sdcportal.engine.records.person_index import PersonIndex
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.thresholds import with_round_codes
 from sdcportal.engine.tables.table import SPAN, level_numbers, recoded, spell_number, year_of
 
 MERGED_LEVEL = "Other (rare answers)"
@@ -90,6 +91,11 @@ def check_protections(records: Records, plan: Plan) -> tuple[str, ...]:
     notes = list(_revealing_skips(records, coarse))
     for name in records.codebook.released:
         variable = records.variable(name)
+        if (entry := plan.variables.get(name)) and entry.protected and with_round_codes(entry, records, name) != entry:
+            notes.append(
+                f'A band edge or end code of "{name}" is a value that fewer than {MIN_CELL} people have. '
+                "The codebook would publish it, so it is rounded."
+            )
         sources = [coarse.variable(source) for source in variable.sources]
         exposed = sources and all(source.released and not source.coarsening for source in sources)
         if exposed and coarse.variable(name).coarsening:
@@ -131,7 +137,7 @@ def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
             elif original.people.ids is not None and not entry.model_copy(update={"merge_below": None}).protected:
                 coding = _rare_numbers_moved(original, name, entry.merge_below or MIN_CELL)
             else:
-                coding = _number_coding(variable, entry)
+                coding = _number_coding(variable, with_round_codes(entry, original, name))
             if coding:
                 codings[name] = replace(coding, age_at=_later_years(original.codebook, name, entry))
     for name, each in codings.items():

@@ -15,6 +15,7 @@ from sdcportal.engine.plan.lookup import Answers
 from sdcportal.engine.records.evaluation import evaluate
 from sdcportal.engine.records.follow_up import event_codes
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.thresholds import quotes_a_value, rounding_step
 from sdcportal.engine.tables.table import as_levels, recoded, spell_number
 
 _NO_FORMULA: dict[str, object] = {
@@ -47,8 +48,11 @@ def released_only(records: Records) -> Records:
     return Records(codebook, {name: records[name] for name in variables}, skips, kinds, records.people)
 
 
-def as_published(files: Sequence[Records], synthesized: Collection[str]) -> list[Records]:
-    """The files under one codebook that names only what they hold. Skips are stored, as their rules may be dropped."""
+def as_published(files: Sequence[Records], synthesized: Collection[str], true: Sequence[Records] = ()) -> list[Records]:
+    """The files under one codebook that names only what they hold, and no rare value of the `true` records.
+
+    Skips are stored, as their rules may be dropped.
+    """
     files = [_with_reasons_stored(released_only(file), synthesized) for file in files]
     source = files[0].codebook
     variables = {name: _with_held_answers(variable, files) for name, variable in source.variables.items()}
@@ -57,8 +61,8 @@ def as_published(files: Sequence[Records], synthesized: Collection[str]) -> list
     bare = {name: each.model_copy(update={"asked_when": None, **_NO_FORMULA}) for name, each in variables.items()}
     files = [_recoded(file, Codebook(variables=bare, design=design)) for file in files]
     codebook = Codebook(
-        variables={name: _with_public_conditions(variable, files) for name, variable in variables.items()},
-        rules=tuple(rule for rule in source.rules if is_public(rule, files)),
+        variables={name: _with_public_conditions(variable, files, true) for name, variable in variables.items()},
+        rules=tuple(rule for rule in source.rules if is_public(rule, files) and not quotes_a_value(rule, *true)),
         design=design,
     )
     return [replace(file, codebook=codebook) for file in files]
@@ -119,19 +123,23 @@ def _positions(items: Collection[str], among: Collection[str]) -> list[int]:
     return [position.get(item, -1) for item in items]
 
 
-def _with_public_conditions(variable: Variable, files: Sequence[Records]) -> Variable:
+def _with_public_conditions(variable: Variable, files: Sequence[Records], true: Sequence[Records]) -> Variable:
     codebook = files[0].codebook
     forms = codebook[codebook.design.instrument].levels if codebook.design.instrument else ()
     spelling = {result: level for result, level in variable.derived_spelling.items() if level in variable.levels}
     not_on = tuple(form for form in variable.not_on if form in forms)
     update: dict[str, object] = {"not_on": not_on, "derived_spelling": spelling}
     update["follow_up"] = _public_follow_up(variable.name, files)
-    if variable.asked_when and not is_public(variable.asked_when, files):
+    for key, bound in (("min", variable.min), ("max", variable.max)):
+        own = (each for each in true if variable.name in each.columns)
+        if bound is not None and any(rounding_step(bound, each, variable.name) for each in own):
+            update[key] = None
+    if (when := variable.asked_when) and (quotes_a_value(when, *true) or not is_public(when, files)):
         update["asked_when"] = None
     if variable.categorical and variable.derived_if_skipped not in variable.levels:
         update["derived_if_skipped"] = None
     results = (*variable.levels, *spelling) if variable.categorical else None
-    if not (variable.derived and is_public(variable.derived, files, results)):
+    if not (formula := variable.derived) or quotes_a_value(formula, *true) or not is_public(formula, files, results):
         update |= _NO_FORMULA
     return variable.model_copy(update=update)
 

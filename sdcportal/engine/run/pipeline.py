@@ -170,7 +170,8 @@ def package(
     tables = {MAIN, *comparison.original.children} if plan.impute else ()
     imputed = {name: ImputedCells.of(comparison, name, not plan.draws_every_value) for name in tables}
     deposit = Deposit(measurements[0], _withheld_kinds(prepared), imputed, attachments)
-    return build_candidate(comparison.files, plan, comparison.synthesized, not seed.guessable, progress, deposit)
+    files, original = comparison.files, comparison.original
+    return build_candidate(files, plan, comparison.synthesized, not seed.guessable, progress, deposit, original)
 
 
 def _withheld_kinds(prepared: Prepared) -> list[str] | None:
