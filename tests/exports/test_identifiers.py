@@ -181,14 +181,17 @@ def test_a_trials_race_indicators_are_keys_and_its_counts_are_kept():
     assert [name for name, role in roles.items() if role == "direct"] == ["PID"]
 
 
-@pytest.mark.parametrize("role", ["clinical", "quasi"])
-def test_the_evidence_quotes_no_value_of_a_column_that_the_scan_flags(tmp_path, role):
+@pytest.mark.parametrize(("role", "blank"), [("clinical", "town"), ("quasi", "sbp")])
+def test_the_evidence_quotes_no_value_of_a_column_that_the_scan_flags(tmp_path, role, blank):
     rng = np.random.default_rng(2)
     home = rng.integers(0, 4, 500)
     data = pd.DataFrame({"age": 30 + 8 * home + rng.integers(0, 25, 500), "sex": rng.choice(["F", "M"], 500)})
     towns = ["Zebedeeville", "Quillborough", "Xanthorpe", "Yarrowmere"]
     data["sbp"] = (110 + 6 * home + rng.normal(0, 9, 500)).round()
-    data["town"] = pd.Series(towns).iloc[home].reset_index(drop=True).mask(data.index % 8 == 0)
-    run = default_run(tmp_path, data, lambda plan: plan.replace('role = "direct"', f'role = "{role}"'))
+    data["town"] = pd.Series(towns).iloc[home].reset_index(drop=True)
+    data[blank] = data[blank].mask(data.index % 8 == 0)
+    analysis = '[[analyses]]\nname = "By town"\nmodel = "linear"\noutcome = "sbp"\npredictors = ["age", "town"]\n'
+    run = default_run(tmp_path, data, lambda plan: plan.replace('role = "direct"', f'role = "{role}"') + analysis)
+    assert run.report["evidence"]["utility"]["declared"][0]["overlap"] > 0.5
     assert run.check("scan")["status"] == "failed"
     assert not [town for town in towns if town in str(run.report)]

@@ -1,7 +1,6 @@
 """The evidence for an assembled candidate, gathered from every topic."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -42,13 +41,14 @@ from sdcportal.engine.run.diagnostics import diagnose_study
 from sdcportal.engine.run.holdout import is_fully_synthetic, measure_membership
 from sdcportal.engine.run.outputs import Assembly, Imputed, Prepared, Synthesized
 from sdcportal.engine.run.pipeline import prepare
+from sdcportal.engine.run.unquotable import Unquotable
 from sdcportal.engine.synthesize.report import SynthesisReport, synthesis_evidence
 from sdcportal.engine.synthesize.stage import synthesized_variables
 from sdcportal.engine.tables.table import Table, spell_number
 from sdcportal.engine.utility.blur_cost import measure_times
 from sdcportal.engine.utility.longitudinal import measure_longitudinal
 from sdcportal.engine.utility.series import models_across_the_join
-from sdcportal.engine.utility.stage import measure_utility
+from sdcportal.engine.utility.stage import compare_declared, measure_utility
 
 MAX_QUOTED_ANSWERS = 60
 
@@ -68,13 +68,14 @@ def measure(
     diagnostics: dict[str, object] = {}
     if reports := [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]:
         diagnostics["synthesis"] = synthesis_evidence(reports)
-    flagged = _flagged(evidence.scan) if evidence.scan else set()
-    diagnostics["imputation"] = diagnose_study(prepared, chains, plan, flagged, part(progress, 0.9, 0.97))
+    unquotable = Unquotable.of(evidence.scan)
+    plan, comparison = unquotable.without_their_analyses(plan), unquotable.hidden(assembly.comparison())
+    diagnostics["imputation"] = diagnose_study(prepared, chains, plan, unquotable.names, part(progress, 0.9, 0.97))
     if prepared.records.children:
-        diagnostics["longitudinal"] = measure_longitudinal(assembly.comparison(), flagged, part(progress, 0.97, 1))
+        diagnostics["longitudinal"] = measure_longitudinal(comparison, part(progress, 0.97, 1))
     if plan.design.sampling:
         rule = CombiningRule(imputations=plan.imputations)
-        diagnostics["estimators"] = compare_estimators(assembly.comparison().observed, plan.analyses, rule)
+        diagnostics["estimators"] = compare_estimators(comparison.observed, plan.analyses, rule)
     return evidence.model_copy(update=diagnostics), riskiest
 
 
@@ -96,24 +97,26 @@ def measure_judged(
     tables = [*released_tables(people, report.tables)]
     scan, keys = scan_tables(tables), prepared.withheld_keys.take(rows)
     risk, riskiest = _measure_disclosure(comparison, keys, scan, plan, requested, part(progress, 0, 0.45))
-    flagged = _flagged(scan)
-    analysed = {name for analysis in plan.analyses for name in analysis.mentions()}
+    unquotable = Unquotable.of(scan)
     # A long file is compared row by row. Otherwise the people are, with the summaries of their rows.
-    compared = tables[0].comparison if MAIN in report.tables else summarized(comparison, flagged)
-    utility = measure_utility(_as_free_text(compared, flagged - analysed), plan, part(progress, 0.45, 0.8))
-    across = models_across_the_join(comparison, flagged, part(progress, 0.8, 0.85))
+    compared = tables[0].comparison if MAIN in report.tables else summarized(comparison, unquotable.names)
+    quotable = unquotable.without_their_analyses(plan)
+    utility = measure_utility(unquotable.hidden(compared), quotable, part(progress, 0.45, 0.8))
+    across = models_across_the_join(unquotable.hidden(comparison), part(progress, 0.8, 0.85))
     utility = utility.model_copy(update={"battery": (*utility.battery, *across)})
     whole = with_row_analyses(plan, given, prepared.records)
-    declared = (*utility.declared, *compare_row_analyses(comparison, whole, part(progress, 0.85, 0.9)))
-    order = [analysis.name for analysis in given.analyses]
-    utility = utility.model_copy(update={"declared": tuple(sorted(declared, key=lambda each: order.index(each.name)))})
+    rest = (
+        compare_declared(compared, each, plan, no_progress) for each in filter(unquotable.in_analysis, plan.analyses)
+    )
+    results = (*utility.declared, *rest, *compare_row_analyses(comparison, whole, part(progress, 0.85, 0.9)))
+    utility = utility.model_copy(update={"declared": unquotable.declared(given.analyses, results)})
     high_risk = None
     if syntheses and isinstance(mitigation := syntheses[0].report, MitigationReport):
         high_risk = measure_high_risk(comparison, plan, mitigation, seed.generator("trials"), part(progress, 0.9, 1))
     answers = {
-        table.qualified(name): found if table.qualified(name) not in flagged else {}
+        table.qualified(name): found
         for table in tables
-        for name, found in _common_answers(table.comparison.files[0]).items()
+        for name, found in _common_answers(unquotable.as_text(table.comparison.files[0], table.name)).items()
     }
     evidence = Evidence(
         version=1,
@@ -185,34 +188,14 @@ def _measure_disclosure(
     progress: Progress,
 ) -> tuple[RiskEvidence, RiskiestRecords]:
     """The withheld `keys` are in the candidate's order."""
-    flagged = _flagged(scan)
-    comparison = summarized(with_flag_summaries(comparison), flagged)
+    unquotable = Unquotable.of(scan)
+    comparison = summarized(with_flag_summaries(comparison), unquotable.names)
     holds_out = is_fully_synthetic(comparison.original.codebook, comparison.synthesized, plan)
     risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.5 if holds_out else 1), keys, requested)
     if holds_out:
         found = {membership.LIMIT.key: measure_membership(comparison, plan, part(progress, 0.5, 1))}
         risk = risk.model_copy(update={"measurements": risk.measurements | found})
-    intruders = (
-        each if flagged.isdisjoint(each.keys) else each.model_copy(update={"exposed": ()}) for each in risk.intruders
-    )
-    return risk.model_copy(update={"intruders": tuple(intruders)}), riskiest
-
-
-def _flagged(scan: ScanEvidence) -> set[str]:
-    """A name or ZIP code identifies however many people share it, so no evidence may quote one."""
-    return {finding.variable for finding in scan.open_findings}
-
-
-def _as_free_text(comparison: Comparison, names: set[str]) -> Comparison:
-    """Free text is neither analysed nor tabulated."""
-    names = names & set(comparison.original.columns)
-
-    def retyped(table: Records) -> Records:
-        texts = (table.variable(name).model_copy(update={"type": "text"}) for name in names)
-        return replace(table, codebook=table.codebook.with_variables(*texts)) if names else table
-
-    observed, files = (list(map(retyped, tables)) for tables in (comparison.observed, comparison.files))
-    return replace(comparison, original=retyped(comparison.original), observed=observed, files=files)
+    return unquotable.without_their_groups(risk), riskiest
 
 
 def _common_answers(file: Records) -> dict[str, dict[str, str]]:

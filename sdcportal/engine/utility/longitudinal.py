@@ -1,6 +1,6 @@
 """Trajectories, within-person correlation and a longitudinal model, for the measures that are repeated."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -23,11 +23,9 @@ _KEYS_IN_MODEL = 2
 _Values = Callable[[Records], FloatArray]
 
 
-def measure_longitudinal(
-    comparison: Comparison, unquotable: Collection[str], progress: Progress
-) -> LongitudinalEvidence | None:
+def measure_longitudinal(comparison: Comparison, progress: Progress) -> LongitudinalEvidence | None:
     """None for a flat file. Replaced measures come first, since only their correlations can have changed."""
-    tables = (each for table in comparison.original.children for each in series_of(comparison, table, unquotable))
+    tables = (each for table in comparison.original.children for each in series_of(comparison, table))
     found = [(series, name) for series in tables for name in series.varying]
     replaced = spread([each for each in found if each[1] in each[0].rows.synthesized], MAX_REPLACED)
     kept = spread([each for each in found if each[1] not in each[0].rows.synthesized], MAX_MEASURES - len(replaced))

@@ -1,6 +1,6 @@
 """A linked study's rows beside their people's keys, one kind of test at a time, and the battery's models of them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,7 +11,7 @@ from sdcportal.engine.evidence.query import Query
 from sdcportal.engine.evidence.utility import AnalysisComparison
 from sdcportal.engine.plan.tables import MAIN, qualified
 from sdcportal.engine.records.groupings import OTHER_ANSWERS, grouping
-from sdcportal.engine.records.joins import each_table, joined, replaced_columns, without_variables
+from sdcportal.engine.records.joins import each_table, joined, replaced_columns
 from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.utility.battery import MIN_RECORDS, QUASI_PER_MODEL, Battery, spread
 
@@ -60,19 +60,15 @@ class Series:
         return result.model_copy(update={"name": result.name + (place and f", in {place}"), "touched": touched})
 
 
-def series_of(comparison: Comparison, table: str, unquotable: Collection[str]) -> list[Series]:
+def series_of(comparison: Comparison, table: str) -> list[Series]:
     """One for each common kind of test. A table that only lists events has one, whose measure is the kind."""
     people, child = comparison.observed[0].codebook, comparison.observed[0].children[table]
     layout, codebook = child.layout, child.records.codebook
-    keys = [name for name in people.quasi if people[name].of_rows in (None, "anchor") and name not in unquotable]
-    usable = [name for name in codebook.answers if qualified(table, name) not in unquotable]
-    time = layout.time if layout.time in codebook.released and qualified(table, layout.time) not in unquotable else None
+    keys = [name for name in people.quasi if people[name].of_rows in (None, "anchor") and people[name].type != "text"]
+    usable = codebook.answers
+    time = layout.time if layout.time in codebook.released and codebook[layout.time].type != "text" else None
     replaced = replaced_columns(child, comparison.synthesized)
-
-    def view(each: Records) -> Records:
-        rows = joined(each, table, keys)
-        return without_variables(rows, set(codebook.answers) - set(usable))
-
+    view = partial(joined, table=table, names=keys)
     if not len(child.records):
         return []
     rows = each_table(comparison, view, (*(name for name in comparison.synthesized if name in keys), *replaced))
@@ -106,12 +102,10 @@ def first_people(series: Series, max_rows: int) -> Series:
     return replace(series, rows=_some(series.rows, np.flatnonzero(person <= person[max_rows])))
 
 
-def models_across_the_join(
-    comparison: Comparison, unquotable: Collection[str], progress: Progress
-) -> Iterator[AnalysisComparison]:
+def models_across_the_join(comparison: Comparison, progress: Progress) -> Iterator[AnalysisComparison]:
     """For each further table, its measures on the person's keys, with errors clustered by person."""
     for table, _ in in_steps([name for name in comparison.original.children if name != MAIN], progress):
-        found = [(each, name) for each in series_of(comparison, table, unquotable) for name in each.varying]
+        found = [(each, name) for each in series_of(comparison, table) for name in each.varying]
         for number, (series, measure) in enumerate(spread(found, MAX_MODELS_A_TABLE)):
             result = series.compare(series.regression(measure, series.keys_for(measure), number % 2 == 1))
             if result.overlap is not None:

@@ -63,3 +63,5 @@ def test_each_person_gets_one_cluster_s_features_and_no_tract(tmp_path, long):
     assert "home_tract" not in file
     assert file.median_income.nunique() > 1
     assert file.groupby("person_id").median_income.nunique().max() == 1
+    people_in_clusters = file.groupby("median_income").person_id.nunique()
+    assert result.evidence["geography"]["smallest"]["records"] == people_in_clusters.min()
