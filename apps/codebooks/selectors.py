@@ -121,7 +121,7 @@ def table_in_use(study: Study, table: str = MAIN) -> tuple[DataTable, Plan]:
 def repetitions_in(version: DatasetVersion, plan: Plan) -> list[Repetition]:
     """The signs of several rows for one person that would stop a run."""
     found = profile_of(version).repetitions
-    if is_long(version, plan.design.person) and not any(each.within for each in found):
+    if is_long(version, plan.design.person):
         # A run looks again, among the people and not the rows.
         return []
     return unexplained_repetitions(found, plan.people, plan.design)

@@ -167,8 +167,8 @@ class Repetition(Frozen):
         if self.column:
             return InputError(
                 message,
-                in_plan=f'In the plan, list "{self.column}" in shared_ids under [people].'
-                + ("" if self.within else f' If they are one person’s, set person = "{self.column}" under [design].'),
+                in_plan=f'In the plan, list "{self.column}" in shared_ids under [people]. '
+                f'If they are one person’s, set person = "{self.column}" under [design].',
             )
         return InputError(message, in_plan="In the plan, set alike_by_chance = true under [people].")
 
@@ -182,5 +182,5 @@ def unexplained_repetitions(found: Iterable[Repetition], people: People, design:
         each
         for each in found
         if not each.is_denied(people) and not (each.could_be_cluster and each.column in design.frame)
-        if each.within or not design.person or each.column != design.person
+        if not design.person or each.column != design.person
     ]

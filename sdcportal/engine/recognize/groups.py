@@ -11,6 +11,7 @@ _SITES = "site|cent(?:er|re)|hospital|clinic|facility|inst(?:itution)?|physician
 _SITE = any_of(
     f"^(?:(?:study|trial|treating|attending) )?(?:{_SITES})(?:{_ID})?$",
     f"^(?:provider|practice|school|ward|gp|inv|investigator|hosp){_ID}$",
+    f"^(?:comm|community|village)(?:{_ID})?$",
     "data access group",
 )
 _FAMILY = any_of(f"^(?:house ?hold|hh|fam(?:ily)?|mom|mother)(?:{_ID})?$")

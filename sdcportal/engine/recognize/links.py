@@ -8,7 +8,7 @@ import pandas as pd
 
 from sdcportal.engine.core import InputError, IntArray, group_numbers, listed
 from sdcportal.engine.plan.lookup import normalized
-from sdcportal.engine.recognize.repeated_ids import TableMeanings
+from sdcportal.engine.recognize.repeated_ids import TableMeanings, person_ids
 from sdcportal.engine.recognize.repeats import find_repetitions, repetitions_beside
 from sdcportal.engine.tables.table import Column, Table, as_levels, recoded, row_count
 
@@ -82,8 +82,8 @@ def find_links(
 
 
 def _repeating_person(table: Table) -> str | None:
-    """Left to the steward: an id that starts again in each site, or that may be a family's or a matched set's."""
-    found = (each.column for each in find_repetitions(table) if not (each.could_be_cluster or each.within))
+    """Left to the steward: an id that may be a family's or a matched set's."""
+    found = (each.column for each in find_repetitions(table) if not each.could_be_cluster)
     person, data = next(found, None), TableMeanings(table)
     if data.columns("instance"):
         # A REDCap row leaves the other instruments blank, and those blanks would be imputed.
@@ -142,7 +142,7 @@ def _link(table: Table, person: str | None) -> TableLink:
     """The time is the column that best tells a person's rows apart and, among equals, a number that rises."""
     if person is None:
         return TableLink()
-    rows, ids = row_count(table), table[person].values
+    rows, ids = row_count(table), person_ids(table, person)
     people = len(pd.unique(ids))
     if people == rows:
         return TableLink(person)

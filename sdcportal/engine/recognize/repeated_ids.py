@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,7 @@ MIN_PEOPLE_UNNAMED = 20
 MAX_ROWS_EACH_UNNAMED = 200
 MAX_COLUMNS_OF_A_KIND = 8
 MAX_COLUMNS_COMPARED = 100
+MAX_CONDITIONS, MIN_CROSSED_ROWS = 12, 4
 # Thresholds on kappa. Records have errors, so even a fixed trait does not reach 1.
 SAME, UNRELATED = 0.8, 0.5
 
@@ -142,8 +144,17 @@ class IdEvidence:
     @cached_property
     def same_sex_and_age(self) -> bool:
         ages = self._others("age").values()
-        ageing = any(self.groups.closeness(values).beyond_chance(SAME) for values in ages)
-        return bool(self.same("sex") and (ageing or self.same("birth", "age")))
+        close = any(self.groups.closeness(values).beyond_chance(SAME) for values in ages)
+        return bool(self.same("sex") and (close or self.same("birth", "age")))
+
+    @cached_property
+    def is_crossed(self) -> bool:
+        """Whether each combination of a few conditions comes once in a group, as in an experiment on each person."""
+        columns = self._others("time", "age", "other", at_most=MAX_COLUMNS_COMPARED).values()
+        few = [values for values in columns if len(pd.unique(values[self.data.random_rows])) <= MAX_CONDITIONS]
+        crossings = (each for count in (2, 3) for each in combinations(few[:MAX_COLUMNS_OF_A_KIND], count))
+        distinct = (self.groups.distinctness(1.0 * codes_of(*each)).beyond_chance(SAME, 1e-6) for each in crossings)
+        return self.groups.sizes.mean() >= MIN_CROSSED_ROWS and not self.counter and any(distinct)
 
     @cached_property
     def different_people(self) -> bool:
@@ -153,7 +164,7 @@ class IdEvidence:
             if not np.isnan(kappas).all() and np.nanmax(kappas) < UNRELATED:
                 return True
         # Twins share a sex and an age, but a file of relatives says how they are related.
-        if self.data.meanings[self.name] != "person" and self._first_without_ties(self._others("kin")):
+        if self.data.meanings.get(self.name) != "person" and self._first_without_ties(self._others("kin")):
             return True
         if self.same("sex", "birth"):
             return False
@@ -174,7 +185,7 @@ class IdEvidence:
     @cached_property
     def matched_sets(self) -> bool:
         """Whether each group has one case. Under an id's name, one treated row is more likely a crossover period."""
-        marks = self._others("case") if self.data.meanings[self.name] == "id" else self._others("case", "outcome")
+        marks = self._others("case") if self.data.meanings.get(self.name) == "id" else self._others("case", "outcome")
         return not self.visit_column and any(map(self.groups.marks_one_row, marks.values()))
 
     @cached_property
@@ -219,7 +230,7 @@ def _is_fixed(values: FloatArray, groups: RowGroups) -> bool:
 
 
 def _candidates(data: TableMeanings) -> Iterator[tuple[str, str | None, RowGroups]]:
-    """Each column that could be an id, and then each named one within each site or household."""
+    """Each column that could be an id, with the site or household in which a named one starts again."""
     table, sample = data.table, data.random_rows
     first = [next(iter(table))] if data.columns("instance") else []
     named = data.columns("person", "id", at_most=MAX_COLUMNS_COMPARED)
@@ -228,18 +239,49 @@ def _candidates(data: TableMeanings) -> Iterator[tuple[str, str | None, RowGroup
         if data.meanings[name] in ("other", "group", "case") and np.isnan(column.values[sample]).mean() < 0.5:
             min_people.setdefault(name, max(MIN_PEOPLE_UNNAMED, row_count(table) // MAX_ROWS_EACH_UNNAMED))
     for name, people in min_people.items():
-        if _could_be_id(table[name], sample, people):
-            groups = RowGroups.of(table[name].values, sample)
-            if len(groups.sizes) >= people and len(groups.rows):
-                yield name, None, groups
-    for name, values in named.items():
-        alone = RowGroups.of(values, sample)
-        if not len(alone.rows) or not _could_be_id(table[name], sample, 2):
+        if _could_be_id(table[name], sample, 2 if name in named else people):
+            place = numbering_place(data, name) if name in named else None
+            groups = RowGroups.of(ids_within(table, name, place), sample)
+            if len(groups.sizes) >= (MIN_PEOPLE_UNNAMED if place else people) and len(groups.rows):
+                yield name, place, groups
+
+
+def numbering_place(data: TableMeanings, name: str) -> str | None:
+    """The site or household in which an id starts again. Someone who only moves keeps their sex and age."""
+    values = data.table[name].values
+    alone = IdEvidence(data, name, RowGroups.of(values, data.random_rows))
+    for place, places in data.columns("group", "id").items() if len(alone.groups.rows) else ():
+        pairs = ids_within(data.table, name, place)
+        if len(pd.unique(places)) >= len(pd.unique(pairs)):
             continue
-        for place, places in data.columns("group", "id").items():
-            both = RowGroups.of(codes_of(places, values) + 0 * values, sample)
-            if len(both.sizes) >= max(MIN_PEOPLE_UNNAMED, 1.2 * len(alone.sizes)) and len(both.rows):
-                yield name, place, both
+        once = np.where(pd.Series(pairs).duplicated(), np.nan, values)
+        across, within = (IdEvidence(data, name, RowGroups.of(each, data.random_rows)) for each in (once, pairs))
+        if len(across.groups.rows) < 2 * MIN_PEOPLE or (len(within.groups.rows) and within.different_people):
+            continue
+        # A member's number, such as a birth order, goes with sex and age, so its rows need not differ as strangers do.
+        is_counter = not len(within.groups.rows) and _counts_from_start(values, places)
+        if across.different_people or (is_counter and not across.same("sex", "birth")):
+            return place
+        if len(within.groups.rows) and within.visit_column and not (alone.visit_column or across.traits):
+            return place
+    return None
+
+
+def _counts_from_start(values: FloatArray, places: FloatArray) -> bool:
+    """Whether each place numbers its rows 1, 2, 3 and so on."""
+    ranks = pd.Series(values).groupby(places).rank().to_numpy()
+    return bool(np.mean(values - np.fmin.reduce(values) + 1 == ranks) >= 0.9)
+
+
+def ids_within(table: Table, name: str, place: str | None) -> FloatArray:
+    """One number for each id in each place. A blank id stays blank."""
+    values = table[name].values
+    return codes_of(table[place].values, values) + 0 * values if place else values
+
+
+def person_ids(table: Table, name: str) -> FloatArray:
+    """A number for each person whom this column names."""
+    return ids_within(table, name, numbering_place(TableMeanings(table), name))
 
 
 def _could_be_id(column: Column, sample: IntArray, min_people: int) -> bool:
@@ -289,7 +331,7 @@ def _is_person(evidence: IdEvidence, meaning: ColumnMeaning) -> bool:
     if meaning == "person":
         return bool(evidence.traits or evidence.visit_column or not evidence.unique_within_site or evidence.similar)
     if meaning == "id":
-        return bool(evidence.visit_column or evidence.same("sex", "birth", "age", level=0.02))
+        return bool(evidence.visit_column or evidence.same("sex", "birth", "age", level=0.02) or evidence.is_crossed)
     if meaning == "group":
         return bool(evidence.same_sex_and_age and evidence.visit_column)
     if evidence.visit_column:

@@ -9,12 +9,14 @@ import pandas as pd
 from sdcportal.engine.core import BoolArray, IntArray, group_sizes, listed
 from sdcportal.engine.plan.design import Repetition, unexplained_repetitions
 from sdcportal.engine.plan.plan import Plan, require_known
+from sdcportal.engine.recognize.consecutive_rows import consecutive_rows
 from sdcportal.engine.recognize.repeated_ids import (
     MAX_COLUMNS_COMPARED,
     MIN_PEOPLE,
     MIN_PEOPLE_UNNAMED,
     IdEvidence,
     TableMeanings,
+    person_ids,
     repeating_ids,
 )
 from sdcportal.engine.recognize.replicates import replicate_sets
@@ -36,16 +38,18 @@ def find_repetitions(table: Table) -> tuple[Repetition, ...]:
     data = TableMeanings({name: column for name, column in table.items() if name not in replicates})
     if found := repeating_ids(data):
         return tuple(found)
-    without_id = _copied_rows(data) or (None if data.has_unique_person_id else _unlinked_visits(data))
+    without_id = _copied_rows(data)
+    if not (without_id or data.has_unique_person_id):
+        without_id = _unlinked_visits(data) or consecutive_rows(data)
     return (without_id,) if without_id else ()
 
 
 def repetitions_beside(table: Table, person: str | None) -> tuple[Repetition, ...]:
     """The named person may have several rows, but those people must then be different ones."""
     found = find_repetitions(table)
-    if person is None or person not in table or any(each.within for each in found):
+    if person is None or person not in table:
         return found
-    first = np.flatnonzero(~pd.Series(table[person].values).duplicated().to_numpy())
+    first = np.flatnonzero(~pd.Series(person_ids(table, person)).duplicated().to_numpy())
     return find_repetitions(rows_of(table, first)) if len(first) < row_count(table) else found
 
 

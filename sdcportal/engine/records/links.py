@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import FloatArray, InputError, IntArray, did_you_mean, format_count
+from sdcportal.engine.core import FloatArray, InputError, IntArray, did_you_mean, format_count, group_numbers
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table, require_person
 from sdcportal.engine.plan.tables import MAIN
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.links import person_keys
+from sdcportal.engine.recognize.repeated_ids import TableMeanings, ids_within, numbering_place
 from sdcportal.engine.records.conversion import convert
 from sdcportal.engine.tables.table import Column, Table, recoded, row_count
 from sdcportal.engine.tables.upload import further_tables
@@ -39,8 +40,12 @@ class Links:
     people: int
     orders: Mapping[str, RowOrder]
     """By table. It has `MAIN` only for a long file."""
+    within: str | None = None
+    """The site or household in which the person's id starts again."""
 
     def notes(self) -> Iterator[str]:
+        if self.within:
+            yield f'The person’s id starts again in each "{self.within}", so the two together name a person.'
         for name, order in self.orders.items():
             if order.blank:
                 yield f"{in_table(name)}, {format_count(order.blank)} rows name no person, so they are left out."
@@ -63,7 +68,8 @@ def link_tables(upload: Table, plan: Plan) -> Links:
     if not (plan.tables or plan.design.person):
         return Links(row_count(upload), {})
     ids = _column(upload, require_person(plan), MAIN)
-    numbers, _ = pd.factorize(ids.values)
+    place = numbering_place(TableMeanings(upload), require_person(plan))
+    numbers, _ = pd.factorize(ids_within(upload, require_person(plan), place))
     people, orders = int(numbers.max()) + 1, {}
     if not people:
         raise InputError(f'"{plan.design.person}" is to name the person, but it is empty.')
@@ -75,6 +81,8 @@ def link_tables(upload: Table, plan: Plan) -> Links:
         own = plan_of_table(plan, name)
         others = _column(further[name], str(own.design.person), name)
         known, named = person_keys(ids, others)
+        if place:
+            known, named = _with_places(known, named, place, upload, further[name], name)
         person_of = np.full(max(known.max(), named.max()) + 2, -1)
         person_of[known[known >= 0]] = numbers[known >= 0]
         person = person_of[named]
@@ -84,7 +92,21 @@ def link_tables(upload: Table, plan: Plan) -> Links:
                 "the main table. Check that both columns name the person in the same way."
             )
         orders[name] = _ordered(further[name], own, name, person, named < 0)
-    return Links(people, orders)
+    return Links(people, orders, place)
+
+
+def _with_places(
+    known: IntArray, named: IntArray, place: str, main: Table, table: Table, name: str
+) -> tuple[IntArray, IntArray]:
+    """Both tables' ids, told apart by their site or household."""
+    if place not in table:
+        raise InputError(
+            f'The person’s id starts again in each "{place}", so the table "{name}" needs that column too. '
+            "Add it, or give each person an id of their own."
+        )
+    ids, places = np.append(known, named), np.concatenate(person_keys(main[place], table[place]))
+    keys = np.where(ids < 0, -1, group_numbers([places, ids], len(ids)))
+    return keys[: len(known)], keys[len(known) :]
 
 
 def _column(table: Table, name: str, of: str) -> Column:

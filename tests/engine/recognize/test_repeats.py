@@ -89,6 +89,26 @@ LONG = {
         shuffled(visits(np.tile([1, 1, 4], 100))[["sex", "age", "race", "bmi"]]),
         None,
     ),
+    "the id and the visit removed": (visits().drop(columns=["id", "visit"]), None),
+    "only years of service": (
+        visits().assign(exp=lambda frame: frame.age - 20 + frame.visit).drop(columns=["id", "visit", "age"]),
+        None,
+    ),
+    "each loudness with each noise": (
+        visits(12).eval("loud = visit % 4\nnoise = visit % 3")[["id", "loud", "noise", "sbp"]],
+        "id",
+    ),
+    "within sites, with no sex or age": (
+        visits().assign(site=lambda frame: frame.id // 50, id=lambda frame: frame.id % 50)[
+            ["site", "id", "visit", "sbp"]
+        ],
+        "id",
+    ),
+    "within one small site": (
+        visits().assign(site=lambda frame: frame.id // 1280, id=lambda frame: 1000 + (frame.id - 1000) % 280),
+        "id",
+    ),
+    "moving between sites": (visits().assign(site=np.arange(1200) % 7), "id"),
     "the id removed": (visits(15).drop(columns="id"), None),
 }
 
@@ -146,6 +166,13 @@ WIDE = {
     .drop(columns="id")
     .sort_values(["sex", "age"])
     .assign(time=people(900, 3).bmi.values),
+    "sorted by site and traits": people(6000)
+    .drop(columns="id")
+    .assign(age=lambda frame: frame.age // 10, site=np.arange(6000) % 6)
+    .sort_values(["site", "sex", "age", "race"]),
+    "children in order of sex": grouped("family", 4)
+    .assign(childNum=[1, 2, 3, 4] * 150, sex=np.where(np.arange(600) % 4 < np.arange(600) // 4 % 5 // 4 + 2, "M", "F"))
+    .drop(columns="age"),
     "a few categories": small_categories(),
     "a questionnaire": questionnaire(),
     "a table of rates": rates(),
