@@ -1,23 +1,28 @@
 """Unusual sequences of common events. One who knows that a person had this and then that should find several people.
 
-This is k^m-anonymity (Terrovitis, Mamoulis and Kalnis 2008) with m = 2 and with order, reached by local suppression.
+This is k^m-anonymity (Terrovitis, Mamoulis and Kalnis 2008) with order, reached by local suppression. The length m
+grows for as long as the work allows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, format_count
+from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, IntArray, format_count, group_numbers
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.protections import MERGED_LEVEL
 from sdcportal.engine.records.records import systematic_sample
+from sdcportal.engine.tables.table import level_numbers
 
 MAX_HIDDEN_SHARE = 0.02
 """Of a table's rows. Where most sequences are rare, hiding them would leave no table."""
-MAX_KINDS = 300
+MAX_LOSS = 0.5
+"""The people that a kind of event may lose to sequences of three or more, in standard errors of their number."""
+MIN_KINDS, MAX_KINDS = 10, 300
 """The commonest kinds are compared, since the work grows with the square of their number."""
-MAX_PAIRS = 20_000_000
+MAX_PAIRS, MAX_LONGER = 10_000_000, 3_000_000
 
 
 @dataclass(frozen=True)
@@ -28,19 +33,19 @@ class Sequences:
     note: str = ""
 
 
-def with_rare_sequences_hidden(child: ChildTable) -> Sequences:
-    """Of two events that few people had in that order, the rarer becomes one of the merged rare answers."""
-    records, kind = child.records, child.layout.kind
+def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
+    """Of events that few people had in that order, one becomes one of the merged rare answers."""
+    records = child.records
     codebook, hidden, note = records.codebook, dict[str, BoolArray](), ""
     needed = {name for each in codebook.variables.values() for name in (*each.gates, *each.sources)}
     fixed = {*child.layout.follows, child.layout.time, *codebook.quasi, *codebook.design.mentions(), *needed}
     names = [name for name in codebook.answers if codebook[name].type == "category" and not codebook[name].derived]
     names = [name for name in names if name not in fixed]
     rows = np.zeros(len(child.person), dtype=bool)
-    if kind in names:
-        rows, note = _unusual_rows(child, str(kind))
+    if kind := _event_column(child, names, is_main):
+        rows, note = _unusual_rows(child, kind)
     # A test's name tells its code, so both lose the same rows.
-    naming = [name for name in names if kind in names and _tells(records[name], records[str(kind)])]
+    naming = [name for name in names if kind and _tells(records[name], records[kind])]
     for name in names:
         cells = _with_company(rows & (name in naming), child, records[kind if kind and name in naming else name])
         if (cells := cells & ~np.isnan(records[name])).any():
@@ -52,36 +57,98 @@ def with_rare_sequences_hidden(child: ChildTable) -> Sequences:
     return Sequences(replace(child, records=records), hidden, note)
 
 
+def _event_column(child: ChildTable, names: list[str], is_main: bool) -> str | None:
+    """The kind of each row or, in a further table whose rows say more, the answer in words with most levels."""
+    if child.layout.kind or is_main:
+        return child.layout.kind if child.layout.kind in names else None
+    levels = {name: child.records.variable(name).levels for name in names if not np.isnan(child.records[name]).any()}
+    worded = [name for name, each in levels.items() if len(each) >= MIN_KINDS and np.isnan(level_numbers(each)).all()]
+    return max(worded, key=lambda name: len(levels[name]), default=None)
+
+
 def _unusual_rows(child: ChildTable, kind: str) -> tuple[BoolArray, str]:
-    """The rarest pairs go first. With a note for the steward."""
-    holders, people = _holders_of_rarest_pair(child, child.records[kind]), child.records.people
-    least = next((n for n in range(MIN_CELL, 1, -1) if np.mean(holders < n) <= MAX_HIDDEN_SHARE), 0)
-    rows, notes = holders < least, []
-    about = f'two answers to "{kind}" that under {MIN_CELL} people have in that order'
-    if rows.any():
-        notes.append(f"for {format_count(people.count(rows))} people, one of {about} is merged")
-    if left := people.count((holders < MIN_CELL) & ~rows):
-        notes.append(f"{format_count(left)} people keep {about}, since hiding them would alter too many rows")
-    return rows, "; ".join(notes)
+    """The shortest sequences go first, and of those the rarest, up to the first length that costs too much."""
+    people, codes = child.records.people, np.nan_to_num(child.records[kind], nan=-1).astype(int) + 1
+    hidden, left, length = np.zeros(len(codes), dtype=bool), 0, 1
+    allowed = MAX_LOSS * np.sqrt(people.bincount(codes, 0))
+    for holders in _Events(child, child.records[kind]).rarest_sequences(hidden):
+        length += 1
+        for least in range(2, MIN_CELL + 1):
+            wanted = hidden | (holders < least)
+            if length > 2:
+                wanted = hidden | (wanted & (people[wanted].bincount(codes[wanted], len(allowed)) <= allowed)[codes])
+            if wanted.mean() <= MAX_HIDDEN_SHARE:
+                hidden |= wanted
+        if left := people.count((holders < MIN_CELL) & ~hidden):
+            break
+    about = f'answers to "{kind}" that under {MIN_CELL} people have in that order'
+    notes = [f"for {format_count(people.count(hidden))} people, one of several {about} is merged"] * int(hidden.any())
+    if left:
+        notes.append(f"{format_count(left)} people keep {length} {about}, since hiding them would alter too many rows")
+    return hidden, "; ".join(notes)
 
 
-def _holders_of_rarest_pair(child: ChildTable, kinds: FloatArray) -> FloatArray:
-    """For each row, the fewest people who share a pair of its person's events in which it is the rarer."""
-    levels, people = child.records.people.value_counts(kinds)
-    ranked = np.argsort(-people, kind="stable")[:MAX_KINDS]
-    rarity = pd.Series(np.arange(len(ranked)), levels[ranked])[people[ranked] >= MIN_CELL]
-    rows = pd.DataFrame({"person": child.person, "kind": rarity.reindex(kinds).to_numpy()})
-    # Without a time column the rows still go out in their order.
-    spans = rows.assign(time=child.times).groupby(["person", "kind"]).time.agg(["min", "max"]).reset_index()
-    while (spans.groupby("person").size() ** 2).sum() > MAX_PAIRS:
-        spans = spans[spans.kind < spans.kind.max()]
-    pairs = spans.merge(spans, on="person", suffixes=("", "_later"))
-    pairs = pairs[(pairs.kind != pairs.kind_later) & (pairs["min"] <= pairs.max_later)]
-    holders = pairs.groupby(["kind", "kind_later"]).person.transform("size")
-    fewest = holders.groupby([pairs.person, np.maximum(pairs.kind, pairs.kind_later)]).min()
-    if fewest.empty:
-        return np.full(len(rows), np.inf)
-    return np.nan_to_num(fewest.reindex(pd.MultiIndex.from_frame(rows)).to_numpy(dtype=float), nan=np.inf)
+class _Events:
+    """Who has which sequences of different kinds, grown one event at a time (PrefixSpan; Pei and others 2001).
+
+    A *span* is one person's rows of one kind. A person's spans are numbered from the commonest kind to the rarest.
+    """
+
+    def __init__(self, child: ChildTable, kinds: FloatArray) -> None:
+        levels, people = child.records.people.value_counts(kinds)
+        ranked = np.argsort(-people, kind="stable")[:MAX_KINDS]
+        rarity = pd.Series(np.arange(len(ranked)), levels[ranked])[people[ranked] >= MIN_CELL].reindex(kinds).to_numpy()
+        while (np.bincount(child.person[_firsts(child.person, rarity)]) ** 2).sum() > MAX_PAIRS:
+            rarity = np.where(rarity < 0.9 * np.nanmax(rarity), rarity, np.nan)
+        self._rows = rows = np.flatnonzero(~np.isnan(rarity))
+        self._size, self._spans = len(kinds), group_numbers([child.person[rows], rarity[rows]], len(rows))
+        first = rows[np.unique(self._spans, return_index=True)[1]]
+        person, self._kinds = child.person[first], rarity[first].astype(int)
+        self._starts = np.searchsorted(person, person)
+        self._counts = np.searchsorted(person, person, side="right") - self._starts
+        # Without a time column the rows still go out in their order.
+        times = np.unique(child.times[rows], return_inverse=True)[1]
+        self._occurrences = np.append(np.sort(self._spans * len(rows) + times), len(rows) ** 2)
+
+    def rarest_sequences(self, hidden: BoolArray) -> Iterator[FloatArray]:
+        """For each length from 2 and each row: the fewest people who share a sequence that it would hide.
+
+        Of a pair that is the rarer event, which is in many rare pairs. Of more it is the commonest, since otherwise a
+        rare kind would lose its sickest people. The caller may add to `hidden` between lengths.
+        """
+        spans = np.arange(len(self._kinds))[:, None]
+        sequence, time = self._kinds, self._next(spans[:, 0], np.zeros(len(spans), dtype=int))
+        while 0 < (counts := self._counts[spans[:, 0]]).sum() <= (MAX_LONGER if spans.shape[1] > 1 else MAX_PAIRS):
+            before = np.repeat(np.arange(len(spans)), counts)
+            span = self._starts[spans[before, 0]] + np.arange(len(before)) - (counts.cumsum() - counts)[before]
+            time = self._next(span, time[before])
+            found = (time >= 0) & (spans[before] != span[:, None]).all(axis=1)
+            before, span, time = before[found], span[found], time[found]
+            sequence = group_numbers([sequence[before], self._kinds[span]], len(span), sort=False)
+            spans, holders = np.column_stack([spans[before], span]), np.bincount(sequence)[sequence]
+            # A merged row may be any event, so its person still counts among those who have the sequence.
+            rare = (holders < MIN_CELL) & ~self._of_spans(hidden)[spans].any(axis=1)
+            fewest, by_row = np.full(len(self._kinds), np.inf), np.full(self._size, np.inf)
+            np.minimum.at(fewest, (np.max if spans.shape[1] == 2 else np.min)(spans[rare], axis=1), holders[rare])
+            by_row[self._rows] = fewest[self._spans]
+            yield by_row
+            spans, sequence, time = (each[holders >= MIN_CELL] for each in (spans, sequence, time))
+
+    def _next(self, spans: IntArray, times: IntArray) -> IntArray:
+        """When each span first occurs from that time on, or -1. Events of one time count in either order."""
+        step = max(len(self._rows), 1)
+        found, when = np.divmod(self._occurrences[self._occurrences.searchsorted(spans * step + times)], step)
+        return np.where(found == spans, when, -1)
+
+    def _of_spans(self, rows: BoolArray) -> BoolArray:
+        return np.bincount(self._spans, rows[self._rows], len(self._kinds)) > 0
+
+
+def _firsts(person: IntArray, kinds: FloatArray) -> BoolArray:
+    """Each person's first row of each kind."""
+    return (
+        ~np.isnan(kinds) & ~pd.Series(group_numbers([person, kinds], len(person), sort=False)).duplicated().to_numpy()
+    )
 
 
 def _with_company(rows: BoolArray, child: ChildTable, values: FloatArray) -> BoolArray:

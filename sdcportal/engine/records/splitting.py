@@ -60,6 +60,7 @@ def split(people: Records, table: str, child: ChildTable, meanings: Meanings, of
     changing = [name for name in changing if not splitter.lift_if_clock(name)]
     kind = _kind_column(child, [name for name in changing if name != time])
     fixed = {time, kind, codebook.design.instrument, *(name for name in changing if codebook[name].time)}
+    fixed.update(codebook.ancestors(time) if time in codebook else ())
     fixed.update(name for name in changing if kind and _goes_with_kind(child.records, name, kind))
     for name in codebook.in_dependency_order:
         sources = codebook.ancestors(name).intersection(plain)
@@ -159,9 +160,11 @@ class _Splitter:
 
     def lift_if_clock(self, name: str) -> bool:
         variable, is_age = self.child.records.variable(name), name in self.meanings.ages
-        if variable.role != "quasi" or not variable.released or variable.type not in ("integer", "number"):
+        if not variable.released or variable.type not in ("integer", "number"):
             return False
         if name == self.child.layout.time and not is_age:
+            return False
+        if variable.role != "quasi" and (variable.time or not self._along(name).counts_time(self.child.times)):
             return False
         clock = self._along(name).clock(self.child.times, variable.decimals, is_age)
         if clock is None:

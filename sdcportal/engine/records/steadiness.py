@@ -78,6 +78,15 @@ class AlongRows:
             result[best["person"].to_numpy()] = best["value"].to_numpy()
         return result
 
+    def counts_time(self, times: FloatArray) -> bool:
+        """Whether every cell is exactly a start of the person's own plus elapsed time, as years of service are."""
+        if not self._given.all():
+            return False
+        change, elapsed = self.values - self.values[self._first_given], times - times[self._first_given]
+        slope = change @ elapsed / (elapsed @ elapsed or 1)
+        is_own = len(np.unique(self.values - slope * times)) > MIN_REPEATED
+        return bool(slope > 0 and np.allclose(change, slope * elapsed) and is_own)
+
     def clock(self, times: FloatArray, decimals: int | None, is_age: bool) -> Clock | None:
         """Set if the column is a person's value plus elapsed time. A cell far from that is taken for an error.
 

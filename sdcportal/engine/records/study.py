@@ -60,7 +60,7 @@ def classify_study(upload: Table, plan: Plan, links: Links) -> ClassifiedStudy:
     sequences = {}
     for name, child in raw.items():
         people = split(people, name, child, meanings[name], meanings[MAIN])
-        sequences[name] = with_rare_sequences_hidden(people.children[name])
+        sequences[name] = with_rare_sequences_hidden(people.children[name], name == MAIN)
         people = with_kinds_held(with_children(people, {name: sequences[name].child}), name)
     people = with_firsts_updated(with_rows_following(people))
     people = reduce(with_latest_times, raw, people)

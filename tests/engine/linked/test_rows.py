@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sdcportal.engine.plan import MAIN, Plan
+from sdcportal.engine.records.study import people_of
+from sdcportal.engine.tables import read_table
 from tests.engine.linked.cohort import cohort, long_file, release, written
 
 KEEP = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
@@ -67,6 +70,43 @@ def test_an_unusual_order_of_common_events_is_hidden(tmp_path):
     assert pairs.query("event_x == 'relapse' and event_y == 'surgery'").empty
     assert file.groupby("event").person_id.nunique().min() >= 5
     assert (file.event != events.event[file.index]).sum() == 5
+
+
+@pytest.mark.parametrize("order", ["abc", "abcd"])
+def test_an_unusual_order_is_hidden_though_its_parts_are_common(order):
+    """Everyone else has all of the events but one, in that order, and hundreds have each."""
+    histories = [order, *[order.replace(each, "") for each in order] * 100]
+    rows = [(person, day, each) for person, history in enumerate(histories) for day, each in enumerate(history)]
+    events = pd.DataFrame(rows, columns=["id", "day", "event"]).to_csv(index=False).encode()
+    plan = Plan(
+        design={"person": "id", "time": "day"}, variables={"event": {"role": "clinical"}, "day": {"role": "clinical"}}
+    )
+    child = people_of(read_table(events, "events.csv", plan), plan).children[MAIN].records
+    said = pd.Series(np.array(child.variable("event").levels)[child["event"].astype(int)])
+    assert (said[: len(order)] == "Other (rare answers)").sum() == 1
+    assert (said == "Other (rare answers)").sum() == 5
+
+
+def test_years_of_service_follow_the_clock_when_they_are_replaced(tmp_path):
+    rows = long_file(100).drop(columns="married")
+    rows["service"] = rows.patient_id % 23 + rows.visit
+    file = released(tmp_path, KEEP + 'also_replace = ["service"]\n', long=rows).table()
+    assert (file.service - file.visit).groupby(file.person_id).nunique().max() == 1
+    assert (file.service != rows.service[file.index]).mean() > 0.8
+
+
+def test_ids_that_start_again_in_each_site_name_different_people(tmp_path):
+    people, visits, _ = cohort(100)
+    tables = {"people": people, "visits": visits[["patient_id", "visit", "sbp"]]}
+    numbered = {
+        name: each.assign(center=each.patient_id // 50, patient_id=each.patient_id % 50)
+        for name, each in tables.items()
+    }
+    result = released(tmp_path, **numbered)
+    owners = pd.concat(
+        result.table(name).person_id.to_frame().join(tables[name or "people"].patient_id) for name in ("", "visits")
+    )
+    assert len(owners.drop_duplicates()) == owners.person_id.nunique() == 100
 
 
 @pytest.mark.parametrize("long", [True, False])
