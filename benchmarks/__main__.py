@@ -6,9 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from benchmarks import topics
-from benchmarks.measure import Result
+from benchmarks.measure import SHARED, MissingPeerError, Result
 from sdcportal.process import set_up_process
 
 Case = Callable[[], Iterator[Result]]
@@ -41,10 +42,23 @@ def _chosen(wanted: list[str]) -> dict[str, Case]:
     return cases
 
 
+def _results(case: Case) -> Iterator[Result]:
+    """A case that lacks its peer or its data ends with a row that says what to get."""
+    try:
+        yield from case()
+    except MissingPeerError as error:
+        yield Result("Not run", str(error), met=False)
+    except FileNotFoundError as error:
+        if not error.filename or not Path(error.filename).is_relative_to(SHARED):
+            raise
+        advice = "docs/benchmarks.md gives its source. The topic `headline` needs no such file."
+        yield Result("Not run", f"{error.filename} is missing. {advice}", met=False)
+
+
 def _meets_its_targets(name: str, case: Case) -> bool:
     print(f"\n{name}", flush=True)
     start, met = time.monotonic(), True
-    for result in case():
+    for result in _results(case):
         verdict = {True: "met", False: "MISSED", None: ""}[result.met]
         print(f"| {result.work} | {result.measured} | {result.target} | {verdict} |", flush=True)
         met &= verdict != "MISSED"

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +15,15 @@ from typing import Any, TypeVar
 SHARED = Path(os.environ.get("SDCPORTAL_BENCHMARK_DATA", Path(__file__).resolve().parents[2] / "shared"))
 
 T = TypeVar("T")
+# The R packages that CRAN lacks.
+ON_GITHUB = {
+    "missreg3": "tslumley/missreg3",
+    "IdentificationRiskCalculation": "RyanHornby/IdentificationRiskCalculation",
+}
+
+
+class MissingPeerError(Exception):
+    """A peer is not installed. The message says how to install it."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,13 @@ class Result:
     measured: str
     target: str = ""
     met: bool | None = None
+
+
+def shared_file(name: str | Path) -> Path:
+    """A file of the data folder, which must exist. Another process would fail on a missing one less clearly."""
+    path = SHARED / name
+    path.stat()
+    return path
 
 
 def cpu_seconds(work: Callable[[], T]) -> tuple[float, T]:
@@ -39,5 +57,27 @@ def timed_command(*arguments: object) -> tuple[float, int, int]:
 
 def run_peer(script: str, *arguments: object, program: str = "Rscript") -> Any:
     """Run `peers/<script>`, which prints JSON as its last line."""
-    command = [program, str(Path(__file__).parent / "peers" / script), *map(str, arguments)]
+    for each in arguments:
+        if isinstance(each, Path) and each.is_relative_to(SHARED):
+            shared_file(each.relative_to(SHARED))
+    path = Path(__file__).parent / "peers" / script
+    if program == "Rscript":
+        _require_r_packages(
+            {first or second for first, second in re.findall(r"library\((\w+)|(\w+)::", path.read_text())}
+        )
+    command = [program, str(path), *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
+
+
+def _require_r_packages(names: set[str]) -> None:
+    has_r = shutil.which("Rscript")
+    listing = ["Rscript", "-e", "cat(.packages(all.available = TRUE))"]
+    installed = subprocess.run(listing, check=True, stdout=subprocess.PIPE, text=True).stdout.split() if has_r else []
+    calls = [
+        f'remotes::install_github("{ON_GITHUB[name]}")' if name in ON_GITHUB else f'install.packages("{name}")'
+        for name in sorted(names.difference(installed))
+    ]
+    if calls or not has_r:
+        raise MissingPeerError(
+            f"To compare with the peer, {'' if has_r else 'install R, and '}run in R: {'; '.join(calls)}"
+        )

@@ -66,13 +66,18 @@ def _synthpop_copies(study: Study) -> list[Records]:
     return synthpop(study.records, drawn_variables(study.records.codebook, study.plan), "cart", COPIES, SEEDS[0])[1]
 
 
-def _point(
-    work: str, study: Study, copies: Sequence[Records], analyses: Sequence[Analysis]
-) -> tuple[Result, IntruderRisk]:
+def intruder_risk(study: Study, copies: Sequence[Records]) -> IntruderRisk:
+    """What an intruder who knows the study's keys achieves, by every search that a run tries."""
     policy = study.plan.policy.model_copy(update={"intruders": {"keys": study.keys}})
     comparison = Comparison(study.records, [study.records], copies, study.drawn)
     intruders = measure_risk(comparison, study.plan.model_copy(update={"policy": policy}))[0].intruders
-    risk = next(each for each in intruders if each.name == "keys")
+    return next(each for each in intruders if each.name == "keys")
+
+
+def _point(
+    work: str, study: Study, copies: Sequence[Records], analyses: Sequence[Analysis]
+) -> tuple[Result, IntruderRisk]:
+    risk = intruder_risk(study, copies)
     overlap = mean_overlap([study.records], copies, analyses)
     return Result(f"{study.name}, {work}", f"overlap {overlap:.3f}, true matches {risk.most_true.true_rate:.2%}"), risk
 

@@ -29,14 +29,14 @@ ADULTS, WIDE = SHARED / "data/adult20.csv.gz", SHARED / "data/wide500.csv.gz"
 REPLICATIONS = 1000
 
 
-def _imputed(records: Records, plan: Plan, seed: int = 1) -> list[Records]:
+def imputed(records: Records, plan: Plan, seed: int = 1) -> list[Records]:
     records = with_learnt_constraints(records, plan)
     setup = set_up_imputation(records, plan)
     return [impute_chain(records, setup, rng)[0] for rng in np.random.default_rng(seed).spawn(5)]
 
 
 def _seconds(records: Records, plan: Plan) -> float:
-    return cpu_seconds(lambda: _imputed(records, plan))[0]
+    return cpu_seconds(lambda: imputed(records, plan))[0]
 
 
 def _planned(data: Path, plan_file: str) -> tuple[Records, Plan]:
@@ -55,18 +55,20 @@ def _faster(work: str, ours: float, theirs: float, target: int) -> Result:
 
 def defaults() -> Iterator[Result]:
     theirs = 5 * run_peer("mice.R", ADULTS, "default", 1, 5)["seconds"]
-    yield _faster("adult20, mice's defaults (one chain × 5)", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 100)
+    yield _faster(
+        "NHANES adults, mice's defaults (one chain × 5)", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 100
+    )
 
 
 def matching() -> Iterator[Result]:
     theirs = run_peer("mice.R", ADULTS, "pmm", 5, 5)["seconds"]
-    yield _faster("adult20, mice with matching only", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 10)
+    yield _faster("NHANES adults, mice with matching only", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 10)
 
 
 def wide() -> Iterator[Result]:
     theirs = 25 * run_peer("mice.R", WIDE, "quickpred", 1, 1)["seconds"]
     yield _faster(
-        "wide500, mice with quickpred (one iteration × 25)", _seconds(records_of(_frame(WIDE)), Plan()), theirs, 50
+        "5,000 × 500, mice with quickpred (one iteration × 25)", _seconds(records_of(_frame(WIDE)), Plan()), theirs, 50
     )
 
 
@@ -75,9 +77,9 @@ def scaling() -> Iterator[Result]:
     tenfold = records.take(np.tile(np.arange(len(records)), 10))
     before, large, after = (_seconds(each, plan) for each in (records, tenfold, records))
     ratio = 2 * large / (before + after)
-    yield Result("adult20 with ten times the rows", f"{ratio:.1f} times the time", "at most 12", ratio <= 12)
+    yield Result("NHANES adults with ten times the rows", f"{ratio:.1f} times the time", "at most 12", ratio <= 12)
     tracemalloc.start()
-    _imputed(tenfold, plan)
+    imputed(tenfold, plan)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     yield Result("The same, peak memory allocated", f"{peak / 1e6:,.0f} MB", "under 2 GB", peak < 2e9)
@@ -90,7 +92,7 @@ def complete_studies() -> Iterator[Result]:
         "Generated CanCORS, 10,000 × 535": (records_of(study.frame, study.plan), plan_of(study.plan)),
     }
     for work, (records, plan) in studies.items():
-        seconds, tables = cpu_seconds(lambda: _imputed(records, plan))  # noqa: B023
+        seconds, tables = cpu_seconds(lambda: imputed(records, plan))  # noqa: B023
         broken = sum(int(rows.sum()) for table in tables for rows in violations(table).values())
         left = unimputed(records, plan)
         empty = sum(
@@ -134,7 +136,7 @@ def coverage_results(
     plan = plan_of({"analyses": [{"name": f"{each['model']} {each['outcome']}", **each} for each, _ in truths]})
     covered: dict[str, list[bool]] = {}
     for replication in range(REPLICATIONS):
-        tables = _imputed(records_of(simulate(np.random.default_rng([1, replication]))), plan, replication)
+        tables = imputed(records_of(simulate(np.random.default_rng([1, replication]))), plan, replication)
         for analysis, (_, values) in zip(plan.analyses, truths, strict=True):
             terms = analyze_files(tables, analysis, CombiningRule(imputations=5)).terms
             for term, truth in zip(terms, values, strict=True):
@@ -153,7 +155,7 @@ def accuracy() -> Iterator[Result]:
         truth.mask(hidden).to_csv(data, index=False)
         run_peer("mice.R", data, "default", 3, 5, completed)
         theirs = [table.reset_index() for _, table in _frame(completed).groupby(lambda row: row // len(truth))]
-        ours = [frame_of(table) for table in _imputed(*_planned(data, "adults.toml"))]
+        ours = [frame_of(table) for table in imputed(*_planned(data, "adults.toml"))]
     numbers = truth.drop(columns="ID").select_dtypes("number").columns
     words = truth.columns.difference([*numbers, "ID"])
     losses = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import SHARED, Result, cpu_seconds
+from benchmarks.measure import Result, cpu_seconds, shared_file
 from sdcportal.engine.core.progress import no_progress
 from sdcportal.engine.geography.link import link_tracts
 from sdcportal.engine.geography.tracts import read_tract_table
@@ -23,7 +23,7 @@ ID = "tract_fips"
 
 
 def _path(year: int) -> Path:
-    return SHARED / "data" / f"tracts_{year}.csv.gz"
+    return shared_file(f"data/tracts_{year}.csv.gz")
 
 
 def _table(path: Path) -> pd.DataFrame:
