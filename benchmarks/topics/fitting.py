@@ -13,6 +13,7 @@ from sdcportal.engine.fitting import boosting as gradient_boosting
 from sdcportal.engine.fitting.binning import bin_columns
 from sdcportal.engine.fitting.cart import fit_tree
 from sdcportal.engine.fitting.logit import fit_logit
+from sdcportal.engine.fitting.newton_tree import RIDGE
 from sdcportal.engine.fitting.ridge import SLOPE_PRECISION, fit_ridge, posterior_weights
 
 ROWS, COLUMNS, SWEEPS = 5000, 30, 50
@@ -83,9 +84,9 @@ def boosting() -> Iterator[Result]:
     fit = gradient_boosting.boost(binned, y, folds)
     peer = HistGradientBoostingClassifier(
         learning_rate=gradient_boosting.LEARNING_RATE,
-        max_iter=len(fit.steps),
+        max_iter=len(fit.factors),
         max_depth=fit.depth,
-        l2_regularization=gradient_boosting.RIDGE,
+        l2_regularization=RIDGE,
         early_stopping=False,
     )
     yield _race(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -25,7 +26,7 @@ class Binning:
     bins: Codes
     """The bin of each stretch between the edges."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.bins.max()) + 1
 
@@ -60,7 +61,7 @@ class Binned:
         return np.array([binning.size for binning in self.binnings], dtype=np.int64)
 
     def take(self, rows: IntArray | BoolArray) -> "Binned":
-        return replace(self, codes=self.codes[rows])
+        return replace(self, codes=self.codes[rows] if rows.dtype == bool else self.codes.take(rows, axis=0))
 
     def select(self, columns: Sequence[int]) -> "Binned":
         binnings = tuple(self.binnings[column] for column in columns)

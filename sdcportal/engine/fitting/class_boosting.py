@@ -12,7 +12,8 @@ from scipy.special import log_softmax, softmax
 
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray
 from sdcportal.engine.fitting.binning import CUT_WORDS, Binned, Codes, best_cut, goes_right
-from sdcportal.engine.fitting.boosting import LEVEL_COST, MAX_COLUMNS, ROUNDS_PER_SCREEN
+from sdcportal.engine.fitting.boosting import MAX_COLUMNS, ROUNDS_PER_SCREEN
+from sdcportal.engine.fitting.newton_tree import LEVEL_COST
 
 MAX_ROUNDS = 60
 PATIENCE = 5

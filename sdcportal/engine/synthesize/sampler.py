@@ -13,6 +13,7 @@ from sdcportal.engine.records.dependencies import in_drawing_order, recomputed_v
 from sdcportal.engine.records.derived import own_results
 from sdcportal.engine.records.donors import donor_values, is_coded
 from sdcportal.engine.records.records import DraftRows, Records, with_inputs
+from sdcportal.engine.synthesize.draft_part import DraftPart
 from sdcportal.engine.synthesize.task import ConditionalModel, draw_several
 
 MAX_RESTARTS = 8
@@ -85,7 +86,7 @@ class SequentialSampler:
                 answers = ~inputs.not_asked(name) & ~self._stays_blank[name][draft.rows]
                 answers &= inputs.where(codebook[name].asked_when) | ~self.records.skipped(name)[draft.rows]
                 if answers.any():
-                    values[answers] = self._values(name, draft if answers.all() else draft.take(answers), rng)
+                    values[answers] = self._values(name, DraftPart.of(draft, np.flatnonzero(answers)), rng)
             else:
                 values = derive(inputs, name)
                 if name in self._own_results:

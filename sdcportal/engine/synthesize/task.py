@@ -15,6 +15,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import Synthesis
 from sdcportal.engine.records.donors import donor_values, is_coded
 from sdcportal.engine.records.records import DraftRows, Records
+from sdcportal.engine.synthesize.draft_part import DraftPart
 from sdcportal.engine.synthesize.rare import may_draw_rare_answers
 
 MAX_BINS = 64
@@ -84,17 +85,40 @@ class BinnedPredictors:
         # Column 0 is constant, so that a variable with no predictors needs no special case.
         self._column = {name: column for column, name in enumerate(names, start=1)}
         self._binned = bin_columns([np.zeros(len(records)), *columns.values()], [False, *nominal], MAX_BINS)
+        self._columns = {
+            target: np.array([self._column[name] for name in known] or [0]) for target, known in task.predictors.items()
+        }
+        # The codes of the draft that the sampler is working on, and the array that each column of them came from.
+        self._rows: IntArray | None = None
+        self._codes = self._binned.codes
+        self._sources: dict[str, FloatArray] = {}
 
     def of(self, target: str) -> Binned:
-        return self._binned.select(self._columns(target))
+        return self._binned.select(self._columns[target].tolist())
+
+    def columns(self, target: str) -> IntArray:
+        """Where the target's predictors stand in `all_codes`."""
+        return self._columns[target]
 
     def codes(self, target: str, draft: DraftRows) -> Codes:
-        codes = self._binned.codes[draft.rows].take(self._columns(target), axis=1)
-        for column, name in enumerate(self._task.predictors[target]):
-            changed = name in draft.drawn or draft.records[name] is not self._task.records[name]
-            if changed and name not in draft.records.codebook.design.frame:
-                codes[:, column] = self._binned.binnings[self._column[name]](draft[name])
-        return codes
+        codes, positions = self.all_codes(target, draft)
+        return codes.take(positions, axis=0).take(self._columns[target], axis=1)
 
-    def _columns(self, target: str) -> list[int]:
-        return [self._column[name] for name in self._task.predictors[target]] or [0]
+    def all_codes(self, target: str, draft: DraftRows) -> tuple[Codes, IntArray]:
+        """A matrix whose columns are right for the target's predictors, and where the draft's rows stand in it."""
+        if not isinstance(draft, DraftPart) or draft.drawn.own:
+            return self._updated(self._binned.codes.take(draft.rows, axis=0), {}, target, draft), np.arange(len(draft))
+        if draft.all_rows is not self._rows:
+            self._rows, self._sources = draft.all_rows, {}
+            self._codes = self._binned.codes.take(self._rows, axis=0)
+        return self._updated(self._codes, self._sources, target, draft.whole), draft.drawn.positions
+
+    def _updated(self, codes: Codes, sources: dict[str, FloatArray], target: str, draft: DraftRows) -> Codes:
+        frame = draft.records.codebook.design.frame
+        for name in self._task.predictors[target]:
+            source = draft.drawn[name] if name in draft.drawn else draft.records[name]
+            held = sources.get(name, None if name in draft.drawn else self._task.records[name])
+            if source is not held and name not in frame:
+                column, sources[name] = self._column[name], source
+                codes[:, column] = self._binned.binnings[column](draft[name])
+        return codes

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdcportal.engine.core import BoolArray, FloatArray, IntArray, Progress, in_steps, part, rank_by_size
+from sdcportal.engine.core import FloatArray, IntArray, Progress, in_steps, part, rank_by_size
 from sdcportal.engine.fitting.binning import Binned
-from sdcportal.engine.fitting.boosting import FOLDS, BoostedTrees, boost
+from sdcportal.engine.fitting.boosting import FOLDS, MAX_ROWS, BoostedTrees, boost
 from sdcportal.engine.records.records import DraftRows
 from sdcportal.engine.synthesize.task import BinnedPredictors, ConditionalModel, SynthesisTask
 
@@ -48,19 +48,19 @@ class _NestedDichotomies:
         return self.draw_several(draft, rng, 1)[:, 0]
 
     def draw_several(self, draft: DraftRows, rng: np.random.Generator, times: int) -> FloatArray:
-        codes, folds = self.predictors.codes(self.name, draft), self.folds[draft.rows]
-        rows = np.repeat(np.arange(len(draft)), times)
-        starts, ends = np.empty((2, len(rows)), dtype=np.int64)
-        waiting = [(self.root, np.argsort(folds[rows], kind="stable"))]
+        (codes, positions), folds = self.predictors.all_codes(self.name, draft), self.folds[draft.rows]
+        positions, folds, own = (each.repeat(times) for each in (positions, folds, self.places[draft.rows]))
+        starts, ends = np.empty((2, len(own)), dtype=np.int64)
+        waiting = [(self.root, np.arange(len(own)))]
         while waiting:
             node, members = waiting.pop()
             if node.upper is None:
                 starts[members], ends[members] = node.start, node.end
             elif len(members):
-                above = rng.random(len(members)) < node.upper.probabilities(codes, rows[members], folds)
-                waiting += zip(node.halves, (members[~above], members[above]), strict=True)
+                chances = node.upper.probabilities(codes, positions.take(members), folds.take(members))
+                above = rng.random(len(members)) < chances
+                waiting += zip(node.halves, (members.compress(~above), members.compress(above)), strict=True)
         # No record is its own donor.
-        own = self.places[draft.rows[rows]]
         among = (starts <= own) & (own < ends) & (ends - starts > 1)
         donors = rng.integers(starts, ends - among)
         return self.ranked[donors + (among & (donors >= own))].reshape(-1, times)
@@ -84,35 +84,44 @@ def fit_boosted(task: SynthesisTask, rng: np.random.Generator, progress: Progres
             # Levels have no order of their own, so they are ranked by size.
             ranks = rank_by_size(counts)[ranks]
         hurried = len(task.predictors) > MAX_UNHURRIED and task.records.variable(name).role != "quasi"
-        root = _fit_dichotomy(predictors.of(name).take(rows), ranks, folds[rows], nominal, 1 + hurried, 0, 0, step)
+        below = np.append(0, np.bincount(ranks).cumsum())
+        halving = _Halving(predictors.of(name), predictors.columns(name), folds, below, nominal, 1 + hurried)
+        root = halving.fit(rows, ranks, 0, len(counts), 0, step)
         order, places = np.argsort(ranks, kind="stable"), np.full(len(task.records), -1, dtype=np.int32)
         places[rows[order]] = np.arange(len(rows))
         models[name] = _NestedDichotomies(name, predictors, folds, values[order], places, root)
     return models
 
 
-def _fit_dichotomy(
-    predictors: Binned,
-    ranks: IntArray,
-    folds: IntArray,
-    nominal: bool,
-    haste: int,
-    start: int,
-    depth: int,
-    progress: Progress,
-) -> _Dichotomy:
-    distinct, counts = np.unique(ranks, return_counts=True)
-    if len(distinct) == 1 or depth == (MAX_CATEGORY_DEPTH if nominal else MAX_NUMBER_DEPTH) or len(ranks) < MIN_ROWS:
-        return _Dichotomy(start, start + len(ranks))
-    above = ranks > distinct[np.abs(2 * counts.cumsum()[:-1] - len(ranks)).argmin()]
-    upper = boost(predictors, above, folds, haste)
-    progress(0.2)
-    if not nominal and depth >= MIN_NUMBER_DEPTH and upper.gain < MIN_GAIN:
-        return _Dichotomy(start, start + len(ranks))
+@dataclass(frozen=True)
+class _Halving:
+    """Fits one variable's dichotomies. Its donors are in random order."""
 
-    def half(side: BoolArray, first: int, step: Progress) -> _Dichotomy:
-        return _fit_dichotomy(predictors.take(side), ranks[side], folds[side], nominal, haste, first, depth + 1, step)
+    predictors: Binned
+    """For all records."""
+    columns: IntArray
+    """Where each predictor will stand in the codes that are drawn from."""
+    folds: IntArray
+    below: IntArray
+    """How many donors lie below each rank, and last how many there are."""
+    nominal: bool
+    haste: int
 
-    low = half(~above, start, part(progress, 0.2, 0.6))
-    high = half(above, low.end, part(progress, 0.6, 1))
-    return _Dichotomy(start, high.end, upper, (low, high))
+    def fit(self, rows: IntArray, ranks: IntArray, low: int, high: int, depth: int, progress: Progress) -> _Dichotomy:
+        """`rows` and `ranks` are of the donors whose rank is from `low` to below `high`."""
+        whole = _Dichotomy(int(self.below[low]), int(self.below[high]))
+        max_depth = MAX_CATEGORY_DEPTH if self.nominal else MAX_NUMBER_DEPTH
+        if high - low == 1 or depth == max_depth or len(rows) < MIN_ROWS:
+            return whole
+        middle = low + 1 + int(np.abs(2 * self.below[low + 1 : high] - whole.start - whole.end).argmin())
+        above, fitted = ranks >= middle, rows[:MAX_ROWS]
+        upper = boost(self.predictors.take(fitted), above, self.folds[fitted], self.haste)
+        progress(0.2)
+        if not self.nominal and depth >= MIN_NUMBER_DEPTH and upper.gain < MIN_GAIN:
+            return whole
+        halves = (
+            self.fit(rows.compress(~above), ranks.compress(~above), low, middle, depth + 1, part(progress, 0.2, 0.6)),
+            self.fit(rows.compress(above), ranks.compress(above), middle, high, depth + 1, part(progress, 0.6, 1)),
+        )
+        columns = self.columns.astype(upper.columns.dtype)[upper.columns]
+        return replace(whole, upper=replace(upper, columns=columns), halves=halves)
