@@ -5,6 +5,8 @@ import shlex
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
+import pandas as pd
 import pytest
 from pydantic import BaseModel
 
@@ -49,6 +51,62 @@ def test_the_investigator_s_examples_run(tmp_path, monkeypatch, capsys):
     assert "Blood pressure by race" in capsys.readouterr().out
     exec(examples("python", guide)[0], {})
     assert "Age × Gender" in capsys.readouterr().out
+
+
+def test_the_codebook_s_example_does_what_it_says(tmp_path):
+    rng = np.random.default_rng(1)
+    age, smoked = rng.integers(20, 100, 400), rng.random(400) < 0.5
+    data = pd.DataFrame({"MRN": range(400), "Age": [999, *age[1:]], "Smoked": np.where(smoked, "Yes", "No")})
+    data["SmokeAge"] = np.where(smoked, rng.integers(12, 20, 400), np.nan)
+    run_in(tmp_path, data, examples("toml", PAGES["docs/codebook.md"])[0])
+    released = pd.read_csv(tmp_path / "candidate/data_1.csv")
+    assert "MRN" not in released
+    assert (released.Age.max(), released.Age.isna().sum()) == (90, 1)
+    assert released.SmokeAge.isna().equals(released.Smoked == "No")
+
+
+def test_the_tutorial_s_commands_give_its_result(tmp_path, monkeypatch, capsys):
+    """Making the release takes too long for every test run, so the slow test does that."""
+    follow_tutorial(tmp_path, monkeypatch, leave_out="release")
+    assert age_effects(capsys.readouterr().out) == [0.44]
+
+
+@pytest.mark.slow
+def test_the_tutorial_s_run_passes_and_keeps_its_analysis(tmp_path, monkeypatch, capsys):
+    follow_tutorial(tmp_path, monkeypatch)
+    printed = capsys.readouterr().out
+    assert "Within policy." in printed
+    assert age_effects(printed) == pytest.approx([0.44, 0.44], abs=0.02)
+
+
+def follow_tutorial(folder, monkeypatch, leave_out=None):
+    monkeypatch.chdir(folder)
+    page = PAGES["docs/tutorial.md"]
+    for program, *arguments in map(shlex.split, "".join(examples("sh", page)).splitlines()):
+        if program == "cd":
+            monkeypatch.chdir(arguments[0])
+        elif not {"demo", leave_out} & set(arguments):
+            assert main([*arguments, "--seed=1"] if "run" in arguments else arguments) == 0
+        if "--write-plan" in arguments:
+            Path("plan.toml").write_text(Path("plan.toml").read_text() + examples("toml", page)[0])
+
+
+def age_effects(printed):
+    return [round(float(estimate), 2) for estimate in re.findall(r"^  age +([\d.]+)", printed, re.M)]
+
+
+def test_the_sample_overwrites_nothing(tmp_path):
+    (tmp_path / "people.csv").write_text("mine")
+    assert main(["sample", str(tmp_path)]) == 2
+    assert (tmp_path / "people.csv").read_text() == "mine"
+
+
+def test_the_buttons_that_the_guides_name_exist():
+    files = [*ROOT.glob("templates/**/*.html"), *ROOT.glob("apps/**/*.py"), *ROOT.glob("sdcportal/**/*.py")]
+    source = "".join(file.read_text() for file in files)
+    guides = " ".join(text for name, text in PAGES.items() if re.search("guides/|tutorial|review|verification", name))
+    named = set(re.findall(r"\*\*(.+?)\*\*", " ".join(guides.split())))
+    assert {name for name in named if not name.endswith(".") and name.removeprefix("Next: ") not in source} == set()
 
 
 def test_every_piece_of_a_plan_is_valid():
