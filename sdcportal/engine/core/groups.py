@@ -24,6 +24,8 @@ def group_numbers(columns: Iterable[NDArray[Any]], rows: int, sort: bool = True)
         codes, span = _codes(values, sort)
         if size * span >= 2**62:
             cells, size = _factorize(cells, sort)
+            if size == rows:
+                return cells
         cells *= span
         cells += codes
         size *= span

@@ -46,6 +46,8 @@ class Values:
         return self.variable if coarsening and (coarsening.edges or self.levels is None) else None
 
 
+_MIN_ROWS_TO_LOOK_UP = 1000
+_TRUTH_VALUES = np.array([0, 1, np.nan])
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -77,13 +79,45 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+@dataclass(frozen=True)
+class _EveryAnswer:
+    """A category with a row for each of its levels, then one for a missing answer and one for a skip."""
+
+    category: Variable
+
+    def __len__(self) -> int:
+        return len(self.category.levels) + 2
+
+    def __getitem__(self, name: str) -> FloatArray:
+        return np.array([*range(len(self) - 2), np.nan, np.nan])
+
+    def variable(self, name: str) -> Variable:
+        return self.category
+
+    def skipped(self, name: str) -> BoolArray:
+        return np.arange(len(self)) == len(self) - 1
+
+
 def evaluate(expression: Expression, source: ColumnSource) -> Values:
+    """An expression of one category, such as a recoding, is worked out once for each answer."""
+    if len(source) > _MIN_ROWS_TO_LOOK_UP and len(expression.names) == 1:
+        (name,) = expression.names
+        if (variable := source.variable(name)).categorical and len(variable.levels) < len(source):
+            answers = _EveryAnswer(variable)
+            each = _evaluate_rows(expression, answers)
+            row = np.fmin(source[name], len(variable.levels)).astype(np.intp) + source.skipped(name)
+            skipped = np.broadcast_to(each.skipped, len(answers))[row] if each.skipped.any() else np.False_
+            return Values(each.numbers[row], each.levels, skipped, logical=each.logical)
+    return _evaluate_rows(expression, source)
+
+
+def _evaluate_rows(expression: Expression, source: ColumnSource) -> Values:
     try:
         with np.errstate(all="ignore"):
             result = _evaluate(expression.tree, source)
     except InputError as error:
         raise InputError(f'In "{expression.text}": {error}') from None
-    numbers = np.broadcast_to(result.numbers, len(source))
+    numbers = result.numbers if len(result.numbers) == len(source) else np.broadcast_to(result.numbers, len(source))
     return Values(numbers, result.levels, result.skipped, logical=result.logical)
 
 
@@ -145,8 +179,8 @@ def _logical(node: ast.expr, source: ColumnSource) -> FloatArray:
 
 def _joined(tests: list[FloatArray], decisive: bool) -> Values:
     """Kleene's "or" when true is decisive, and his "and" when false is."""
-    result = np.full(1, float(not decisive))
-    for test in tests:
+    result, *others = tests or [np.full(1, float(not decisive))]
+    for test in others:
         result = np.where((result == decisive) | (test == decisive), float(decisive), result + 0 * test)
     return Values(result, logical=True)
 
@@ -215,8 +249,8 @@ def _compared(left: Values, op: ast.cmpop, right: Values) -> FloatArray:
     else:
         a, b = _on_one_scale(left, right, ordering=not isinstance(op, ast.Eq | ast.NotEq))
         holds = _COMPARISONS[type(op)](a, b)
-    result = np.where(np.isnan(a) | np.isnan(b), np.nan, holds)
-    return np.where(left.skipped | right.skipped, 0.0, result)
+    blank, skipped = np.isnan(a) | np.isnan(b), left.skipped | right.skipped
+    return _TRUTH_VALUES.take((holds & ~(blank | skipped)).view(np.int8) - (blank & ~skipped))
 
 
 def _on_one_scale(values: Values, other: Values, ordering: bool) -> tuple[FloatArray, FloatArray]:

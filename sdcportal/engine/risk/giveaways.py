@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
@@ -17,7 +18,7 @@ from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.imputed_cells import imputation_flags
 from sdcportal.engine.records.learnt_checks import StructuralZeroCheck, feasible_range
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample
-from sdcportal.engine.risk.keys import kept_earlier, unsorted_groups
+from sdcportal.engine.risk.keys import kept_earlier
 from sdcportal.engine.risk.strategies import agree
 
 NEAR_CERTAIN = 0.99
@@ -134,32 +135,68 @@ def why_empty(comparison: Comparison, name: str) -> FloatArray:
     return np.select([file.skipped(name), file.missing(name)], [1.0, kind + 3.0], 0.0)
 
 
-def _revealed_by_cells(cells: IntArray, answers: IntArray, ordered: bool = False) -> BoolArray:
-    """Predict each record's answer from the other records in its cell. Cells and answers count from 0.
+class _Answers:
+    """The true values that are sought, numbered from 0."""
+
+    def __init__(self, truth: FloatArray) -> None:
+        self.codes: IntArray
+        _, self.codes, counts = np.unique(truth, return_inverse=True, return_counts=True)
+        self.order, self.margin = np.argsort(self.codes), (counts / len(truth))[self.codes]
+        self.grouped = _in_few_groups(self.codes)
+
+
+def _revealed_by_cells(cells: IntArray, answers: _Answers, ordered: bool = False) -> BoolArray:
+    return _reliable(*_predict_in_cells(cells, answers.codes, answers.order, ordered), answers)
+
+
+@njit(cache=True)
+def _predict_in_cells(
+    cells: IntArray, answers: IntArray, by_answer: IntArray, ordered: bool
+) -> tuple[IntArray, BoolArray, BoolArray]:
+    """Predict each record's answer from the others in its cell. Gives its pool, if it was predicted, and if rightly.
 
     Where the cells are a number's values in order, a record that is alone is predicted by its two neighbours.
     """
-    cells = np.cumsum(np.bincount(cells) > 0)[cells] - 1
-    pair = unsorted_groups([cells * (answers.max() + 1) + answers], len(cells))
-    sizes, alike = np.bincount(cells), np.bincount(pair)[pair]
-    commonest = np.zeros(len(sizes), dtype=np.int64)
-    np.maximum.at(commonest, cells, alike)
-    others = sizes[cells] - 1
-    right = (others > 0) & (alike - 1 >= NEAR_CERTAIN * others)
-    wrong = (others > 0) & ((alike < commonest[cells]) | (others == 1) & ~right)
-    predicted = right | wrong & (commonest[cells] >= NEAR_CERTAIN * others)
-    if ordered:
-        sole = np.full(len(sizes) + 2, -1)
-        sole[cells + 1] = np.where(alike > others, answers, -1)
-        between = (others == 0) & (sole[cells] == sole[cells + 2]) & (sole[cells] >= 0)
-        predicted |= between
-        right |= between & (sole[cells] == answers)
-    tier = np.searchsorted(_SUPPORT_TIERS, others, side="right")
-    return _reliable(np.where(tier < len(_SUPPORT_TIERS), tier, tier + cells), predicted, right, answers)
+    rows, count = len(cells), cells.max() + 1
+    sizes, commonest, run = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    last, alike, start = np.zeros(count, np.int64), np.zeros(rows, np.int64), 0
+    for end in range(1, rows + 1):
+        run[cells[by_answer[end - 1]]] += 1
+        if end == rows or answers[by_answer[end]] != answers[by_answer[start]]:
+            for at in range(start, end):
+                row = by_answer[at]
+                cell = cells[row]
+                alike[row], last[cell], commonest[cell] = run[cell], answers[row], max(commonest[cell], run[cell])
+                sizes[cell] += 1
+            for at in range(start, end):
+                run[cells[by_answer[at]]] = 0
+            start = end
+    # `between` is the one answer that the cells on both sides hold, or -1.
+    pool_of, between, previous, before = np.zeros(count, np.int64), np.zeros(count, np.int64), -1, -1
+    for cell in range(count):
+        if sizes[cell]:
+            for limit in _SUPPORT_TIERS:
+                pool_of[cell] += sizes[cell] > limit
+            pool_of[cell] += cell * (pool_of[cell] == len(_SUPPORT_TIERS))
+            between[cell], sole = -1, last[cell] if commonest[cell] == sizes[cell] else -1
+            if previous >= 0:
+                if ordered and sizes[previous] == 1 and before == sole:
+                    between[previous] = sole
+                before = last[previous] if commonest[previous] == sizes[previous] else -1
+            previous = cell
+    pools, predicted, right = np.zeros(rows, np.int64), np.zeros(rows, np.bool_), np.zeros(rows, np.bool_)
+    for row in range(rows):
+        cell = cells[row]
+        others = sizes[cell] - 1
+        sure = (others > 0) & (alike[row] - 1 >= NEAR_CERTAIN * others)
+        wrong = (others > 0) & ((alike[row] < commonest[cell]) | (others == 1))
+        predicted[row] = sure | (wrong & (commonest[cell] >= NEAR_CERTAIN * others)) | (between[cell] >= 0)
+        pools[row], right[row] = pool_of[cell], sure | (between[cell] == answers[row])
+    return pools, predicted, right
 
 
 def _revealed_by_formula(
-    columns: Sequence[FloatArray], values: FloatArray, answers: IntArray, decimals: int, halves: IntArray
+    columns: Sequence[FloatArray], values: FloatArray, answers: _Answers, decimals: int, halves: IntArray
 ) -> tuple[BoolArray, list[int]]:
     """The records that a linear formula of a few columns reveals, such as year less birth year, and those columns.
 
@@ -185,14 +222,17 @@ def _formula_columns(x: FloatArray, values: FloatArray) -> list[int]:
     return [int(column) for column in strongest if weights[column] >= 0.02 * weights.max()]
 
 
-def _reliable(groups: IntArray, predicted: BoolArray, right: BoolArray, answers: IntArray) -> BoolArray:
+def _reliable(groups: IntArray, predicted: BoolArray, right: BoolArray, answers: _Answers) -> BoolArray:
     """The right predictions, in groups whose predictions are nearly all right and far better than chance."""
     if not right.any():
         return right
-    margin = (np.bincount(answers) / len(answers))[answers]
-    made, hits = np.bincount(groups, predicted), np.bincount(groups, right)
+    margin, made = answers.margin, np.bincount(groups[predicted])
+    groups = np.minimum(groups, len(made) - 1)
+    hits = np.bincount(groups[right], minlength=len(made))
     accuracy = hits / np.maximum(made, 1)
-    by_margin = np.minimum(np.bincount(groups, margin * right) / np.maximum(hits, 1), accuracy)
+    if accuracy.max() < NEAR_CERTAIN:
+        return np.zeros_like(right)
+    by_margin = np.minimum(np.bincount(groups, margin * right, len(made)) / np.maximum(hits, 1), accuracy)
     is_reliable = (accuracy >= NEAR_CERTAIN) & beats_chance(made, accuracy, by_margin)
     return right & (margin < NEAR_CERTAIN) & is_reliable[groups]
 
@@ -206,14 +246,16 @@ def _reveals(
     predictors: Sequence[Predictor], rows: IntArray, truth: FloatArray, decimals: int | None, halves: IntArray
 ) -> Iterator[_Reveal]:
     """The records that each predictor reveals alone, and then those that they reveal together."""
-    answers = np.unique(truth, return_inverse=True)[1]
+    answers, associations = _Answers(truth), []
     for predictor in predictors:
-        yield predictor.column, predictor.through, _revealed_by_cells(predictor.cells[rows], answers, predictor.ordered)
-    modelled = [predictor for predictor in predictors if predictor.modelled and np.ptp(predictor.cells[rows]) > 0]
-    if len(modelled) < 2 or len(rows) < 4 * _MIN_LEAF:
+        cells = predictor.cells[rows]
+        yield predictor.column, predictor.through, _revealed_by_cells(cells, answers, predictor.ordered)
+        if predictor.modelled and cells.min() < cells.max():
+            associations.append((excess_chi_square(crosstab(_in_few_groups(cells), answers.grouped)), predictor))
+    if len(associations) < 2 or len(rows) < 4 * _MIN_LEAF:
         return
-    modelled = sorted(modelled, key=lambda predictor: -_association(predictor.cells[rows], answers))[:_MAX_TREE_COLUMNS]
-    if answers.max() < _MAX_TREE_CLASSES:
+    modelled = [predictor for _, predictor in sorted(associations, key=lambda each: -each[0])[:_MAX_TREE_COLUMNS]]
+    if answers.codes.max() < _MAX_TREE_CLASSES:
         # Among many columns, a tree can split on a weaker one and miss a simple threshold.
         for predictor in [predictor for predictor in modelled if predictor.ordered][:_MAX_THRESHOLD_COLUMNS]:
             yield predictor.column, predictor.through, _by_tree([predictor], rows, answers, halves)[0]
@@ -227,21 +269,20 @@ def _reveals(
         yield main.column, "combination" if len(columns) > 1 else main.through, revealed
 
 
-def _association(cells: IntArray, answers: IntArray) -> float:
-    """Chi-square beyond chance, with each side binned into a few groups."""
-    first, second = (codes * _ASSOCIATION_GROUPS // (codes.max() + 1) for codes in (cells, answers))
-    return excess_chi_square(crosstab(first, second))
+def _in_few_groups(codes: IntArray) -> IntArray:
+    count = codes.max() + 1
+    return (np.arange(count) * _ASSOCIATION_GROUPS // count)[codes]
 
 
 def _by_tree(
-    predictors: Sequence[Predictor], rows: IntArray, answers: IntArray, halves: IntArray
+    predictors: Sequence[Predictor], rows: IntArray, answers: _Answers, halves: IntArray
 ) -> tuple[BoolArray, int]:
     """Each half of the records is put in the leaves of a tree grown on the other. Also gives the root's column."""
     binned = bin_columns([each.values[rows] for each in predictors], [not each.ordered for each in predictors])
     leaves, root = np.zeros(len(rows), dtype=np.int64), 0
     for half in (0, 1):
         training = systematic_sample(np.flatnonzero(halves != half), _MAX_TRAINING_ROWS)
-        tree = fit_tree(binned.take(training), answers[training] * 1.0, classes=True, min_leaf=_MIN_LEAF)
+        tree = fit_tree(binned.take(training), answers.codes[training] * 1.0, classes=True, min_leaf=_MIN_LEAF)
         leaves[halves == half] = 2 * tree.leaves(binned.codes[halves == half]) + half
         root = next(iter(tree.columns), root)
     return _revealed_by_cells(leaves, answers), root
