@@ -2,73 +2,97 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
-from functools import cached_property
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from typing import Any, TypeVar
 
-from sdcportal.engine.core import Progress, in_steps
+from sdcportal.engine.core import Progress
 from sdcportal.process import exit_with_parent
 
 Result = TypeVar("Result")
 
-MAX_JOBS = 1000
+START_AFTER_SECONDS = 1.5
+"""A worker takes about this long to load the libraries, so a shorter stage is quicker without it."""
 # Spawn, because forking a process whose libraries have started threads can hang.
 _SPAWN = multiprocessing.get_context("spawn")
-_progress_by_job: Any = None
+_share_done: Any = None
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Worker:
+    """It takes no job until it has imported `function`, so that no stage waits for it to start."""
+
+    def __init__(self, function: object) -> None:
+        self.share_done = _SPAWN.RawValue("d", 0)
+        self.pool = ProcessPoolExecutor(1, _SPAWN, _init_worker, (self.share_done, os.getpid()))
+        self.index: int | None = None
+        self.future: Future[Any] = self.pool.submit(callable, function)
+
+    def start(self, index: int, job: Callable[[Progress], object]) -> None:
+        # Pickled here, as the pool's own thread would read the records while this one fills their caches.
+        self.index, self.future = index, self.pool.submit(_run_job, pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+
+
 class Cores:
-    """Worker processes that start when first needed and serve every stage, since each takes seconds to warm up."""
+    """This process is one of the `workers`. The others start when first needed, and then serve every stage."""
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
+        self._others: list[_Worker] = []
 
     def __enter__(self) -> "Cores":
         return self
 
     def __exit__(self, *error: object) -> None:
-        if "_pool" in vars(self):
-            # After an interruption or a failure, the jobs under way are of no use.
-            for worker in multiprocessing.active_children():
-                worker.kill()
-            self._pool.shutdown(cancel_futures=True)
-
-    @cached_property
-    def _shares(self) -> Any:
-        return _SPAWN.RawArray("d", MAX_JOBS)
-
-    @cached_property
-    def _pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._workers, _SPAWN, _init_worker, (self._shares, os.getpid()))
+        # After an interruption or a failure, the jobs under way are of no use.
+        for process in multiprocessing.active_children() if self._others else ():
+            process.kill()
+        for worker in self._others:
+            worker.pool.shutdown(cancel_futures=True)
 
     def run(self, jobs: Sequence[Callable[[Progress], Result]], progress: Progress) -> list[Result]:
-        """Each job's result, in order. A job must be a `functools.partial` of a module's function."""
-        if min(self._workers, len(jobs)) <= 1:
-            return [job(share) for job, share in in_steps(jobs, progress)]
-        self._shares[:] = [0] * MAX_JOBS
-        futures = [self._pool.submit(_run_job, job, index) for index, job in enumerate(jobs)]
-        while True:
-            done, running = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
-            for future in done:
-                future.result()
-            if not running:
-                return [future.result() for future in futures]
-            progress(sum(self._shares) / len(jobs))
+        """Each job's result, in order. A job must be a module's function, or a `functools.partial` of one."""
+        waiting, start = deque(enumerate(jobs)), time.monotonic()
+        results: dict[int, Result] = {}
+
+        def tend(own_share: float) -> None:
+            """Whenever this process's own job reports progress, the free workers get their next."""
+            if time.monotonic() - start >= START_AFTER_SECONDS:
+                busy = sum(worker.index is not None for worker in self._others)
+                while len(self._others) < min(self._workers - 1, busy + len(waiting)):
+                    self._others.append(_Worker(getattr(jobs[0], "func", jobs[0])))
+            for worker in (worker for worker in self._others if worker.future.done()):
+                result = worker.future.result()
+                if worker.index is not None:
+                    results[worker.index], worker.index, worker.share_done.value = result, None, 0
+                if waiting:
+                    worker.start(*waiting.popleft())
+            progress((len(results) + own_share + sum(worker.share_done.value for worker in self._others)) / len(jobs))
+
+        while waiting:
+            index, job = waiting.popleft()
+            tend(0)
+            results[index] = job(tend)
+        while running := [worker.future for worker in self._others if worker.index is not None]:
+            wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+            tend(0)
+        return [results[index] for index in range(len(jobs))]
 
 
-def _init_worker(shares: Any, parent: int) -> None:
-    global _progress_by_job
-    _progress_by_job = shares
+def _init_worker(share_done: Any, parent: int) -> None:
+    global _share_done
+    _share_done = share_done
     # Ctrl-C reaches the whole process group. The parent reports it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent(parent)
 
 
-def _run_job(job: Callable[[Progress], Result], index: int) -> Result:
-    return job(lambda done: _progress_by_job.__setitem__(index, done))
+def _run_job(pickled: bytes) -> object:
+    return pickle.loads(pickled)(lambda done: setattr(_share_done, "value", done))

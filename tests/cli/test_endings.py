@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -31,15 +31,16 @@ main.main([])
 """
 WORKING = """
 from sdcportal.cli.cores import Cores
-from tests.cli.test_endings import sleep
+from tests.cli.test_endings import work
 with Cores(2) as cores:
-    cores.run([sleep, sleep], lambda done: done == 0.5 and print(flush=True))
+    cores.run([work, work], lambda done: done == 0.5 and print(flush=True))
 """
 
 
-def sleep(progress):
-    progress(0.5)
-    threading.Event().wait(600)
+def work(progress):
+    for _ in range(6000):
+        progress(0.5)
+        time.sleep(0.1)
 
 
 def children(process):

@@ -14,6 +14,19 @@ from tests.reference import SHARED
 from tests.small_study import PLAN, UNPROTECTED, canaries_in, small_csv, small_study
 
 SECRET_SEED = 271828182845904523536028747135266249775
+# A run this small would be over before a second worker had started.
+EAGER_WORKERS = """
+import sys
+from sdcportal.cli import cores, main
+
+class Awaited(cores._Worker):
+    def __init__(self, function):
+        super().__init__(function)
+        self.future.result()
+
+cores._Worker, cores.START_AFTER_SECONDS = Awaited, 0
+sys.exit(main.main())
+"""
 
 
 def arguments(folder, plan=PLAN, data=None, out="out"):
@@ -38,7 +51,7 @@ def report_in(out):
 def done(tmp_path_factory):
     """One run as a user makes it: its own process, and two workers."""
     folder = tmp_path_factory.mktemp("run")
-    command = [sys.executable, "-m", "sdcportal.cli.main", *arguments(folder), f"--seed={SECRET_SEED}", "--workers=2"]
+    command = [sys.executable, "-c", EAGER_WORKERS, *arguments(folder), f"--seed={SECRET_SEED}", "--workers=2"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return SimpleNamespace(folder=folder, out=folder / "out", printed=result.stdout + result.stderr)
