@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdcportal.engine.core import BoolArray, FloatArray, IntArray, Progress, in_steps
+from sdcportal.engine.core import BoolArray, FloatArray, IntArray, Progress
 
 MAX_PAIRS = 25_000_000
 MIN_WATCHED = 1200
@@ -18,6 +18,7 @@ MAX_TARGETS = 30_000
 MAX_SURVIVORS = 1000
 SCALING_ROUNDS = 12
 _RECORDS_AT_ONCE = 2048
+_FIRST_RECORDS = 256
 _TARGETS_AT_ONCE = 96
 _TIE = 1e-5
 _ROUNDING = 1e-2
@@ -69,15 +70,20 @@ def link(
     blocks: IntArray,
     cells: IntArray,
     scores: PairScores,
-    answers: NDArray[np.uint16],
+    answers: NDArray[np.uint16] | None,
     progress: Progress,
 ) -> Linkage:
-    """`blocks` number the kept keys, which must agree, and `cells` all the keys. `order` is as good as random."""
+    """`blocks` number the kept keys, which must agree, and `cells` all the keys. `order` is as good as random.
+
+    Targets are scored in the order of their cells. Without `answers`, only the picks of a long file are worked out.
+    """
     people = order[np.sort(np.unique(cells[order], return_index=True)[1])]
     pairs, everyone = int(np.bincount(blocks)[blocks[people]].sum()), len(people)
     watching = max(MIN_WATCHED, everyone * MAX_PAIRS // pairs)
-    ranks = np.argsort(blocks[people[: max(watching, MAX_TARGETS)]], kind="stable")
-    people, watched = people[ranks], ranks < watching
+    people = people[: max(watching, MAX_TARGETS)]
+    ranks = np.lexsort([cells[people], blocks[people]])
+    people, watched = people[ranks], (ranks < watching) & (answers is not None or pairs <= MAX_PAIRS)
+    answers = np.empty((len(cells), 0), dtype=np.uint16) if answers is None else answers
     target_of = np.full(cells.max() + 1, -1)
     target_of[cells[people]] = np.arange(len(people))
     target_of = target_of[cells]
@@ -94,11 +100,24 @@ def link(
 
 def _own_scores(rows: IntArray, target_of: IntArray, scores: PairScores) -> FloatArray:
     """Each target's best score among these records of its own."""
-    best = np.full(target_of.max() + 1, -np.inf)
+    best, rows = np.full(target_of.max() + 1, -np.inf), rows[np.argsort(target_of[rows], kind="stable")]
     for start in range(0, len(rows), _RECORDS_AT_ONCE // 4):
         batch = rows[start : start + _RECORDS_AT_ONCE // 4]
         np.maximum.at(best, target_of[batch], scores(batch)(batch).diagonal())
     return best
+
+
+def _batches(blocks: IntArray, growing: bool) -> Iterator[slice]:
+    """Of the sorted `blocks`. A large block has its own, which start small if they are `growing`."""
+    start = 0
+    while start < len(blocks):
+        first, last = np.searchsorted(blocks, [blocks[start], blocks[start] + 1]).tolist()
+        end = min(start + _RECORDS_AT_ONCE, len(blocks))
+        if last - first >= _FIRST_RECORDS:
+            end = min(end, start + max(3 * (start - first), _FIRST_RECORDS)) if growing else end
+            end = last if last - end < _FIRST_RECORDS // 2 else end
+        yield slice(start, end)
+        start = end
 
 
 def _tiles(
@@ -111,27 +130,32 @@ def _tiles(
     progress: Progress,
 ) -> Iterator[_Tile]:
     """If too many targets are unbeaten, every other one is dropped and `weights` are changed to make up for it."""
-    sought, unbeaten = blocks[people], np.ones(len(people), dtype=bool)
-    for batch, _ in in_steps(np.array_split(rows, -(-len(rows) // _RECORDS_AT_ONCE)), progress):
-        shown, score = blocks[batch], scores(batch)
+    sought, unbeaten, in_order = blocks[people], np.ones(len(people), dtype=bool), blocks[rows]
+    for span in _batches(in_order, growing=bool(np.isfinite(to_beat).any())):
+        progress(span.start / len(rows))
+        batch, shown = rows[span], in_order[span]
+        score = scores(batch)
         left = np.arange(*np.searchsorted(sought, [shown[0], shown[-1] + 1]))
         left = left[unbeaten[left]]
         for start in range(0, len(left), _TARGETS_AT_ONCE):
             targets = left[start : start + _TARGETS_AT_ONCE]
             low, high = np.searchsorted(shown, [sought[targets[0]], sought[targets[-1]] + 1])
             logs = score(people[targets])[:, low:high]
-            if shown[low] != shown[high - 1]:
+            if mixed := shown[low] != shown[high - 1]:
                 logs = np.where(sought[targets, None] == shown[low:high], logs, -np.inf)
             top = logs.max(axis=1)
             unbeaten[targets] = still = top <= to_beat[targets] + _ROUNDING
             weights[targets] *= still
             if still.any():
-                logs = logs[still] - top[still, None]
-                odds = np.exp(np.maximum(logs, _MIN_LOG_ODDS))
-                odds *= logs > _MIN_LOG_ODDS
+                logs = logs if still.all() else logs[still]
+                logs -= top[still, None]
+                odds = np.exp(np.maximum(logs, _MIN_LOG_ODDS, out=logs))
+                if mixed:
+                    odds *= logs > _MIN_LOG_ODDS
                 yield _Tile(targets[still], batch[low:high], odds, top[still].astype(float))
         left = left[unbeaten[left] & np.isfinite(to_beat[left]) & (sought[left] == shown[-1])]
-        if len(left) > MAX_SURVIVORS:
+        first, last = np.searchsorted(in_order, [shown[-1], shown[-1] + 1])
+        if len(left) > MAX_SURVIVORS and first + _RECORDS_AT_ONCE <= span.stop < last:
             unbeaten[left[1::2]], weights[left[1::2]] = False, 0
             weights[left[::2]] *= len(left) / len(left[::2])
 
@@ -139,12 +163,13 @@ def _tiles(
 def _pick(tiles: Iterator[_Tile], target_of: IntArray, answers: NDArray[np.uint16]) -> tuple[Picks, FloatArray]:
     size, own = target_of.max() + 1, np.full(len(target_of), -np.inf)
     best, candidates = np.full(size, -1e30), np.zeros(size, dtype=np.int64)
-    sums = np.zeros((size, 1 + answers.shape[1]))
+    counted = np.pad(answers, ((0, 0), (1, 0)), constant_values=1)
+    sums = np.zeros((size, counted.shape[1]))
     for tile in tiles:
         at, higher = tile.targets, np.maximum(best[tile.targets], tile.top)
-        tied = np.count_nonzero(tile.odds >= 1 - _TIE, axis=1)
+        tied = (tile.odds >= 1 - _TIE).view(np.uint8).sum(axis=1, dtype=np.uint16)
         candidates[at] = candidates[at] * (best[at] >= higher - _TIE) + tied * (tile.top >= higher - _TIE)
-        more = np.column_stack([tile.odds.sum(axis=1), tile.odds @ answers[tile.rows].astype(np.float32)])
+        more = tile.odds @ counted[tile.rows].astype(np.float32)
         sums[at] = sums[at] * np.exp(best[at] - higher)[:, None] + more * np.exp(tile.top - higher)[:, None]
         best[at] = higher
         target = np.searchsorted(at, target_of[tile.rows]).clip(max=len(at) - 1)

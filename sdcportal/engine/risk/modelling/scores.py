@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -57,12 +58,17 @@ class Scorer:
         self._others = [key for key in keys if not key.replaced or key.changed is not None]
         self._proxies = [_ProxyModel(key) for key in proxies]
 
+    @property
+    def sort_keys(self) -> list[IntArray]:
+        """People who are sorted by these are scored fastest, as neighbours share the work on their first keys."""
+        return [key.values for key in self._chained]
+
     def __call__(self, rows: IntArray, own_copies: bool = False) -> Callable[[IntArray], FloatArray]:
         """`own_copies` lets a record's own synthetic values count for more than other records' do."""
         features = {key.features for key in (*self._chained, *self._others)}
         batches = {each: FeatureRows.of(each, rows) for each in features}
         terms = [proxy.term(rows) for proxy in self._proxies]
-        odds, expected = [], np.empty((len(rows), 0), dtype=np.float32)
+        odds, tables, expected = [], [], np.empty((len(rows), 0), dtype=np.float32)
         for key, link in zip(self._chained, self._links, strict=True):
             chances, weight = key.model.from_columns(batches[key.features]), key.model.own_weight * own_copies
             if weight and key.model.scale.is_binned:
@@ -73,7 +79,9 @@ class Scorer:
             if link:
                 logs = _relative(link.power * logs + expected @ link.by_record + link.offsets)
             odds.append(np.exp(logs.T, order="C"))
-            terms += _terms(key, batches[key.features], logs)
+            table, within = _value_scores(key, batches[key.features], logs)
+            tables.append(table)
+            terms += within
             expected = with_responses(expected, chances @ key.model.scale.responses)
         for key in self._others:
             logs = np.zeros((len(rows), len(key.model.scale.margin)), dtype=np.float32)
@@ -82,17 +90,25 @@ class Scorer:
                 terms.append(_exact_term(key, rows, chances, 1 - key.changed))
                 # A suppressed answer could be anything, and any other is probably true.
                 logs += np.log(chances * np.where(np.isnan(key.model.copies[0][rows]), 1, key.changed)[:, None])
-            terms += _terms(key, batches[key.features], logs)
+            table, within = _value_scores(key, batches[key.features], logs)
+            terms += [partial(_add_value, table, key.values), *within]
 
         def score(people: IntArray) -> FloatArray:
-            total = np.zeros((len(people), len(rows)), dtype=np.float32)
-            known = np.empty((len(people), 0), dtype=np.float32)
-            for key, link, by_record in zip(self._chained, self._links, odds, strict=True):
+            # There is a row for each run of people who agree on the keys so far.
+            total, known = np.zeros((1, len(rows)), dtype=np.float32), np.empty((1, 0), dtype=np.float32)
+            starts, run = np.arange(len(people)) == 0, np.zeros(len(people), dtype=np.intp)
+            for key, link, by_record, table in zip(self._chained, self._links, odds, tables, strict=True):
                 if link:
                     # The person's own tilt is the same for every record, so it matters only in the sum over values.
                     sums = np.exp(_relative(known @ link.by_person)) @ by_record
                     total -= np.log(sums, out=sums)
-                known = with_responses(known, key.model.scale.responses[key.values[people]])
+                values = key.values[people]
+                starts[1:] |= values[1:] != values[:-1]
+                values, parents, run = values[starts], run[starts], starts.cumsum() - 1
+                total = total[parents] if len(parents) > len(total) else total
+                total += table[values]
+                known = with_responses(known[parents], key.model.scale.responses[values])
+            total = total[run] if len(people) > len(total) else total
             for add in terms:
                 add(total, people)
             return total
@@ -130,15 +146,15 @@ def _relative(logs: FloatArray) -> FloatArray:
     return np.maximum(logs - logs.max(axis=1, keepdims=True), -35)
 
 
-def _terms(key: ModelledKey, batch: FeatureRows, logs: FloatArray) -> list[_Term]:
-    """The log chance of each person's value and, within it, a normal density about the record's prediction."""
+def _add_value(table: FloatArray, values: IntArray, total: FloatArray, people: IntArray) -> None:
+    total += table[values[people]]
+
+
+def _value_scores(key: ModelledKey, batch: FeatureRows, logs: FloatArray) -> tuple[FloatArray, list[_Term]]:
+    """The log chances, as (values, records), and within a value a normal density about the record's prediction."""
     table, detail = logs.T.copy(), key.detail
-
-    def add_value(total: FloatArray, people: IntArray) -> None:
-        total += table[key.values[people]]
-
     if detail is None:
-        return [add_value]
+        return table, []
     error = key.model.errors[1] * np.sqrt(2, dtype=np.float32)
     centres = key.model.scores(batch)[:, 1] / error
     low, high = (np.sqrt(2) * (ends[:, None] / error - centres) for ends in (detail.lows, detail.highs))
@@ -152,7 +168,7 @@ def _terms(key: ModelledKey, batch: FeatureRows, logs: FloatArray) -> list[_Term
         gaps[np.isnan(amounts)] = 0
         total -= np.square(gaps, out=gaps)
 
-    return [add_value, add_place]
+    return table, [add_place]
 
 
 def _exact_term(key: ModelledKey, rows: IntArray, chances: FloatArray, weight: float) -> _Term:
