@@ -64,7 +64,9 @@ def measure(
     progress: Progress,
 ) -> tuple[Evidence, RiskiestRecords]:
     """What the policy judges, and the diagnostics that no check depends on."""
-    evidence, riskiest = measure_judged(prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0, 0.9))
+    evidence, riskiest = measure_judged(
+        prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0, 0.9), judged_only=False
+    )
     diagnostics: dict[str, object] = {}
     if reports := [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]:
         diagnostics["synthesis"] = synthesis_evidence(reports)
@@ -87,7 +89,9 @@ def measure_judged(
     plan: Plan,
     seed: Seed,
     progress: Progress,
+    judged_only: bool = True,
 ) -> tuple[Evidence, RiskiestRecords]:
+    """Unless `judged_only`, with the figures of risk and utility that are shown beside the checks."""
     requested = synthesized_variables(prepared.records.codebook, plan)
     given, plan, comparison = plan, prepared.resolved_plan(plan), assembly.comparison(earlier)
     rows = np.array(assembly.report.rows)
@@ -96,12 +100,12 @@ def measure_judged(
     people = ReleasedTable(MAIN, comparison, plan, records, identifiers, rows, report.accounts, report.withheld)
     tables = [*released_tables(people, report.tables)]
     scan, keys = scan_tables(tables), prepared.withheld_keys.take(rows)
-    risk, riskiest = _measure_disclosure(comparison, keys, scan, plan, requested, part(progress, 0, 0.45))
+    risk, riskiest = _measure_disclosure(comparison, keys, scan, plan, requested, part(progress, 0, 0.45), judged_only)
     unquotable = Unquotable.of(scan)
     # A long file is compared row by row. Otherwise the people are, with the summaries of their rows.
     compared = tables[0].comparison if MAIN in report.tables else summarized(comparison, unquotable.names)
     quotable = unquotable.without_their_analyses(plan)
-    utility = measure_utility(unquotable.hidden(compared), quotable, part(progress, 0.45, 0.8))
+    utility = measure_utility(unquotable.hidden(compared), quotable, part(progress, 0.45, 0.8), judged_only)
     across = models_across_the_join(unquotable.hidden(comparison), part(progress, 0.8, 0.85))
     utility = utility.model_copy(update={"battery": (*utility.battery, *across)})
     whole = with_row_analyses(plan, given, prepared.records)
@@ -186,6 +190,7 @@ def _measure_disclosure(
     plan: Plan,
     requested: Collection[str],
     progress: Progress,
+    judged_only: bool = False,
 ) -> tuple[RiskEvidence, RiskiestRecords]:
     """The withheld `keys` are in the candidate's order."""
     unquotable = Unquotable.of(scan)

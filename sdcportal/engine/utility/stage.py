@@ -22,13 +22,14 @@ MAX_RECORDS = 30_000
 _MAX_PROPENSITY_FILES = 2
 
 
-def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = no_progress) -> UtilityEvidence:
+def measure_utility(
+    comparison: Comparison, plan: Plan, progress: Progress = no_progress, judged_only: bool = False
+) -> UtilityEvidence:
+    """`judged_only` leaves out the tables and figures that no check reads."""
     steps = in_steps(plan.analyses, part(progress, 0, 0.3))
-    declared = tuple(compare_declared(comparison, analysis, plan, step) for analysis, step in steps)
+    declared = tuple(compare_declared(comparison, analysis, plan, step, judged_only) for analysis, step in steps)
     answers = comparison.files[0].codebook.answers
     synthesized = sorted(name for name in answers if name in comparison.synthesized)
-    distributions = sorted((distribution(comparison, name) for name in synthesized), key=lambda each: -each.distance)
-    worst_first = [each.variable for each in distributions]
     sample = _sample(comparison)
     battery = Battery(sample, {analysis.outcome for analysis in plan.analyses})
     queries = battery.queries()
@@ -37,26 +38,39 @@ def measure_utility(comparison: Comparison, plan: Plan, progress: Progress = no_
     tables = replace(
         battery.tables, observed=comparison.observed, files=comparison.files, exact=exact_values(comparison)
     )
-    kept = [name for name in dict.fromkeys(battery.quasi + battery.others + sorted(answers)) if name not in synthesized]
-    return UtilityEvidence(
+    judged = UtilityEvidence(
         synthesized=comparison.synthesized,
         declared=declared,
         battery=_compare_queries(tables, queries, comparison, part(progress, 0.3, 0.55)),
         supplement=_compare_queries(tables, supplement, comparison, part(progress, 0.55, 0.6)),
-        subgroups=worst_subgroups(battery, queries + supplement, synthesized, part(progress, 0.6, 0.9)),
+        subgroups=(),
         sampled_records=None if sample is comparison else MAX_RECORDS,
-        propensity=propensity(sample.pairs()[:_MAX_PROPENSITY_FILES], worst_first, kept) if synthesized else None,
-        two_way=two_way_tables(sample, worst_first, part(progress, 0.9, 1)),
-        distributions=tuple(distributions),
+        propensity=None,
+        two_way=None,
+        distributions=(),
     )
+    if judged_only:
+        return judged
+    distributions = sorted((distribution(comparison, name) for name in synthesized), key=lambda each: -each.distance)
+    worst_first = [each.variable for each in distributions]
+    kept = [name for name in dict.fromkeys(battery.quasi + battery.others + sorted(answers)) if name not in synthesized]
+    shown = {
+        "subgroups": worst_subgroups(battery, queries + supplement, synthesized, part(progress, 0.6, 0.9)),
+        "propensity": propensity(sample.pairs()[:_MAX_PROPENSITY_FILES], worst_first, kept) if synthesized else None,
+        "two_way": two_way_tables(sample, worst_first, part(progress, 0.9, 1)),
+        "distributions": tuple(distributions),
+    }
+    return judged.model_copy(update=shown)
 
 
-def compare_declared(comparison: Comparison, analysis: Analysis, plan: Plan, progress: Progress) -> AnalysisComparison:
+def compare_declared(
+    comparison: Comparison, analysis: Analysis, plan: Plan, progress: Progress, judged_only: bool = False
+) -> AnalysisComparison:
     result = compare_with_exact(comparison.observed, comparison.files, analysis, exact_values(comparison))
     touched = _touches(analysis.mentions(), comparison)
-    fitted = result.overlap is not None
-    tables = group_tables(comparison, analysis, progress) if touched and fitted and not analysis.time else ()
-    curves = group_curves(comparison, analysis) if analysis.time and fitted else None
+    drawn = result.overlap is not None and not judged_only
+    tables = group_tables(comparison, analysis, progress) if touched and drawn and not analysis.time else ()
+    curves = group_curves(comparison, analysis) if analysis.time and drawn else None
     calibrated = touched and _is_calibrated_to(analysis, plan)
     return result.model_copy(update={"touched": touched, "calibrated": calibrated, "tables": tables, "curves": curves})
 
