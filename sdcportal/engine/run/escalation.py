@@ -50,7 +50,7 @@ def escalate(
         if is_small:
             trial = trial.without_giveaways_under(PLAIN_FAILURE * plan.policy.max_revealed_share)
         more = next_additions(whole.adding(additions).prepared, plan, trial, len(steps)) if unmet else ()
-        if more and not is_small and not trial.exceeded(trial.below_limits(0.5)):
+        if more and not is_small and _is_enough(trial, more):
             # This step only widens a margin, which is not worth another trial.
             steps[-1] = additions + more, trial
             break
@@ -59,6 +59,14 @@ def escalate(
         elif not (unmet and is_small):
             break
     return _concluded(steps)
+
+
+def _is_enough(trial: RiskTrial, more: Sequence[Addition]) -> bool:
+    """The trial has half of its margin, or it is within the limits and these columns tell far more than it lacks."""
+    if not trial.exceeded(trial.below_limits(0.5)):
+        return True
+    replaced = {each.column for each in more if not each.coarsens}
+    return not trial.exceeded(trial.below_limits(0)) and not trial.after_replacing(replaced).exceeded(trial.aim)
 
 
 def _concluded(steps: Sequence[_Step]) -> Escalation:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -29,7 +29,10 @@ MIN_SAMPLE, FIRST_SAMPLE, MAX_SAMPLE = 500, 3_000, 20_000
 ENOUGH_RECORDS, MAX_REPEATS, MAX_REPEATED_CELLS = 1_000, 4, 50_000
 CROWDING = 0.75
 """The odds of a right pick fall with this power of the file's size. It would be 1 if all keys were equally rare."""
+TRUSTED_GAIN = 0.5
+"""Of what a column tells. Once it is replaced, other columns may take over the rest."""
 
+_RATES = ("expected_rate", "true_rate")
 _MATCH_LIMITS = ("max_expected_match_rate", "max_true_match_rate")
 _AIMED_AT = (matches.MEASURE, giveaways.MEASURE)
 """The measures for which there are remedies."""
@@ -91,6 +94,21 @@ class RiskTrial:
         plain = tuple(each for each in self.evidence.giveaways if each.share > share)
         return replace(self, evidence=self.evidence.model_copy(update={"giveaways": plain}))
 
+    def after_replacing(self, columns: Collection[str]) -> "RiskTrial":
+        """A cautious forecast of what the models would find. Other searches and the giveaways stay as they are."""
+
+        def forecast(intruder: IntruderRisk) -> IntruderRisk:
+            told = sum(each.gain for each in intruder.telling if each.column in columns and each.through == "values")
+            left = math.exp(-TRUSTED_GAIN * told)
+            attempts = (
+                each.model_copy(update={rate: left * getattr(each, rate) for rate in _RATES if each.fits_models})
+                for each in intruder.attempts
+            )
+            return intruder.model_copy(update={"attempts": tuple(attempts)})
+
+        intruders = tuple(map(forecast, self.evidence.intruders))
+        return replace(self, evidence=self.evidence.model_copy(update={"intruders": intruders}))
+
     def exceeded(self, policy: Policy) -> set[str]:
         """The keys of the failed checks. A sample thins out each cluster of tracts, so it cannot judge an address."""
         checks = (check for measure in _AIMED_AT for check in measure.checks(self.evidence, policy, False))
@@ -119,7 +137,7 @@ def _averaged(draws: Sequence[IntruderRisk]) -> IntruderRisk:
         by_strategy[attempt.strategy, attempt.with_earlier].append(attempt)
     attempts = []
     for same in by_strategy.values():
-        rates = {rate: fmean(getattr(each, rate) for each in same) for rate in ("expected_rate", "true_rate")}
+        rates = {rate: fmean(getattr(each, rate) for each in same) for rate in _RATES}
         attempts.append(same[0].model_copy(update=rates | {"searches": sum(each.searches or 1 for each in same)}))
     return draws[0].model_copy(update={"attempts": tuple(attempts)})
 
