@@ -255,12 +255,18 @@ def _mostly_blank_notes(names: list[str], plan: Plan) -> Iterator[str]:
             yield f'The analysis "{analysis.name}" uses only the records that have a value of {listed(used)}.'
 
 
+def _has_own_blanks(records: Records, name: str) -> bool:
+    time = records.variable(name).time
+    return bool(records.missing(name).any()) and not (time and time.kind == "index")
+
+
 def _column_notes(records: Records) -> Iterator[str]:
     names = sorted(name for name in records.codebook.answers if not records.variable(name).of_rows)
     distinct = {name: len(np.unique(records[name][~np.isnan(records[name])])) for name in names}
     if empty := [name for name in names if distinct[name] == 0]:
         yield f"No observed values, so left empty and not used as a predictor: {listed(empty, _MAX_NAMED)}."
-    if constant := [name for name in names if distinct[name] == 1]:
+    # An index date is day 0 for everyone, and a column without blanks needs no imputing.
+    if constant := [name for name in names if distinct[name] == 1 and _has_own_blanks(records, name)]:
         yield (
             f"Only one observed value, so neither imputed nor a predictor: {listed(constant, _MAX_NAMED)}. "
             "If a blank means no, as in a tick box, derive a variable with answered()."

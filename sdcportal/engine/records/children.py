@@ -21,6 +21,8 @@ class Follows(Frozen):
     """A row's value is its offset, if it has one, plus the source times this. An age falls as a year of birth rises."""
     recode: tuple[tuple[float, float], ...] = ()
     """Each value of the source with the column's own, where the two tables code it differently."""
+    is_repeat: bool = False
+    """It has the very answers of the source, and so takes the source's protection."""
 
 
 class RowLayout(Frozen):

@@ -17,7 +17,7 @@ from sdcportal.engine.plan.consent import (
 )
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.tables import MAIN, qualified
-from sdcportal.engine.records.links import in_table, link_tables
+from sdcportal.engine.records.links import in_table, link_tables, without_times
 from sdcportal.engine.tables.table import Column, Table, as_levels, recoded, row_count, rows_of
 from sdcportal.engine.tables.upload import Upload, further_tables
 
@@ -54,7 +54,7 @@ def consenting(upload: Table, plan: Plan) -> Consenting:
     consent = plan.consent
     if not consent.columns:
         return Consenting(upload)
-    tables, links = {MAIN: upload, **further_tables(upload)}, link_tables(upload, plan)
+    tables, links = {MAIN: upload, **further_tables(upload)}, link_tables(upload, without_times(plan))
     standings = np.full(links.people, _UNANSWERED if consent.column else _INCLUDED)
     for table, of_rows in _standings_of_rows(upload, consent):
         rows = links.orders.get(table)

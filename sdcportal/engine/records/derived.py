@@ -79,7 +79,8 @@ def formula_notes(table: Table, plan: Plan, records: Records) -> Iterator[str]:
     for name, variable in records.codebook.variables.items():
         if variable.derived and "missing()" in variable.derived:
             answered = ~np.any([np.isnan(records[source]) for source in variable.sources], axis=0)
-            if (rows := answered & np.isnan(records.evaluate(variable.derived).numbers)).any():
+            uncovered = answered & np.isnan(records.evaluate(variable.derived).numbers)
+            if (rows := uncovered & ~records.not_asked(name)).any():
                 count = records.people.suppress_small(rows)
                 yield (
                     f'The formula of "{name}" does not cover the answer to {listed(variable.sources)} of '

@@ -181,6 +181,7 @@ def protecting_plan(plan: Plan, table: str, child: ChildTable) -> Plan:
     """
     own, codebook = plan_of_table(plan, table), child.records.codebook
     needed = {name for variable in codebook.variables.values() for name in variable.sources}
+    needed = {name for name in needed if not codebook[name].categorical}
     merged = {
         name: own.variables[name].model_copy(update={"merge_below": MIN_CELL})
         for name in set(codebook.answers) - needed - {*codebook.design.mentions(), child.layout.time}

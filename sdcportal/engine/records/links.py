@@ -60,6 +60,12 @@ def in_table(name: str) -> str:
     return "In the main table" if name == MAIN else f'In the table "{name}"'
 
 
+def without_times(plan: Plan) -> Plan:
+    """For linking that asks only whose each row is. Sorting by time is most of the work."""
+    tables = {name: own.model_copy(update={"time": None}) for name, own in plan.tables.items()}
+    return plan.model_copy(update={"design": plan.design.model_copy(update={"time": None}), "tables": tables})
+
+
 def link_tables(upload: Table, plan: Plan) -> Links:
     """People are numbered as they first appear in the main table. If nobody repeats there, that is by their row."""
     further = further_tables(upload)

@@ -30,6 +30,7 @@ from sdcportal.engine.records.joins import (
 )
 from sdcportal.engine.records.person_index import PersonIndex
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.repeated_columns import with_repeats_as_protected
 from sdcportal.engine.records.thresholds import with_round_codes
 from sdcportal.engine.tables.table import SPAN, level_numbers, recoded, spell_number, year_of
 
@@ -58,7 +59,10 @@ def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Re
         rows = [saying_bands_are_held(each, child.offsets) for each in rows]
         changed = (replace(each, records=records) for each, records in zip(own, rows, strict=True))
         tables = [with_children(table, {name: each}) for table, each in zip(tables, changed, strict=True)]
-    return [with_firsts_updated(table) for table in _protected(tables, original, plan)]
+    tables = _protected(tables, original, plan)
+    for name in original.children:
+        tables = [with_repeats_as_protected(table, name, plan) for table in tables]
+    return [with_firsts_updated(table) for table in tables]
 
 
 def _protected(tables: Sequence[Records], original: Records, plan: Plan) -> list[Records]:
@@ -184,6 +188,11 @@ def _groupings_of_merged(original: Records, plan: Plan, codings: dict[str, _Codi
     """
     codebook = original.codebook
     merged = {name for name in codings if codebook[name].categorical}
+    # In a person's rows, a drug's class stays as it is, though the drug is merged.
+    of_rows = merged - set(codebook.quasi) if original.people.ids is not None else set()
+    for name in recomputed_variables(codebook, of_rows):
+        if codebook[name].released and codebook.ancestors(name) & codings.keys() <= of_rows:
+            yield name, replace(codings.get(name) or _blanking_rare(original, name), from_exact_sources=True)
     if not merged or not plan.replaces_all_records:
         return
     merged.intersection_update(drawn_variables(codebook, plan))

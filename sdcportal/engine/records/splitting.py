@@ -16,6 +16,7 @@ from sdcportal.engine.records.joins import unconditional, with_children
 from sdcportal.engine.records.links import RowOrder, in_table
 from sdcportal.engine.records.person_index import FLAT, PersonIndex
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.repeated_columns import with_repeats_following
 from sdcportal.engine.records.steadiness import AlongRows, Clock
 
 MIN_AGREEMENT = 0.9
@@ -53,7 +54,8 @@ def split(people: Records, table: str, child: ChildTable, meanings: Meanings, of
 
     For a long file, `people` are its `first_rows`.
     """
-    splitter = _Splitter(people, table, child, meanings, of_people)
+    child = child if table == MAIN else with_repeats_following(people, child)
+    splitter = _Splitter(people, table, child, meanings, of_people, {*child.layout.follows}, dict(child.layout.follows))
     codebook, time = child.records.codebook, child.layout.time
     plain = [name for name in codebook.variables if not codebook[name].derived]
     changing = [name for name in plain if name == time or not splitter.lift_if_steady(name)]
@@ -133,6 +135,8 @@ class _Splitter:
                 f'{in_table(self.table)}, "{name}" has the name of a column of the survey design. '
                 "Withhold it there, or rename it in the file."
             )
+        if name in self.follows:
+            return True
         if self.table == MAIN and name in design.mentions():
             if along.varies:
                 raise InputError(

@@ -27,6 +27,7 @@ _STANDARD: tuple[tuple[str, str, VariablePlan, str], ...] = (
         "a copy of the exact dates",
     ),
     (r"A?AGEGR?\d*N?|AGECAT\w*|AAGE|(RACE|ETHNIC|SEX|COUNTRY)(N|GR\d+N?|\d)", "", _WITHHELD, "a copy of a key"),
+    (r"(B?R2)?A(\d+|NR)(LO|HI)C?|..STNR(LO|HI|C)", "", _WITHHELD, "made from a normal range, which tells sex and age"),
     (r"SITEGR\d+N?|REGION\d+N?", "", _WITHHELD, "a copy of the site"),
     (r"..(ORRES|ORRESU|ORNRLO|ORNRHI)", "..STRESN", _WITHHELD, "a copy of the result in standard units"),
     (r"AGE|SEX|RACE|ETHNIC|COUNTRY|EDUCLVL|SCSTRES[NC]", "", _KEY, "something that others can know"),

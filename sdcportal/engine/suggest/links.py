@@ -1,6 +1,6 @@
 """An upload as it is first seen: which table is the main one, and how the others are linked to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +9,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table
 from sdcportal.engine.plan.tables import MAIN, TablePlan, table_name
 from sdcportal.engine.recognize.links import TableLink, find_links, group_ids, likeliest_main, refuse_unlinked
+from sdcportal.engine.recognize.repeated_ids import TableMeanings
 from sdcportal.engine.tables.cdisc import SUBJECT, is_cdisc, points_at_rows, time_of
 from sdcportal.engine.tables.limits import MAX_TABLES
 from sdcportal.engine.tables.read import DataFile
@@ -61,16 +62,27 @@ def find_study(
     if len(sources) == 1 and (not plan.read.sheet or plan.tables):
         (source,) = sources.values()
         if len(sheets := _read_sheets(source, read[source.name], plan, main)) > 1:
-            tables = {name: each.table for name, each in sheets.items()}
-            found = _linked(sheets, main if main and main in sheets else likeliest_main(tables), plan, True)
+            found = _linked(sheets, main, plan, True) if main and main in sheets else _best_linked(sheets, sheets, plan)
             if len(found.tables) > 1 or main in sheets:
                 reading = found.plan.read.model_copy(update={"sheet": found.tables[MAIN].layout.sheet})
                 return replace(found, plan=found.plan.model_copy(update={"read": reading}))
     if main and main in sources:
         return _linked(read, main, plan, True)
     first = next(iter(sources.values()))
-    packed = {name: read[name].table for name, source in sources.items() if source.packed and name not in plan.tables}
-    return _linked(read, likeliest_main(packed) if first.packed and packed else first.name, plan, first.packed)
+    packed = [name for name, source in sources.items() if source.packed and name not in plan.tables]
+    return (
+        _best_linked(read, packed, plan) if first.packed and packed else _linked(read, first.name, plan, first.packed)
+    )
+
+
+def _best_linked(read: dict[str, DataFile], possible_mains: Iterable[str], plan: Plan) -> FoundStudy:
+    """Providers and claims have ids too. Of the tables with a sex or a birth, most others name the people's."""
+    tables = {name: read[name].table for name in possible_mains}
+    found = _linked(read, likeliest_main(tables), plan, True)
+    for name, table in tables.items():
+        if found.left_out and name != found.main_name and TableMeanings(table).columns("sex", "birth"):
+            found = max(found, _linked(read, name, plan, True), key=lambda each: len(each.tables))
+    return found
 
 
 def _with_person(plan: Plan, person: str) -> Plan:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from sdcportal.engine.plan import Plan
+from sdcportal.engine.suggest import find_study
 from tests.engine.linked.cohort import cohort, release, written
 from tests.exports.defaults import EXPORTS
 
@@ -80,3 +82,41 @@ def test_a_date_that_another_table_repeats_is_blurred_once(tmp_path):
     people, ae = result.table(), result.table("ae")
     assert (300 + people.index * 3 != people.RFENDTC).mean() > 0.8
     assert (ae.person_id.map(people.set_index("person_id").RFENDTC) == ae.RFENDTC).all()
+
+
+def test_what_adam_repeats_follows_the_person_and_rare_terms_are_merged(tmp_path):
+    upload, rng = sdtm(), np.random.default_rng(1)
+    adsl = upload["dm"].drop(columns="DOMAIN").assign(ARM=rng.choice(["Drug", "Placebo"], 150))
+    adsl["SITEID"] = 701 + np.arange(150) % 25
+    adsl["VISNUMEN"] = rng.integers(4, 13, 150)
+    adsl["COMP24FL"] = np.where(adsl.VISNUMEN < 10, "N", "Y")
+    adae = upload["ae"][["STUDYID", "USUBJID", "AESTDTC"]].merge(adsl[["USUBJID", "SITEID", "ARM", "COMP24FL", "SEX"]])
+    adae = adae.rename(columns={"ARM": "TRTA"})[adae.USUBJID.isin(adsl.USUBJID[:110])].reset_index(drop=True)
+    adae["AEDECOD"] = np.where(adae.index == 7, "KURU", rng.choice(["RASH", "ITCH", "NAUSEA", "ULCER"], len(adae)))
+    adae["AEBODSYS"] = np.where(adae.AEDECOD.isin(["NAUSEA", "ULCER"]), "GUT", "SKIN")
+    adae["ANRHI"] = np.where(adae.SEX == "F", 34, 43)
+    recipe = '[synthesize]\nreplace_giveaways = false\ncopies = 2\nvariables = ["AGE", "SEX", "ARM", "VISNUMEN"]\n'
+    formula = """AEBODSYS]\nderived = "'SKIN' if AEDECOD in ['RASH', 'ITCH', 'KURU'] else 'GUT'"\n"""
+    files = written(tmp_path, adae=adae, adsl=adsl)
+    result = release(tmp_path, files, recipe, lambda plan: plan.partition("[synth")[0].replace("AEBODSYS]\n", formula))
+    people, rows = result.table(), result.table("adae")
+    assert (adsl.ARM[people.index] != people.ARM).mean() > 0.2
+    assert (adsl.COMP24FL[people.index] != people.COMP24FL).mean() > 0.2
+    own = people.set_index("person_id").loc[rows.person_id, ["ARM", "COMP24FL", "SITEID", "SEX"]]
+    assert own.to_numpy().tolist() == rows[["TRTA", "COMP24FL", "SITEID", "SEX"]].to_numpy().tolist()
+    assert "ANRHI" not in rows
+    assert (adae.AEBODSYS[rows.index] == rows.AEBODSYS).all()
+    assert not any(b"KURU" in each.read_bytes() for each in (result.out / "candidate").rglob("*") if each.is_file())
+
+
+def test_the_patients_are_the_main_table_though_others_have_more_ids():
+    people, visits, events = cohort(40)
+    patients = people.rename(columns={"patient_id": "Id"}).assign(Id=[f"p-{each}" for each in people.patient_id])
+    providers = pd.DataFrame({"Id": [f"d-{at}" for at in range(200)], "gender": ["F", "M"] * 100})
+    visits, events = (each.assign(patient=[f"p-{at}" for at in each.pop("patient_id")]) for each in (visits, events))
+    visits["provider"] = providers.Id[: len(visits)]
+    tables = {"events": events, "patients": patients, "providers": providers, "visits": visits}
+    files = [(f"{name}.csv", table.to_csv(index=False).encode()) for name, table in tables.items()]
+    found = find_study(files, Plan(), main="")
+    assert (found.main_name, [*found.left_out]) == ("patients", ["providers"])
+    assert {table.person for table in found.plan.tables.values()} == {"patient"}
