@@ -30,7 +30,8 @@ def people(rows=1500, seed=0):
 def scrambled(frame, names=QUASI, copies=3, seed=1):
     """Copies in which each of these variables is shuffled on its own."""
     rng = np.random.default_rng(seed)
-    return [frame.assign(**{name: rng.permutation(frame[name]) for name in names}) for _ in range(copies)]
+    columns = {name: frame[name].to_numpy() for name in names}
+    return [frame.assign(**{name: rng.permutation(columns[name]) for name in names}) for _ in range(copies)]
 
 
 def coded_alike(frames, plan=PLAN):
