@@ -35,8 +35,11 @@ class Margins:
                 self._subgroups.append(grouping(released, name).of(released[name]) - NO_GROUP)
         self._scales = [self._inverse_errors(groups) for groups in self._subgroups]
 
-    def choose(self, rows: IntArray, candidates: FloatArray) -> IntArray:
-        """The candidate for each row. Rows are in random order, and the first candidates are the unadjusted draws."""
+    def choose(self, rows: IntArray, candidates: FloatArray, sizes: IntArray | int = 1) -> IntArray:
+        """The candidate for each row. Rows are in random order, and the first candidates are the unadjusted draws.
+
+        `sizes` counts the records that change with each row.
+        """
         margins = np.cumsum([np.count_nonzero(scales) for scales in self._scales])
         used = max(1, int(np.searchsorted(margins, len(rows) / PICKED_PER_MARGIN, side="right")))
         starts = np.cumsum([0, *map(len, self._scales[: used - 1])])
@@ -45,7 +48,7 @@ class Margins:
             self._bands.of(candidates),
             candidates == self._true[rows, None],
             self._bands.of(self._true[rows]),
-            self._weights[rows].astype(float),
+            (self._weights[rows] * sizes).astype(float),
             groups,
             np.concatenate(self._scales[:used]),
         )

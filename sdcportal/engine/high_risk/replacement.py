@@ -18,6 +18,7 @@ from sdcportal.engine.core import (
 from sdcportal.engine.evidence.high_risk import MitigationReport
 from sdcportal.engine.high_risk.margins import Margins
 from sdcportal.engine.high_risk.published import PublishedKey, published_key
+from sdcportal.engine.high_risk.relatives import Sharers
 from sdcportal.engine.high_risk.weighted_n import check_flagging, flag_keys
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import HighRisk, Synthesis
@@ -30,6 +31,7 @@ from sdcportal.engine.records.earlier import EarlierRelease
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import DraftRows, Records
 from sdcportal.engine.synthesize.fit import fit_models
+from sdcportal.engine.synthesize.row_rules import may_break_rows, row_breaches
 from sdcportal.engine.synthesize.sampler import apply_draft
 from sdcportal.engine.synthesize.task import ConditionalModel, SynthesisTask
 
@@ -99,15 +101,20 @@ def mitigate(
     task = SynthesisTask(files[0], predictors, np.arange(len(original)), plan)
     models = fit_models(task, rng, part(progress, 0, 0.8))
     for key, _ in in_steps(keys, part(progress, 0.8, 1)):
-        rows = picks[key]
-        candidates = draw_candidates(models[key], recipe.spec, files, key, rows, rng, published[key].values[rows])
+        sharers = Sharers.of(original, key)
+        rows = sharers.leading(picks[key], published[key].replaced)
+        candidates = draw_candidates(
+            models[key], recipe.spec, files, key, rows, rng, published[key].values[rows], sharers
+        )
         chosen = np.zeros(len(rows), dtype=int)
         if recipe.spec.calibrated:
             # Margins, and whether a value is still true, are judged as they will be released.
             offered = files[0].take(np.repeat(rows, candidates.shape[1])).with_columns({key: candidates.ravel()})
             released, offered = protect([files[0], offered], original, plan)
-            chosen = Margins(released, key, settings.core, plan).choose(rows, offered[key].reshape(candidates.shape))
-        files = [_replaced(file, key, rows, candidates[np.arange(len(rows)), chosen]) for file in files]
+            margins = Margins(released, key, settings.core, plan)
+            chosen = margins.choose(rows, offered[key].reshape(candidates.shape), sharers.sizes(rows))
+        picks[key], place = sharers.members(rows)
+        files = [_replaced(file, key, picks[key], candidates[place, chosen[place]]) for file in files]
     return files, MitigationReport(mixtures=tuple(task.mixtures), picked={key: len(picks[key]) for key in picks})
 
 
@@ -139,18 +146,18 @@ def draw_candidates(
     rows: IntArray,
     rng: np.random.Generator,
     published: FloatArray | None = None,
+    sharers: Sharers | None = None,
 ) -> FloatArray:
-    """(rows, candidates), each of which fits the row in every table. Only a calibrated method needs more than one.
+    """(rows, candidates), each of which fits the row, its `sharers` and their visits in every table.
 
+    Only a calibrated method needs more than one.
     Where the skips and rules refuse every draw, the true value is kept, and the record counts as still at risk.
     A `published` value that still fits is a row's only candidate.
     """
     count = int(np.clip(MAX_DRAWS // len(rows), MIN_CANDIDATES, MAX_CANDIDATES)) if method.calibrated else 1
     repeated = np.repeat(rows, count)
     values, unfit = tables[0][key][repeated], np.arange(len(repeated))
-    constraints = [Constraints(table) for table in tables]
-    bound = [(each, table) for each, table in zip(constraints, tables, strict=True) if each.binds(key)]
-    already_broken = [each.broken(key, DraftRows(table, repeated)) for each, table in bound]
+    constraints, sharers = [Constraints(table) for table in tables], sharers or Sharers(np.arange(len(tables[0])))
     answers = np.unique(tables[0][key][np.all([table[key] == tables[0][key] for table in tables], axis=0)])
     for attempt in range(MAX_REDRAWS + 1):
         drawn = model.draw(DraftRows(tables[0], repeated[unfit]), rng)
@@ -159,10 +166,21 @@ def draw_candidates(
         # Rounded to observed answers. If the kept ones are all whole hundreds, 27,150 would be seen as drawn.
         drawn = np.where(np.isnan(drawn), np.nan, nearest_of(answers, drawn))
         fits = np.ones(len(unfit), dtype=bool)
-        for (each, table), before in zip(bound, already_broken, strict=True):
-            fits &= each.broken(key, DraftRows(table, repeated[unfit], {key: drawn})) <= before[unfit]
+        members, place = sharers.members(repeated[unfit])
+        for each, table in zip(constraints, tables, strict=True):
+            fits[place[_breaks_more(each, DraftRows(table, members), key, drawn[place])]] = False
         values[unfit[fits]] = drawn[fits]
         unfit = unfit[~fits]
         if not len(unfit):
             break
     return values.reshape(len(rows), count)
+
+
+def _breaks_more(constraints: Constraints, true: DraftRows, key: str, values: FloatArray) -> BoolArray:
+    worse = np.zeros(len(true), dtype=bool)
+    if constraints.binds(key):
+        worse = constraints.broken(key, true.with_drawn({key: values})) > constraints.broken(key, true)
+    if may_break_rows(true.records, (key,)):
+        people = true.records.take(true.rows)
+        worse |= row_breaches(people.with_columns({key: values}), (key,)) > row_breaches(people, (key,))
+    return worse

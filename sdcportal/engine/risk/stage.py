@@ -26,6 +26,7 @@ from sdcportal.engine.plan.policy import ADDRESS_INTRUDER
 from sdcportal.engine.records.groupings import NO_GROUP, grouping
 from sdcportal.engine.records.imputed_cells import with_flag_summaries
 from sdcportal.engine.records.records import Comparison, Records
+from sdcportal.engine.records.relatives import families_of
 from sdcportal.engine.records.summaries import summarized
 from sdcportal.engine.risk.anonymity import anonymity, attributions, replicated_uniques
 from sdcportal.engine.risk.keys import (
@@ -176,7 +177,9 @@ def _measure_intruder(
                 best, chance = attempt.strategy, chances
     unprotected = [_unprotected(comparison.original, withheld, table, known) for table in comparison.observed]
     progress(0.7)
-    family = file.codebook.design.family
+    family, in_families = families_of(file), None
+    if family is not None:
+        in_families = family_risk(keys, family, fitted.search_with_relatives(usable, family))
     risk = IntruderRisk(
         name=name,
         keys=known,
@@ -192,7 +195,7 @@ def _measure_intruder(
         attributions=sensitive.guessed(search.linkage) if search else attributed,
         exposed=_exposed_groups(observed, names, chance),
         proxies=tuple(proxy for proxy, _ in own),
-        family=family_risk(keys, file[family]) if family and family in file.columns else None,
+        family=in_families,
         surest=search.surest if search else None,
         telling=fitted.telling(usable),
     )

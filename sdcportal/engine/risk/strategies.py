@@ -147,19 +147,21 @@ def _blanks_as_wildcards(keys: Sequence[Key], rows: int) -> Matches:
     return Matches(np.maximum(totals_matching(truths, released, np.ones(rows))[0], found), found)
 
 
-def family_risk(keys: Sequence[Key], family_ids: FloatArray) -> FamilyRisk:
-    files, rows = len(keys[0].released), len(family_ids)
-    family = unsorted_groups([np.where(np.isnan(family_ids), -np.arange(1, rows + 1), family_ids)], rows)
+def family_risk(keys: Sequence[Key], family: IntArray, modelled: Sequence[MatchRisk]) -> FamilyRisk:
+    """`modelled` is what the intruder who fits models finds with the relatives' keys."""
+    files, rows = len(keys[0].released), len(family)
     size = known_key("size", group_sizes(family) * 1.0, files)
     by_size = [match_risk(found) for _, found in matching_strategies([*keys, size])]
     kept = [key for key in keys if not key.replaced]
-    by_kept = known_key("relatives", _composition(cells_in_file(kept, 0, rows), family)[0] * 1.0, files)
+    by_kept = known_key("relatives", composition(cells_in_file(kept, 0, rows), family)[0] * 1.0, files)
     by_relatives = [match_risk(found) for _, found in matching_strategies([*keys, by_kept])]
     by_relatives.append(match_risk([_whole_family(keys, file, family) for file in range(files)]))
-    return FamilyRisk(knowing_size=_strongest(by_size), knowing_relatives=_strongest(by_size + by_relatives))
+    return FamilyRisk(
+        knowing_size=_strongest(by_size), knowing_relatives=_strongest([*by_size, *by_relatives, *modelled])
+    )
 
 
-def _composition(cells: IntArray, family: IntArray) -> IntArray:
+def composition(cells: IntArray, family: IntArray) -> IntArray:
     """Number the families by their members' cells, in any order, with one numbering for every row of `cells`."""
     sums = np.zeros((len(cells), family.max() + 1), dtype=np.uint64)
     for total, members in zip(sums, cells, strict=True):
@@ -169,7 +171,7 @@ def _composition(cells: IntArray, family: IntArray) -> IntArray:
 
 def _whole_family(keys: Sequence[Key], file: int, family: IntArray) -> Matches:
     cells = cells_in_file(keys, file, len(family))
-    with_relatives = unsorted_groups([cells.ravel(), _composition(cells, family).ravel()], cells.size)
+    with_relatives = unsorted_groups([cells.ravel(), composition(cells, family).ravel()], cells.size)
     return exact_matches(*with_relatives.reshape(cells.shape))
 
 

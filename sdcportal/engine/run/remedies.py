@@ -74,11 +74,13 @@ class _Case:
         aim, found = self.trial.aim, []
         unmet = self.trial.exceeded(aim)
         for intruder in self.trial.evidence.intruders:
+            in_family = intruder.family and intruder.family.knowing_relatives
             attempts = {"expected": intruder.most_expected, "true": intruder.most_true}
             factors = [
-                match_rate(attempts[kind], kind) / max(match_limit(aim, kind), 1e-6)
+                match_rate(attempt, kind) / max(match_limit(aim, kind), 1e-6)
                 for kind in ("expected", "true")
-                if f"{kind}_match:{intruder.name}" in unmet
+                for prefix, attempt in (("", attempts[kind]), ("family_", in_family))
+                if attempt and f"{prefix}{kind}_match:{intruder.name}" in unmet
             ]
             if factors and not self._is_bound_to_fail(intruder):
                 found.append((intruder, math.log(max(*factors, 1))))

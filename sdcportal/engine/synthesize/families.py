@@ -4,25 +4,23 @@ A value that members share is drawn with the first of them. Each turn is calibra
 the earlier members' values as drawn variables that offer no choice.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import FloatArray, IntArray, Progress, group_numbers, in_steps, part
+from sdcportal.engine.core import FloatArray, IntArray, Progress, in_steps, part
 from sdcportal.engine.evidence.synthesis import Calibration
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.dependencies import in_drawing_order, kept_predictors
 from sdcportal.engine.records.person_index import PersonIndex
 from sdcportal.engine.records.records import DraftRows, Records
+from sdcportal.engine.records.relatives import MIN_FAMILIES, families_of, shared_variables
 from sdcportal.engine.synthesize.fit import fit_models
 from sdcportal.engine.synthesize.sampler import SequentialSampler
 from sdcportal.engine.synthesize.task import ConditionalModel, SynthesisTask
 
-MIN_FAMILIES = 10
-MIN_SHARING = 0.95
-"""The share of families whose members must agree. It is also how far that must exceed chance, as a kappa."""
 MAX_TURNS, MIN_TURN_ROWS = 4, 40
 """Members beyond the last turn are drawn with it."""
 MAX_KEYS_OF_RELATIVES, MAX_MEANS = 8, 30
@@ -33,23 +31,10 @@ Draw = Callable[[SequentialSampler, SynthesisTask, np.random.Generator, Progress
 
 def family_numbers(task: SynthesisTask) -> IntArray | None:
     """None unless values are drawn, and enough families have several members to learn from."""
-    records, name = task.records, task.records.codebook.design.family
-    if name is None or name not in records.columns or task.settings.spec.blanks or not task.predictors:
+    family = families_of(task.records)
+    if family is None or task.settings.spec.blanks or not task.predictors:
         return None
-    alone = -1.0 - np.arange(len(records))
-    family = group_numbers([np.where(np.isnan(records[name]), alone, records[name])], len(records))
     return family if np.count_nonzero(np.bincount(family) > 1) >= MIN_FAMILIES else None
-
-
-def shared_variables(records: Records, names: Sequence[str], family: IntArray) -> list[str]:
-    """Those on which members agree, as people who are put together by chance do not."""
-
-    def disagreeing(values: FloatArray) -> float:
-        groups = pd.Series(values).groupby(family).agg(["min", "max", "count"]).query("count > 1")
-        return float((groups["min"] != groups["max"]).mean()) if len(groups) >= MIN_FAMILIES else np.nan
-
-    strangers = np.random.default_rng(0).permutation(len(family))
-    return [n for n in names if disagreeing(records[n]) < (1 - MIN_SHARING) * disagreeing(records[n][strangers])]
 
 
 @dataclass(frozen=True)

@@ -23,19 +23,23 @@ def within_row_rules(
     rng: np.random.Generator,
 ) -> Records:
     """People whose new keys break a rule in any row are drawn again. The truth is the last resort."""
-    if not any(_may_break(true, table, drawn) for table in true.children):
+    if not may_break_rows(true, drawn):
         return copy
-    sampler, allowed = sampler_for(copy), _broken(true, drawn)
-    waiting = np.flatnonzero(_broken(copy, drawn) > allowed)
+    sampler, allowed = sampler_for(copy), row_breaches(true, drawn)
+    waiting = np.flatnonzero(row_breaches(copy, drawn) > allowed)
     for tries in TRIES:
         if not len(waiting):
             break
         draft = sampler.draw(np.repeat(waiting, np.clip(MAX_DRAWS // len(waiting), 1, tries)), rng)
         tried = copy.take(draft.rows).with_columns(draft.drawn)
-        fitting = np.flatnonzero(_broken(tried, drawn) <= allowed[draft.rows])
+        fitting = np.flatnonzero(row_breaches(tried, drawn) <= allowed[draft.rows])
         draft = draft.take(fitting[np.unique(draft.rows[fitting], return_index=True)[1]])
         copy, waiting = apply_draft(DraftRows(copy, draft.rows, draft.drawn)), np.setdiff1d(waiting, draft.rows)
     return apply_draft(DraftRows(copy, waiting, {name: true[name][waiting] for name in sampler.names}))
+
+
+def may_break_rows(people: Records, drawn: tuple[str, ...]) -> bool:
+    return any(_may_break(people, table, drawn) for table in people.children)
 
 
 def _may_break(people: Records, table: str, drawn: tuple[str, ...]) -> bool:
@@ -45,7 +49,7 @@ def _may_break(people: Records, table: str, drawn: tuple[str, ...]) -> bool:
     return has_conditions and any(each.source in drawn for each in child.layout.follows.values())
 
 
-def _broken(people: Records, drawn: tuple[str, ...]) -> IntArray:
+def row_breaches(people: Records, drawn: tuple[str, ...]) -> IntArray:
     """For each person, the breaches in their rows. Columns that are yet to be drawn along the rows are left blank."""
     total = np.zeros(len(people), dtype=np.int64)
     for table, child in with_rows_following(people).children.items():

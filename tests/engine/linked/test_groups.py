@@ -36,6 +36,29 @@ def test_kept_keys_of_a_household_find_it(tmp_path):
     assert "FAILED     True matches: every quasi-identifier, and the family’s make-up" in result.said
 
 
+def test_models_find_a_household_that_they_would_not_find_in_its_members(tmp_path):
+    """A tax tells each age to within a few years, which singles out few people but most couples."""
+    upload, rng = couples().drop(columns=["race", "sbp"]), np.random.default_rng(1)
+    upload["age"] = rng.integers(25, 80, len(upload))
+    upload["tax"] = (upload.age + rng.normal(0, 2, len(upload))).round(1)
+    (intruder,) = release(tmp_path, written(tmp_path, homes=upload), RECIPE).evidence["risk"]["intruders"]
+    ages, taxes = (upload[name].to_numpy().reshape(-1, 2) for name in ("age", "tax"))
+    distances = np.minimum(*(((ages[:, None] - each) ** 2).sum(axis=2) for each in (taxes, taxes[:, ::-1])))
+    by_hand = np.mean(distances.argmin(axis=1) == np.arange(len(ages)))
+    assert max(each["expected_rate"] for each in intruder["attempts"]) < by_hand / 3
+    assert intruder["family"]["knowing_relatives"]["expected_rate"] > by_hand / 2
+
+
+def test_a_high_risk_value_changes_for_the_whole_household(tmp_path):
+    upload = couples()
+    upload.loc[upload.household_id % 10 == 0, "race"] = "Other"
+    upload["sampling_weight"] = 20 + upload.household_id % 7
+    recipe = '[synthesize.high_risk]\ncore = ["sex"]\nkeys = ["race"]\nmin_weighted_n = 800\n[policy]\njudge_by = "weighted_n"\n'
+    file = release(tmp_path, written(tmp_path, homes=upload), recipe).table().sort_index()
+    assert (file.race != upload.race).any()
+    assert file.groupby("household_id").race.nunique().max() == 1
+
+
 def test_sites_and_physicians_keep_their_clusters_under_random_labels(tmp_path):
     people, visits, _ = cohort(150)
     people["site"] = np.array(["Zyxton", "Qwell", "Vorbix", "Kzar"])[people.patient_id % 4]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from sdcportal.engine.core import FloatArray, IntArray, Progress, group_numbers, group_sizes, in_steps
+from sdcportal.engine.core import FloatArray, IntArray, Progress, group_numbers, group_sizes, in_steps, no_progress
 from sdcportal.engine.evidence.risk import Strategy, StrategyRisk, SurestPicks, TellingColumn
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.records import Comparison, content_order
@@ -15,8 +15,10 @@ from sdcportal.engine.risk.keys import Key, key_of, unsorted_groups, with_earlie
 from sdcportal.engine.risk.modelling.features import Features, released_sources
 from sdcportal.engine.risk.modelling.key_model import KeyModel
 from sdcportal.engine.risk.modelling.linkage import Linkage, Picks, link
+from sdcportal.engine.risk.modelling.relatives import FamilyScores
 from sdcportal.engine.risk.modelling.scale import Scale, scale_of
 from sdcportal.engine.risk.modelling.scores import Detail, ModelledKey, Scorer
+from sdcportal.engine.risk.strategies import composition
 
 MAX_TRAINING_RECORDS = 40_000
 MIN_RECORDS = 12
@@ -128,15 +130,10 @@ class KeyModels:
         self, keys: Sequence[Key], proxies: Sequence[Key], answers: NDArray[np.uint16], progress: Progress
     ) -> ModelledSearch | None:
         """None if there is nothing to model. `proxies` are those of withheld keys. See `Linkage` for `answers`."""
-        rows, kept = len(self.order), [key for key in keys if not key.replaced]
-        modelled = [self.keys[name] for name in dict.fromkeys(key.name for key in keys) if name in self.keys]
+        rows, (modelled, blocks, cells) = len(self.order), self._known(keys, proxies)
         if not modelled:
             return None
-        blocks = group_numbers([key.released[0] for key in kept], rows)
-        known = [*(key.truths for key in modelled), *(key.detail.amounts for key in modelled if key.detail)]
-        known += [key.truths[0] for key in proxies]
-        cells, scorer = unsorted_groups([blocks, *known], rows), Scorer(modelled, proxies)
-        searches = []
+        scorer, searches = Scorer(modelled, proxies), []
         # A record's own copies help where it was among its own donors, and only add noise where it was not.
         helpful = any(key.model.own_weight for key in modelled)
         for own, step in in_steps([False, True] if helpful and rows <= MAX_TRIED_BOTH_WAYS else [helpful], progress):
@@ -146,6 +143,28 @@ class KeyModels:
         attempts = [self._attempt(*search) for search in searches]
         _, picks, linkage = searches[int(np.argmax([risk.expected_rate for risk, _ in attempts]))]
         return ModelledSearch(attempts, _surest(picks, linkage) if rows >= MIN_SUREST else None, linkage)
+
+    def search_with_relatives(self, keys: Sequence[Key], family: IntArray) -> list[StrategyRisk]:
+        """For one who knows the same keys of each relative."""
+        rows, (modelled, blocks, cells) = len(self.order), self._known(keys, ())
+        if not modelled:
+            return []
+        own_copies = any(key.model.own_weight for key in modelled)
+        scores = FamilyScores(partial(Scorer(modelled), own_copies=own_copies), family, blocks)
+        blocks, cells = (unsorted_groups([each, composition(each[None], family)[0]], rows) for each in (blocks, cells))
+        # Relatives stay side by side, so that a batch of records needs few others scored with it.
+        order = self.order[np.argsort(unsorted_groups([family[self.order]], rows), kind="stable")]
+        linkage = link(order, blocks, cells, scores, np.zeros((rows, 0), dtype=np.uint16), no_progress)
+        both = zip(_STRATEGIES[own_copies], (linkage.alone, linkage.whole_list), strict=True)
+        return [self._attempt(strategy, picks, linkage)[0] for strategy, picks in both if picks]
+
+    def _known(self, keys: Sequence[Key], proxies: Sequence[Key]) -> tuple[list[ModelledKey], IntArray, IntArray]:
+        """The keys that have models, and numberings of the people by their kept keys and by all of them."""
+        modelled = [self.keys[name] for name in dict.fromkeys(key.name for key in keys) if name in self.keys]
+        blocks = group_numbers([key.released[0] for key in keys if not key.replaced], len(self.order))
+        known = [*(key.truths for key in modelled), *(key.detail.amounts for key in modelled if key.detail)]
+        known += [key.truths[0] for key in proxies]
+        return modelled, blocks, unsorted_groups([blocks, *known], len(self.order))
 
     def _attempt(self, strategy: Strategy, picks: Picks, linkage: Linkage) -> tuple[StrategyRisk, FloatArray | None]:
         chance, weights = picks.is_picked / picks.candidates[linkage.target_of], linkage.weights[linkage.target_of]

@@ -1,0 +1,33 @@
+"""Who belongs to one household or family, and what its members share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sdcportal.engine.core import FloatArray, IntArray, group_numbers
+from sdcportal.engine.records.records import Records
+
+MIN_FAMILIES = 10
+MIN_SHARING = 0.95
+"""The share of families whose members must agree. It is also how far that must exceed chance, as a kappa."""
+
+
+def families_of(records: Records) -> IntArray | None:
+    """Each record's family, from 0, if the design names one. Someone without an id is a family of their own."""
+    name = records.codebook.design.family
+    if name is None or name not in records.columns:
+        return None
+    alone = np.where(np.isnan(records[name]), np.arange(len(records)), -1)
+    return group_numbers([alone, records[name]], len(records))
+
+
+def shared_variables(records: Records, names: Sequence[str], family: IntArray) -> list[str]:
+    """Those on which members agree, as people who are put together by chance do not."""
+
+    def disagreeing(values: FloatArray) -> float:
+        groups = pd.Series(values).groupby(family).agg(["min", "max", "count"]).query("count > 1")
+        return float((groups["min"] != groups["max"]).mean()) if len(groups) >= MIN_FAMILIES else np.nan
+
+    strangers = np.random.default_rng(0).permutation(len(family))
+    return [n for n in names if disagreeing(records[n]) < (1 - MIN_SHARING) * disagreeing(records[n][strangers])]
