@@ -47,10 +47,10 @@ def cpu_seconds(work: Callable[[], T]) -> tuple[float, T]:
     return time.process_time() - start, value
 
 
-def timed_command(*arguments: object) -> tuple[float, int, int]:
-    """The CPU seconds, peak bytes and exit status of `sdcportal` in a process of its own."""
+def timed_command(*arguments: object, checkout: Path | None = None) -> tuple[float, int, int]:
+    """The CPU seconds, peak bytes and exit status of `sdcportal`, with its workers. Paths must be absolute."""
     command = [sys.executable, "-m", "sdcportal.cli.main", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=sys.stderr) as process:
+    with subprocess.Popen(command, stdout=sys.stderr, cwd=checkout) as process:
         _, status, usage = os.wait4(process.pid, 0)
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, os.waitstatus_to_exitcode(status)
 

@@ -76,10 +76,15 @@ def nhanes_2017() -> Study:
     return Study("NHANES 2017-18", completed, plan, max(plan.policy.intruders.values(), key=len))
 
 
-def wide_nhanes() -> tuple[Table, Plan]:
-    """2,500 adults of NHANES 2011-12 with every column that they have, and the plan that is suggested for them."""
+def wide_nhanes_csv() -> bytes:
+    """2,500 adults of NHANES 2011-12 with every column that they have."""
     frame = shared_frame("nhanes").query("SurveyYr == '2011_12' and Age >= 20")
-    content = frame.sample(2500, random_state=1).dropna(axis=1, how="all").to_csv(index=False).encode()
+    return frame.sample(2500, random_state=1).dropna(axis=1, how="all").to_csv(index=False).encode()
+
+
+def wide_nhanes() -> tuple[Table, Plan]:
+    """With the plan that is suggested for it."""
+    content = wide_nhanes_csv()
     plan = plan_from_toml(starting_plan(read_table(content, "study.csv", Plan()), Reading()).encode())
     return read_table(content, "study.csv", plan), plan
 

@@ -1,4 +1,4 @@
-"""Whole default runs through the command line, on a long table and on a wide one."""
+"""Whole default runs through the command line, on a survey, a long table and a wide one."""
 
 import json
 import re
@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import Result, timed_command
+from benchmarks.released import beside_released
+from benchmarks.synthesis.studies import wide_nhanes_csv
 from sdcportal.charts.render import sections_html
 from sdcportal.charts.tabs import tabs_of
 from sdcportal.engine.evidence.evidence import Evidence
@@ -19,6 +21,32 @@ from sdcportal.engine.run.verdict import judge
 from tests.generated_cancors import generated_cancors
 
 QUASI = ("age", "sex", "group_0", "group_1", "group_2")
+WARM_UP_ROWS = 5000
+
+
+def default_run() -> Iterator[Result]:
+    """As a steward starts it, the second time: the first compiles."""
+    data = wide_nhanes_csv()
+
+    def once(checkout: Path | None) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            file, plan = Path(folder, "data.csv"), Path(folder, "plan.toml")
+            file.write_bytes(data)
+            commands = [
+                ("inspect", file, "--write-plan", plan),
+                ("run", file, "--plan", plan, "--out", folder, "--workers=2"),
+            ]
+            timings = [timed_command(*command, checkout=checkout) for command in commands]
+        assert all(status in (0, 3) for *_, status in timings)
+        return sum(seconds for seconds, *_ in timings)
+
+    def warm(checkout: Path | None = None) -> float:
+        once(checkout)
+        return once(checkout)
+
+    seconds = warm()
+    yield Result("inspect and run, 2,500 NHANES adults, two workers", f"{seconds:.0f} CPU seconds")
+    yield from beside_released(seconds, warm, 0.7)
 
 
 def long_table(rows: int = 1_000_000) -> Iterator[Result]:
@@ -28,11 +56,18 @@ def long_table(rows: int = 1_000_000) -> Iterator[Result]:
     plan = "\n".join(
         ["[variables]", *roles, "[impute]", "[synthesize]\nreplace_giveaways = true", "[[analyses]]", analysis]
     )
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, peak, status = _run(Path(folder), table.to_csv(index=False).encode(), plan)
+
+    def warm(checkout: Path | None = None) -> tuple[float, int, int]:
+        for part in (table[:WARM_UP_ROWS], table):
+            with tempfile.TemporaryDirectory() as folder:
+                timing = _run(Path(folder), part.to_csv(index=False).encode(), plan, checkout)
+        return timing
+
+    seconds, peak, status = warm()
     work = f"A default run of {rows:,} x {table.shape[1]}, in one process"
-    yield Result(f"{work}: peak memory", f"{peak / 1e9:.1f} GB", "under 8 GB", peak < 8e9 and status in (0, 3))
+    yield Result(f"{work}: peak memory", f"{peak / 1e9:.1f} GB", "<= 4 GB", peak <= 4e9 and status in (0, 3))
     yield Result(f"{work}: CPU time", f"{seconds / 60:.1f} minutes, exit status {status}")
+    yield from beside_released(seconds, lambda checkout: warm(checkout)[0], 0.5)
 
 
 def wide_dashboard() -> Iterator[Result]:
@@ -53,11 +88,13 @@ def wide_dashboard() -> Iterator[Result]:
     yield Result("Chart data in all tabs", f"{chart_bytes / 1e6:.2f} MB", "under 2 MB", chart_bytes < 2e6)
 
 
-def _run(folder: Path, data: bytes, plan: str) -> tuple[float, int, int]:
+def _run(folder: Path, data: bytes, plan: str, checkout: Path | None = None) -> tuple[float, int, int]:
     """CPU seconds, peak bytes and exit status."""
     (folder / "data.csv").write_bytes(data)
     (folder / "plan.toml").write_text(plan)
-    return timed_command("run", folder / "data.csv", f"--plan={folder}/plan.toml", f"--out={folder}", "--workers=1")
+    return timed_command(
+        "run", folder / "data.csv", f"--plan={folder}/plan.toml", f"--out={folder}", "--workers=1", checkout=checkout
+    )
 
 
 def _people(rows: int) -> pd.DataFrame:
@@ -76,4 +113,4 @@ def _people(rows: int) -> pd.DataFrame:
     return table
 
 
-CASES = [long_table, wide_dashboard]
+CASES = [default_run, long_table, wide_dashboard]
