@@ -27,14 +27,25 @@ def truncated(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
-def text_cells(column: Column) -> NDArray[np.object_]:
-    """Each row's answer, or else its missing code, or else an empty string."""
-    answers = np.array([*(truncated(level, MAX_STRING) for level in column.levels), ""], dtype=object)
-    cells = answers[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+def _texts(column: Column) -> tuple[list[str], IntArray]:
+    """Each row's answer, or else its missing code, or else an empty string: as the texts, and indexes into them."""
+    texts = [*(truncated(level, MAX_STRING) for level in column.levels), *column.missing_codes, ""]
+    at = np.fmin(column.values, len(texts) - 1).astype(np.intp)
     if column.missing_code_at is not None:
-        coded = column.missing_code_at >= 0
-        cells[coded] = np.array(column.missing_codes, dtype=object)[column.missing_code_at[coded]]
-    return cells
+        at = np.where(column.missing_code_at >= 0, len(column.levels) + column.missing_code_at.astype(np.intp), at)
+    return texts, at
+
+
+def text_cells(column: Column) -> NDArray[np.object_]:
+    texts, at = _texts(column)
+    return np.array(texts, dtype=object)[at]
+
+
+def text_bytes(column: Column, width: int) -> NDArray[np.uint8]:
+    """As (rows, width), padded with blanks."""
+    texts, at = _texts(column)
+    padded = b"".join(text.encode().ljust(width) for text in texts)
+    return np.frombuffer(padded, np.uint8).reshape(-1, width).take(at, axis=0)
 
 
 def text_width(column: Column) -> int:

@@ -6,10 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, strategies as st
 
+from sdcportal.engine.tables import write_spss
 from sdcportal.engine.tables.parquet import parquet_bytes
+from sdcportal.engine.tables.stat_formats import text_cells
 from sdcportal.engine.tables.table import Column
 from sdcportal.engine.tables.write_csv import csv_bytes, escape_formula
 from sdcportal.engine.tables.write_sas import sas_bytes, sas_formats
@@ -158,3 +161,32 @@ def test_without_files_in_memory_the_same_bytes_are_written_and_none_to_disk(mon
     monkeypatch.delattr("tempfile._mkstemp_inner")
     monkeypatch.delattr("tempfile.TemporaryFile")
     assert WRITERS[kind](table) == usual
+
+
+def many_rows(rows):
+    rng = np.random.default_rng(0)
+    blank = np.where(rng.random(rows) < 0.1, np.nan, 0)
+    return {
+        "whole": Column("integer", rng.integers(-120, 170, rows) + blank),
+        "size": Column("number", rng.normal(size=rows) * 10.0 ** rng.integers(-60, 60, rows) + blank[::-1]),
+        "word": Column("category", rng.integers(3, size=rows) + blank, ("é", "eight ch", "a        seventeen")),
+        "empty": Column("text", np.full(rows, np.nan)),
+    }
+
+
+def test_sas_rows_are_the_bytes_that_pyreadstat_writes(tmp_path):
+    table = many_rows(1001)
+    frame = pd.DataFrame({name: text_cells(each) if each.holds_text else each.values for name, each in table.items()})
+    pyreadstat.write_xport(frame, str(tmp_path / "peer.xpt"), table_name="DATA")
+    assert sas_bytes(table, "DATA")[560:] == (tmp_path / "peer.xpt").read_bytes()[560:]
+
+
+@pytest.mark.parametrize("longest", [255, 256])
+def test_spss_rows_are_read_back_across_blocks(monkeypatch, tmp_path, longest):
+    monkeypatch.setattr(write_spss, "_CELLS_AT_ONCE", 333)
+    table = many_rows(1001) | {"long": Column("text", np.arange(1001.0) % 2, ("x" * longest, "y"))}
+    (tmp_path / "data.sav").write_bytes(spss_bytes(table))
+    frame, meta = pyreadstat.read_sav(str(tmp_path / "data.sav"))
+    assert meta.number_rows == 1001
+    for name, column in table.items():
+        np.testing.assert_array_equal(frame[name], text_cells(column) if column.holds_text else column.values)
