@@ -64,8 +64,12 @@ def measure_risk(
     progress: Progress = no_progress,
     withheld: Records = NO_KEYS,
     requested: Collection[str] | None = None,
+    judged_only: bool = False,
 ) -> tuple[RiskEvidence, RiskiestRecords]:
-    """See `RiskInputs` for `withheld` and `requested`. The riskiest records are for stewards only."""
+    """See `RiskInputs` for `withheld` and `requested`. The riskiest records are for stewards only.
+
+    `judged_only` leaves out the slow figures that no check reads: attributions, exposed groups and the surest picks.
+    """
     comparison = summarized(with_flag_summaries(comparison))
     quasi = quasi_identifiers(comparison.files[0].codebook, plan)
     tables = [comparison.files[0], *(file.records for file in comparison.earlier)]
@@ -81,7 +85,7 @@ def measure_risk(
         for linked, step in in_steps([False, True] if comparison.earlier else [False], part(progress, 0.1, 0.4))
     ]
     measured = [
-        _measure_intruder(name, keys, comparison, plan, withheld, proxies, models, step)
+        _measure_intruder(name, keys, comparison, plan, withheld, proxies, models, judged_only, step)
         for (name, keys), step in in_steps(able, part(progress, 0.4, 0.7))
     ]
     among_changed = plan.synthesize is not None and not plan.draws_every_value
@@ -142,6 +146,7 @@ def _measure_intruder(
     withheld: Records,
     proxies: Mapping[str, tuple[Proxy, Key]],
     models: Sequence[KeyModels],
+    judged_only: bool,
     progress: Progress,
 ) -> tuple[IntruderRisk, list[RiskyRecord]]:
     observed, file, rows = comparison.observed[0], comparison.files[0], len(comparison.original)
@@ -166,11 +171,12 @@ def _measure_intruder(
         # How many strategies the keys allow is not known beforehand.
         progress(0.3 * len(attempts) / (len(attempts) + 4))
     cells = [cells_in_file(keys, index, rows) for index in range(len(comparison.files))]
-    attributed = attributions(comparison, names, cells)
+    attributed = () if judged_only else attributions(comparison, names, cells)
     sensitive = SensitiveAnswers(comparison, attributed)
+    votes = None if judged_only else sensitive.votes
     for fitted, step in in_steps(models, part(progress, 0.3, 0.7)):
         usable = with_earlier(keys, known, comparison) if fitted.linked else keys
-        search = fitted.search(usable, [key for _, key in own if key.name not in names], sensitive.votes, step)
+        search = fitted.search(usable, [key for _, key in own if key.name not in names], votes, step)
         for attempt, chances in search.attempts if search else ():
             attempts.append(attempt)
             if chances is not None and attempt.expected_rate > chance.mean():
@@ -193,7 +199,7 @@ def _measure_intruder(
         uniques=float(np.mean([np.mean(group_sizes(true) == 1) for true, _ in cells])),
         replicated_uniques=float(np.mean([replicated_uniques(*pair) for pair in cells])) / rows,
         attributions=sensitive.guessed(search.linkage) if search else attributed,
-        exposed=_exposed_groups(observed, names, chance),
+        exposed=() if judged_only else _exposed_groups(observed, names, chance),
         proxies=tuple(proxy for proxy, _ in own),
         family=in_families,
         surest=search.surest if search else None,

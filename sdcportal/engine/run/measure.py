@@ -196,7 +196,9 @@ def _measure_disclosure(
     unquotable = Unquotable.of(scan)
     comparison = summarized(with_flag_summaries(comparison), unquotable.names)
     holds_out = is_fully_synthetic(comparison.original.codebook, comparison.synthesized, plan)
-    risk, riskiest = measure_risk(comparison, plan, part(progress, 0, 0.5 if holds_out else 1), keys, requested)
+    risk, riskiest = measure_risk(
+        comparison, plan, part(progress, 0, 0.5 if holds_out else 1), keys, requested, judged_only
+    )
     if holds_out:
         found = {membership.LIMIT.key: measure_membership(comparison, plan, part(progress, 0.5, 1))}
         risk = risk.model_copy(update={"measurements": risk.measurements | found})

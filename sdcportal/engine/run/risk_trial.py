@@ -155,7 +155,7 @@ def _drawn_risk(data: TrialData, plan: Plan, seed: Seed, progress: Progress) -> 
     assembly = assemble(prepared, chains, syntheses, in_sample, seed, is_trial=True)
     withheld = prepared.withheld_keys.take(np.array(assembly.report.rows))
     comparison, resolved = assembly.comparison(data.earlier), prepared.resolved_plan(plan)
-    return measure_risk(comparison, resolved, part(progress, 0.6, 1), withheld, requested)[0]
+    return measure_risk(comparison, resolved, part(progress, 0.6, 1), withheld, requested, judged_only=True)[0]
 
 
 def _policy_in_sample(policy: Policy, share: float) -> Policy:

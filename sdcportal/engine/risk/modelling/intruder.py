@@ -127,13 +127,14 @@ class KeyModels:
         return replace(modelled, detail=Detail(*standardised))
 
     def search(
-        self, keys: Sequence[Key], proxies: Sequence[Key], answers: NDArray[np.uint16], progress: Progress
+        self, keys: Sequence[Key], proxies: Sequence[Key], answers: NDArray[np.uint16] | None, progress: Progress
     ) -> ModelledSearch | None:
-        """None if there is nothing to model. `proxies` are those of withheld keys. See `Linkage` for `answers`."""
+        """None if there is nothing to model. `proxies` are those of withheld keys. See `link` for `answers`."""
         rows, (modelled, blocks, cells) = len(self.order), self._known(keys, proxies)
         if not modelled:
             return None
         scorer, searches = Scorer(modelled, proxies), []
+        cells = group_numbers([*scorer.sort_keys, cells], rows)
         # A record's own copies help where it was among its own donors, and only add noise where it was not.
         helpful = any(key.model.own_weight for key in modelled)
         for own, step in in_steps([False, True] if helpful and rows <= MAX_TRIED_BOTH_WAYS else [helpful], progress):
@@ -142,7 +143,9 @@ class KeyModels:
             searches += [(strategy, picks, linkage) for strategy, picks in both if picks]
         attempts = [self._attempt(*search) for search in searches]
         _, picks, linkage = searches[int(np.argmax([risk.expected_rate for risk, _ in attempts]))]
-        return ModelledSearch(attempts, _surest(picks, linkage) if rows >= MIN_SUREST else None, linkage)
+        return ModelledSearch(
+            attempts, _surest(picks, linkage) if rows >= MIN_SUREST and answers is not None else None, linkage
+        )
 
     def search_with_relatives(self, keys: Sequence[Key], family: IntArray) -> list[StrategyRisk]:
         """For one who knows the same keys of each relative."""
@@ -154,7 +157,7 @@ class KeyModels:
         blocks, cells = (unsorted_groups([each, composition(each[None], family)[0]], rows) for each in (blocks, cells))
         # Relatives stay side by side, so that a batch of records needs few others scored with it.
         order = self.order[np.argsort(unsorted_groups([family[self.order]], rows), kind="stable")]
-        linkage = link(order, blocks, cells, scores, np.zeros((rows, 0), dtype=np.uint16), no_progress)
+        linkage = link(order, blocks, cells, scores, None, no_progress)
         both = zip(_STRATEGIES[own_copies], (linkage.alone, linkage.whole_list), strict=True)
         return [self._attempt(strategy, picks, linkage)[0] for strategy, picks in both if picks]
 
