@@ -62,7 +62,7 @@ def first_obstacle(study: Study) -> Obstacle | None:
     if reason := why_links_are_open(version, plan):
         return fixed_on("links", "Confirm the links", reason)
     if repetitions := repetitions_in(version, plan):
-        reason = f"{repetitions[0].sentence} A release must know whose each row is."
+        reason = f"{repetitions[0].sentence} Say which column identifies the person."
         return fixed_on("one_row_each", "See what to do", reason)
     if suspected := open_consent_columns(version, plan.consent):
         return fixed_on("consent", "Say who may be shared", consent_question(suspected[0]))
@@ -90,7 +90,7 @@ def _undescribed(stored: DataTable, plan: Plan) -> _InTable | None:
         return "classify", "Classify the variables", f"{subject} no role yet.", {}
     if questions := blocking_questions(profile_of(stored).questions, plan):
         names = listed(dict.fromkeys(asked.column for asked in questions), at_most=3)
-        return "data", "Answer the questions", f"It is unclear how to read {names}.", {}
+        return "data", "Answer the questions", f"The Upload page has a question about how to read {names}.", {}
     return None
 
 

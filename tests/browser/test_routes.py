@@ -59,6 +59,7 @@ def test_neighbourhood_features_are_released_without_the_tract(people, page_of, 
     data = small_study().assign(home=simulated_homes(tracts, 500)).to_csv(index=False).encode()
     plan = PLAN.replace("[variables]", '[variables]\nhome = { role = "direct" }')
     steps.prepare(*people, study_url, "cohort.csv", data, plan)
+    steward.get_by_text("Special methods").click()
     click(steward, "Attach neighbourhood data")
     table = steps.file_of("tracts.csv", tracts.to_csv(index=False).encode())
     steward.get_by_label("Tract table").set_input_files(table)

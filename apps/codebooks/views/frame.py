@@ -17,6 +17,8 @@ from apps.studies.access import StudyRequest, View, for_roles
 from apps.studies.models import Role, Study
 from sdcportal.engine.plan import MAIN, Plan, unclassified
 
+_BEFORE_TIME_LINE = ("links", "classify", "changes", "suggestions")
+
 
 def codebook_page(view: Callable[..., HttpResponse]) -> View:
     """A steward's page, which gets the study and the version of the data in use."""
@@ -43,6 +45,25 @@ def waiting_suggestions(study: Study, tables: Mapping[str, DataTable], plan: Pla
     }
 
 
+def _after_suggestions(tables: Mapping[str, DataTable], plan: Plan, template: str) -> tuple[str, str]:
+    """The way to a run passes only the pages that this study needs. The others stay in the tabs."""
+    has_dates = any("date" in outline_of(each).types.values() for each in tables.values())
+    if has_dates and template in _BEFORE_TIME_LINE:
+        return "time_line", "time line"
+    if plan.design.mentions() and template in (*_BEFORE_TIME_LINE, "time_line"):
+        return "design", "survey design"
+    return "analyses", "analyses"
+
+
+def url_after_suggestions(study: Study, version: DatasetVersion) -> str:
+    plan = plan_of(study)
+    tables = linked_tables(version, plan)
+    waiting = waiting_suggestions(study, tables, plan) if plan.tables else {}
+    if left := [name for name, count in waiting.items() if count]:
+        return table_page("suggestions", study, left[0])
+    return table_page(_after_suggestions(tables, plan, "suggestions")[0], study, MAIN)
+
+
 def tab(request: StudyRequest, version: DatasetVersion, template: str, context: dict[str, Any]) -> HttpResponse:
     study, plan = request.study, plan_of(request.study)
     tables, unconfirmed = linked_tables(version, plan), unconfirmed_changes(version, plan)
@@ -61,12 +82,8 @@ def tab(request: StudyRequest, version: DatasetVersion, template: str, context: 
         next_page, next_title, table = "classify", tables[left[0]].title, left[0]
     elif (early or template == "suggestions") and (left := [name for name, count in waiting.items() if count]):
         next_page, next_title, table = "suggestions", "suggested rules", left[0]
-    elif has_times and (early or template == "suggestions"):
-        next_page, next_title = "time_line", "time line"
-    elif early or template in ("suggestions", "time_line"):
-        next_page, next_title = "design", "survey design"
     else:
-        next_page, next_title = "analyses", "analyses"
+        next_page, next_title = _after_suggestions(tables, plan, template)
     to_do = {"classify": roleless, "suggestions": waiting, "rules": {}}.get(template)
     frame = {
         "version": version,

@@ -12,36 +12,34 @@ from django.template.defaultfilters import pluralize
 from apps.codebooks.edits.suggestions import DecisionResult, decide_suggestions
 from apps.codebooks.questions import code_questions
 from apps.codebooks.selectors import (
-    linked_tables,
     open_suggestions,
-    plan_of,
     table_in_use,
     unapplied_suggestions,
     variables_of,
 )
 from apps.codebooks.templatetags.wording import proposal
-from apps.codebooks.views.frame import codebook_page, tab, waiting_suggestions
+from apps.codebooks.views.frame import codebook_page, tab, url_after_suggestions
 from apps.datasets.models import DatasetVersion
 from apps.datasets.templatetags.tables import table_of, table_page
 from apps.studies.access import StudyRequest
 from apps.studies.models import Study
 from sdcportal.engine.core import InputError, listed
-from sdcportal.engine.plan import MAIN, Variable
+from sdcportal.engine.plan import Variable
 from sdcportal.engine.suggest import Suggestion
 
 KINDS = {
-    "missing": ("Missing codes", "Without its code, 999 or “Refused” would count as an answer."),
+    "missing": ("Missing codes", "A ticked code, such as 999 or “Refused”, is treated as a missing answer."),
     "skip": (
         "Skip rules",
-        "Without its rule, a question that was never asked would be filled in as if it were missing.",
+        "A skip rule says who was asked a question. For everyone else it stays empty, and is not imputed.",
     ),
-    "derived": ("Derived variables", "With its formula, a variable stays in step when its sources are replaced."),
-    "rule": ("Limits", "Without its limit, a run could make up an impossible record."),
+    "derived": ("Derived variables", "A derived variable is computed again after its sources are imputed or replaced."),
+    "rule": ("Consistency rules", "Imputed and synthetic values obey these rules. Real answers are not changed."),
     "follow_up": (
         "Times to an event",
-        "With its status, a time is modelled and judged as survival data. No value is changed.",
+        "A time and its event indicator are modelled together, as survival data. No value is changed.",
     ),
-    "protection": ("Protections", "What the HIPAA Safe Harbor method asks of ages and dates."),
+    "protection": ("Protections", "Ways to make ages and dates less identifying, from the HIPAA Safe Harbor method."),
 }
 
 
@@ -71,7 +69,8 @@ def suggestions(request: StudyRequest, study: Study, version: DatasetVersion) ->
             _report(request, result)
             unanswered = any(not each.answer for each in code_questions(*table_in_use(study, table)))
             moves_on = (waiting or asking) and not (unanswered or result.conflicts)
-            return redirect(_next_page(study, version) if moves_on else table_page("suggestions", study, table))
+            here = table_page("suggestions", study, table)
+            return redirect(url_after_suggestions(study, version) if moves_on else here)
     sections = [
         SuggestionGroup(title, sentence, groups)
         for kind, (title, sentence) in KINDS.items()
@@ -89,13 +88,6 @@ def suggestions(request: StudyRequest, study: Study, version: DatasetVersion) ->
         "variables": variables,
     }
     return tab(request, version, "suggestions", context)
-
-
-def _next_page(study: Study, version: DatasetVersion) -> str:
-    plan = plan_of(study)
-    waiting = waiting_suggestions(study, linked_tables(version, plan), plan) if plan.tables else {}
-    left = [name for name, count in waiting.items() if count]
-    return table_page("suggestions", study, left[0]) if left else table_page("design", study, MAIN)
 
 
 def _answers(request: StudyRequest) -> dict[str, tuple[str, str]]:
@@ -124,8 +116,11 @@ def _report(request: StudyRequest, result: DecisionResult) -> None:
 
 def _grouped(found: list[Suggestion], variables: Mapping[str, Variable]) -> list[list[Suggestion]]:
     """One code or condition often holds for a whole part of a questionnaire. Doubtful cases come first, and singly."""
-    alike = defaultdict(list)
+    alike, doubtful = defaultdict(list), []
     for each in found:
-        if not each.needs_review:
+        # Releasing only years is one decision about all the dates, and no doubt about any one of them.
+        if each.needs_review and not each.change.year_only:
+            doubtful.append([each])
+        else:
             alike[proposal(each, variables)].append(each)
-    return [*([each] for each in found if each.needs_review), *alike.values()]
+    return [*doubtful, *alike.values()]

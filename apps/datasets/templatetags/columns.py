@@ -1,5 +1,6 @@
 """A column at a glance. These show cell values, so they are for stewards' pages only."""
 
+import re
 from datetime import date, timedelta
 
 from django import template
@@ -51,10 +52,15 @@ def gist(column: ColumnProfile) -> str:
     if column.type == "text":
         return f"{column.distinct:,} different values"
     if column.type != "category" and column.distinct > 4:
-        return f"{column.levels[0].value} to {column.levels[-1].value}"
+        return " to ".join(_shortened(column.levels[at].value) for at in (0, -1))
     between = " / " if column.multi_select else ", "
     shown = between.join(Truncator(tally.label or tally.value).chars(20) for tally in column.levels[:3])
     return shown + (f" and {column.distinct - 3:,} more" if column.distinct > 3 else "")
+
+
+def _shortened(value: str) -> str:
+    """Codes and dates stay as they are written."""
+    return _number(float(value)) if re.fullmatch(r"-?\d+\.\d{5,}", value) else value
 
 
 def _number(value: float) -> str:

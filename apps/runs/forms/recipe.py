@@ -56,9 +56,11 @@ class ImputationForm(StageForm):
 
     enabled = forms.BooleanField(label="Fill in missing answers", required=False)
     m = forms.IntegerField(
-        label="Imputations", min_value=1, max_value=100, help_text="Each gives one file. Five is usual."
+        label="Imputations", min_value=1, max_value=100, help_text="The number of completed files. Five is usual."
     )
-    iterations = forms.IntegerField(min_value=1, max_value=200, help_text="Raise this if the chains have not settled.")
+    iterations = forms.IntegerField(
+        min_value=1, max_value=200, help_text="Raise this if the chains have not converged."
+    )
     method = forms.ChoiceField(
         label="Models",
         choices=[("regression", "A regression that suits each variable"), ("cart", "Trees (CART)")],
@@ -74,7 +76,7 @@ class ImputationForm(StageForm):
     def __init__(self, data: Any, variables: Mapping[str, Variable], current: Imputation | None) -> None:
         super().__init__(data, initial={"enabled": bool(current), **(current or Imputation()).model_dump()})
         self.fields["within"] = VariablesField(
-            label="Impute these groups apart",
+            label="Impute separately within",
             choices=_groupings(variables),
             required=False,
             help_text="For groups that differ throughout, such as two cancer types.",
@@ -101,8 +103,8 @@ class SynthesisForm(StageForm):
     replace_giveaways = forms.BooleanField(
         label="Protect further variables until the policy is met",
         required=False,
-        help_text="A run finds those that help an intruder most, such as a hormone level that tells a person’s sex, "
-        "and replaces or coarsens them. The treatment and the outcomes come last. The verdict lists what it added.",
+        help_text="If the risk is still too high, the run also replaces or rounds the variables that help an intruder "
+        "most, such as a hormone level that reveals sex. Treatment and outcomes come last. The verdict lists them.",
     )
     copies = forms.IntegerField(
         label="Copies of each imputation",
@@ -123,7 +125,7 @@ class SynthesisForm(StageForm):
                 label="Variables to replace",
                 choices=variable_choices(variables, first=filter(variables.get, [*self._quasi, *initial["variables"]])),
                 required=False,
-                help_text="Every quasi-identifier that you do not untick, also those that you add later.",
+                help_text="Their real values are replaced by synthetic ones. Every quasi-identifier starts ticked.",
             ),
             within=VariablesField(
                 label="Fit separately within",
@@ -137,6 +139,10 @@ class SynthesisForm(StageForm):
             for key in method.settings:
                 self.fields[key] = _setting_field(key, variables)
                 self._methods_of.setdefault(key, []).append(name)
+
+    def is_customized(self) -> bool:
+        """Whether the folded settings hold a choice that the steward should see."""
+        return self["method"].value() != STARTING_SYNTHESIS.method or bool(self["within"].value())
 
     def method_settings(self) -> list[tuple[forms.BoundField, list[str]]]:
         """Each setting that only some methods read, with their names."""

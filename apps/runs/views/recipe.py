@@ -5,10 +5,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from apps.codebooks.policies import first_obstacle
 from apps.codebooks.selectors import count_open_rules, draft_of
 from apps.datasets.selectors import current_version
 from apps.pages.forms import posted
-from apps.pages.refusals import shown_on
+from apps.pages.refusals import RefusedError, shown_on
 from apps.runs import previews, remedies, services
 from apps.runs.forms.recipe import ImputationForm, OverrideForm, SearchForm, SynthesisForm
 from apps.runs.recipe import save_override, save_recipe
@@ -60,13 +61,17 @@ def recipe(request: StudyRequest, study: Study) -> HttpResponse:
 
 @for_roles(Role.STEWARD)
 def preview(request: StudyRequest, study: Study) -> HttpResponse:
-    found = previews.preview(study)
+    try:
+        found = previews.preview(study)
+    except RefusedError as error:
+        # Without an answer in its place, the card would seem to be checking for ever.
+        found = previews.Preview(refusal=str(error))
     floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
     revealed = dict.fromkeys((found.giveaways | found.also_replaced).values())
     columns = found.giveaways | found.also_replaced
     cannot_withhold = columns and remedies.why_cannot_withhold(study, columns)
     context = {"preview": found, "floors": floors, "revealed": revealed, "cannot_withhold": cannot_withhold}
-    return render(request, "runs/preview.html", context)
+    return render(request, "runs/preview.html", context | {"obstacle": first_obstacle(study)})
 
 
 @for_roles(Role.STEWARD)

@@ -18,6 +18,12 @@ _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.In: "is one of",
     ast.NotIn: "is none of",
 }
+_DATE_COMPARISONS = _COMPARISONS | {
+    ast.Lt: "is before",
+    ast.LtE: "is on or before",
+    ast.Gt: "is after",
+    ast.GtE: "is on or after",
+}
 # Operator precedence, lowest first. A lower one inside a higher one needs brackets.
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _WORD = range(10)
 _ARITHMETIC: dict[type[ast.operator], tuple[str, int]] = {
@@ -92,7 +98,7 @@ class _ConditionWording:
             case ast.Compare():
                 sides = [node.left, *node.comparators]
                 tests = [
-                    f"{self._side(left, right)} {_COMPARISONS[type(op)]} {self._side(right, left)}"
+                    f"{self._side(left, right)} {self._comparison(left, op)} {self._side(right, left)}"
                     for left, op, right in zip(sides, node.ops, sides[1:], strict=False)
                 ]
                 return " and ".join(tests), _COMPARISON if len(tests) == 1 else _AND
@@ -119,6 +125,10 @@ class _ConditionWording:
             case ast.Constant(value=str(text)):
                 return f"“{text}”", _WORD
         return ast.unparse(node), _WORD
+
+    def _comparison(self, left: ast.expr, operator: ast.cmpop) -> str:
+        variable = self.variables.get(left.id) if isinstance(left, ast.Name) else None
+        return (_DATE_COMPARISONS if variable and variable.type == "date" else _COMPARISONS)[type(operator)]
 
     def _recoding(self, node: ast.expr) -> str | None:
         """A chain of choices by one variable's answers, as a list."""

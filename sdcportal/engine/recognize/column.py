@@ -209,7 +209,7 @@ def _other_kinds(cells: Cells) -> Iterator[Recognition]:
     yield from _by_name(cells, "age", vocabulary.AGE, "an age", unless=vocabulary.NOT_AN_AGE)
     if numerals.are_years(cells) and (cells.mentions(vocabulary.BIRTH) or cells.mentions(vocabulary.DEATH)):
         yield Recognition("year", "It holds years of birth or death, which others can know.")
-    if cells.mentions(vocabulary.YEAR):
+    if cells.mentions(vocabulary.YEAR) and not (cells.yes_or_no and cells.mentions(vocabulary.DEMOGRAPHIC_INDICATOR)):
         yield from _by_name(cells, "year", vocabulary.BIRTH, "a year of birth")
     known = "something that others can know"
     yield from _by_name(cells, "demographic", vocabulary.DEMOGRAPHIC, known)

@@ -159,12 +159,14 @@ DEMOGRAPHIC = any_of(
     r"job$|job (?:title|type|role|level|class\w*|categ\w*|code|status)",
     r"profession|(?:un)?employ(?!ee)\w*|industry|language|citizen\w*|nationality|veteran|military|caste|tribe",
     r"school (?:years|yrs)|(?:years|yrs) (?:of |in )?school|highest (?:grade|degree)|^work(?:ing| status)?$|^degree$",
+    r"labou?r force|(?:persons|people|adults) in (?:the |your )?(?:household|hh|family|home)",
     r"(?:household|hh|fam|family) ?size|(?:(?:number|num|n) ?(?:of )?|^)children|\w*kids\w*",
 )
 DEMOGRAPHIC_INDICATOR = any_of(
     r"(?:non ?|nh ?)?(?:black|blk|white|hisp)|nh[bw]|afam|afr(?:ican)? ?am\w*|asian|caucasian|cauc|minority|aboriginal",
     "nat(?:ive)? ?am\\w*|am(?:erican)? ?ind(?:ian)?|aian|nhpi|pacific islander|indigenous|maori|mexican|multiracial",
     "^(?:fem|wom[ae]n|m[ae]n|girl|boy|single|widow(?:ed)?|divorced|separated|marr|retired|college|foreign(?: born)?)$",
+    "born (?:in|outside|abroad)",
 )
 NO_RACE = any_of("cells?|blood|matter|coat|stools?|bread|rice|wine|tea|coffee|meat|collar|lung")
 SENSITIVE = any_of(

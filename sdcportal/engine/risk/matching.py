@@ -142,7 +142,11 @@ def floors(records: Records, plan: Plan, synthesized: Collection[str]) -> dict[s
     (coarse,) = protect([records], records, plan)
     released = findable(coarse.codebook.released, plan)
     intruders = plan.policy.intruder_keys(quasi_identifiers(coarse.codebook, plan))
-    return {name: floor_of(coarse, released.given(keys), synthesized) for name, keys in intruders.items()}
+    # A run blurs the times as far as the policy needs, so they set no floor unless the plan turns the blur off.
+    blurs = not (plan.dates and plan.dates.blur == 0)
+    times = [name for name, each in coarse.codebook.variables.items() if blurs and each.time and each.time.to_the_day]
+    changed = {*synthesized, *times}
+    return {name: floor_of(coarse, released.given(keys), changed) for name, keys in intruders.items()}
 
 
 def floor_of(records: Records, keys: tuple[str, ...], synthesized: Collection[str]) -> Floor:

@@ -41,8 +41,8 @@ def suggest_orders(records: Records, names: list[str]) -> Iterator[Suggestion]:
             kind="rule",
             change=VariablePlan(),
             rule=f"{quote_name(order.name)} <= {quote_name(order.limit)}",
-            reason=f"It holds in {order.records - order.broken:,} of the {order.records:,} records with both, and "
-            f"chance would break it in about {order.by_chance:,.0f}.",
+            reason=f"It holds in {order.records - order.broken:,} of the {order.records:,} records that have both. "
+            f"If the two were unrelated, about {order.by_chance:,.0f} would break it.",
             violations=order.broken,
         )
 

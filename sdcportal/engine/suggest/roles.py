@@ -75,7 +75,7 @@ def suggest_protections(table: Table, records: Records, names: Sequence[str]) ->
         keys, reasons = _limits_on_birth(births[name]) if name in births else ({}, [])
         if column.type == "date":
             keys["year_only"] = True
-            reasons.insert(0, "Safe Harbor allows the year, and this releases it in place of any interval.")
+            reasons.insert(0, "This is optional. It keeps the true year, but loses the time between events.")
         elif (old := old_ages(name, column)) and (column.levels or old.top_code < np.nanmax(column.values)):
             # A top code alone would make groups of ages a column of numbers.
             keys |= {"top_code": old.top_code} | ({"type": "category"} if column.levels else {})
@@ -94,10 +94,10 @@ def _limits_on_birth(birth: BirthYears) -> tuple[dict[str, object], list[str]]:
     reasons, first = [], np.nanmin(birth.years)
     if later := tuple(name for name, years in birth.others.items() if np.nanmax(years) - first > MAX_AGE):
         keys["top_code_age_at"] = later
-        reasons.append(f"Beside {listed(later)}, a year of birth can tell an age over 90. Only such years are raised.")
+        reasons.append(f"With {listed(later)}, a year of birth can reveal an age over 90. Such years are moved later.")
     if birth.ages_as_of and birth.ages_as_of - first > MAX_AGE:
         keys["bottom_code"] = birth.ages_as_of - MAX_AGE
-        reasons.append("All the ages are of one year, so the earliest years of birth would tell ages over 90.")
+        reasons.append("All ages were recorded in the same year, so the earliest years of birth reveal ages over 90.")
     return keys, reasons
 
 
@@ -106,7 +106,7 @@ def _role(name: str, column: Column, found: Recognition) -> Suggestion:
     if column.type == "date":
         role, reason = "quasi", reason + " No true day or month is released unless you say so."
     elif found.kind == "date":
-        reason += " To release them as other dates are, make its type a date and give it another role."
+        reason += " To release it safely, open it, set its type to Date and its role to Quasi."
     change, recognized = VariablePlan(role=role), found.kind != "unknown"
     return Suggestion(variable=name, kind="role", change=change, reason=reason, recognized=recognized)
 

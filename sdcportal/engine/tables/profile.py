@@ -99,7 +99,7 @@ _WORDING = {
         {"answer": "It is an answer", "missing": "It is a missing value"},
     ),
     "words": (
-        "holds mostly numbers or dates, but also something else",
+        "holds mostly numbers or dates, but also other text",
         {
             "missing": "Those cells are missing values",
             "only_words": "Words are missing values, but bounds such as <5 and partial dates are kept",

@@ -125,9 +125,17 @@ def test_the_way_to_a_run_leads_through_the_suggested_rules(steward):
     assert "Next: suggested rules" in steward.get("classify").text
     assert "Check the suggested rules" in steward.get("study").text
     assert "2 suggested rules" in steward.get("recipe").text
-    steward.post("suggestions", filled_in(steward.get("suggestions")))
+    assert (
+        steward.post("suggestions", filled_in(steward.get("suggestions"))).url
+        == steward.get("time_line").request["PATH_INFO"]
+    )
     assert "Next: time line" in steward.get("classify").text
+    assert "Next: analyses" in steward.get("time_line").text
+    assert "Every person counts equally" in steward.get("recipe").text
+    assert "high-risk records" not in steward.get("recipe").text
+    steward.post("design", filled_in(steward.get("design")) | {"weight": "age"})
     assert "Next: survey design" in steward.get("time_line").text
+    assert "high-risk records" in steward.get("recipe").text
     assert "Next: analyses" in steward.get("design").text
     assert "suggested rule" not in steward.get("recipe").text
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.codebooks.selectors import STARTING_PLAN
@@ -14,7 +15,8 @@ from apps.runs.selectors import evidence_of, why_outdated
 from apps.runs.services import start_run
 from apps.studies.services import change_policy
 from tests.apps.factories import classified, confirm_keys, finished_run
-from tests.apps.stewarding import Steward, filled_in
+from tests.apps.stewarding import Steward, clinic_csv, filled_in
+from tests.exports.test_dates import cohort
 from tests.small_study import PLAN, small_csv, small_study
 
 
@@ -146,3 +148,18 @@ def test_the_high_risk_page_starts_from_the_roles_and_says_what_cannot_pass(team
     wide = entry | {"cells": "region:2", "core": ["sex", "bmi"], "min_weighted_n": 10_000}
     page = steward.client.post(steward.get("high_risk").request["PATH_INFO"], wide, headers={"HX-Request": "true"})
     assert (len(page.context["cells"]), "Page 2 of" in page.text, "sex, bmi, region" in page.text) == (25, True, True)
+
+
+def test_the_preview_leads_to_what_stops_a_run(team):
+    steward = Steward(team)
+    steward.upload(clinic_csv())
+    assert f'href="{reverse("classify", args=[team.study.id])}">Classify the variables' in steward.get("preview").text
+
+
+def test_the_preview_sets_no_floor_by_dates_that_a_run_will_blur(team):
+    steward = Steward(team)
+    steward.upload(cohort(200).to_csv(index=False).encode())
+    steward.confirm_all()
+    steward.post("suggestions", filled_in(steward.get("suggestions")))
+    change_policy(team.coordinator, team.study, {"intruders": {"nurse": ["sex", "relapse_date"]}})
+    assert steward.get("preview").context["preview"].floors["nurse"].kept_keys == ()

@@ -4,12 +4,14 @@ from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.wording import in_words
 
 VARIABLES = {"sex": Variable(name="sex", type="category", levels=("1", "2"), value_labels={"1": "Male", "2": "Female"})}
+VARIABLES["admitted"] = Variable(name="admitted", type="date")
 
 
 @pytest.mark.parametrize(
     ("condition", "words"),
     [
         ("sex == 2 and age >= 2", "sex is “Female” and age is at least 2"),
+        ("admitted <= discharged", "admitted is on or before discharged"),
         ("1 != sex", "“Male” is not sex"),
         ("sex not in [1, '2', 9]", "sex is none of “Male”, “Female”, 9"),
         (
