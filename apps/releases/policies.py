@@ -45,9 +45,9 @@ def why_run_lacks_keys(run: Run) -> str | None:
 
 
 def why_consent_is_outdated(run: Run) -> str | None:
-    """Withdrawals arrive as a new upload, and must stop whatever has not gone out yet."""
+    """Withdrawals arrive as a new upload, and must stop any further use of the records before it."""
     consent = draft_of(run.study).consent
-    if run.published or not consent.columns:
+    if not consent.columns:
         return None
     if not consent.allows(run.plan.consent):
         return f"Who may be shared, or for what, has changed since {run} was made. It needs a new run."
@@ -57,7 +57,7 @@ def why_consent_is_outdated(run: Run) -> str | None:
 
 
 def why_run_is_overtaken(run: Run) -> str | None:
-    return why_run_lacks_keys(run) or why_consent_is_outdated(run)
+    return why_run_lacks_keys(run) or (None if run.published else why_consent_is_outdated(run))
 
 
 def why_review_is_busy(study: Study) -> str | None:

@@ -3,6 +3,7 @@
 from apps.access.policies import refusal_of, why_cannot_use, why_not_available
 from apps.accounts.models import User
 from apps.releases.models import Release, Verification
+from apps.releases.policies import why_consent_is_outdated
 from apps.studies.models import TEAM, Role
 from apps.studies.policies import why_not_in_role
 from apps.studies.selectors import role_of
@@ -13,6 +14,8 @@ MAX_QUOTA = 100
 def why_cannot_offer(release: Release) -> str | None:
     if release.study.erased_at:
         return "The study’s confidential data has been deleted, so nothing more can be verified."
+    if why_consent_is_outdated(release.round.run):
+        return "People may have withdrawn since this release was made, so its confidential data can no longer be used."
     return why_not_available(release)
 
 

@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from apps.access import services as access
 from apps.audit.models import Event
+from apps.codebooks.edits.details import save_consent
 from apps.codebooks.selectors import draft_of
 from apps.datasets.services import upload
 from apps.jobs import worker
@@ -228,6 +229,7 @@ def test_a_refresh_that_adds_a_few_people_cannot_be_subtracted(ready, release):
 
 
 ENDINGS = {
+    "withdrawal": lambda team, release: save_consent(team.steward, team.study, {"column": "ill", "uses": {"No": ""}}),
     "erased": lambda team, release: erase(team.coordinator, team.study),
     "recalled": lambda team, release: recall(team.coordinator, release, "A mistake."),
     "stopped": lambda team, release: access.stop(team.coordinator, team.study, team.investigator.email, "Misuse."),
@@ -250,7 +252,7 @@ def test_it_ends(ready, release, ending):
     assert [Verification.objects.get(id=each.id).state for each in (waiting, queued)] == ["ended"] * 2
     assert Verification.objects.get(id=queued.id).result is None
     record = signed_in(ready.investigator).get(selectors.record_page(released))
-    assert record.status_code == (200 if ending in ("erased", "turned off") else 403)
+    assert record.status_code == (200 if ending in ("erased", "turned off", "withdrawal") else 403)
     if ending == "erased":
         waiting.result.refresh_from_db()
         recall(ready.coordinator, release, "And recalled.")
