@@ -305,3 +305,30 @@ def test_a_missing_index_keeps_the_other_dates_and_a_year_follows_its_date(tmp_p
     assert (file.relapse_date[lacking] > 0).all()
     assert (file.last_contact_year == np.floor(file.index_year + 0.5 + file.last_contact_date / 365.25)).all()
     assert run.check("faithful")["status"] == "passed"
+
+
+def follow_up(**more):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.integers(30, 60, 600), "futime": 1 + rng.exponential(900, 600).round()})
+    return data.assign(status=rng.integers(0, 2, 600), rate=rng.integers(2, 40, 600), **more)
+
+
+def plainly(plan):
+    return plan.partition("[impute]")[0] + '[synthesize]\nmethod = "cart"\nreplace_giveaways = false\n'
+
+
+def test_a_column_that_follows_the_true_time_fails_the_check_and_is_named(tmp_path):
+    run = default_run(tmp_path, follow_up(score=lambda data: (100 * np.exp(-data.futime / 2000)).round(3)), plainly)
+    (check, _) = (each for each in run.report["checks"] if "one interval" in each["title"])
+    assert (check["status"], '"score" follows the true time' in check["sentence"]) == ("failed", True)
+
+
+def test_a_time_that_a_formula_takes_from_kept_amounts_is_blurred_too(tmp_path):
+    def by_formula(plan):
+        plan = re.sub(r"(?m)^derived = .*\n", "", plainly(plan))
+        return plan.replace("[variables.futime]\n", '[variables.futime]\nderived = "total / rate"\n')
+
+    data = follow_up(total=lambda data: data.futime * data.rate)
+    file = default_run(tmp_path, data, by_formula).files[0]
+    assert (file.futime == data.futime).mean() < 0.2
+    assert (file.total / file.rate == file.futime).all()

@@ -191,6 +191,7 @@ def with_times(records: Records, plan: Plan) -> Records:
     units = {name: unit for name, unit in stated.items() if unit != "no"}
     durations = find_durations(columns_of(records, numbers), records.codebook.follow_ups, units)
     records = _updated(records, {name: {"time": timing} for name, timing in durations.items()})
+    records = _without_untimed_formulas(records)
     births = [name for name in answers if (timing := records.variable(name).time) and timing.kind == "birth"]
     age = _age_at_index(records, births[0], numbers) if births else None
     records = _ungated_by(records, [age], births[0]) if age else records
@@ -210,6 +211,16 @@ def with_times(records: Records, plan: Plan) -> Records:
 def _updated(records: Records, updates: Mapping[str, Mapping[str, object]]) -> Records:
     variables = [records.variable(name).model_copy(update=update) for name, update in updates.items()]
     return replace(records, codebook=records.codebook.with_variables(*variables)) if variables else records
+
+
+def _without_untimed_formulas(records: Records) -> Records:
+    """A duration that is computed from kept amounts, such as a total over its rate, would never be blurred."""
+    codebook, timings = records.codebook, timings_of(records)
+    formulas = (name for name, each in timings.items() if each.to_the_day and codebook[name].derived)
+    names = [name for name in formulas if codebook.ancestors(name).isdisjoint({*timings, *codebook.quasi})]
+    names = [name for name in names if all(codebook[each].type != "date" for each in codebook.ancestors(name))]
+    skips = {**records.coded_skips, **{name: records.skipped(name) for name in names}}
+    return _updated(replace(records, coded_skips=skips), dict.fromkeys(names, _NO_FORMULA))
 
 
 def _agrees(close: np.ndarray, known: np.ndarray) -> bool:

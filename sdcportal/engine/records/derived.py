@@ -61,6 +61,9 @@ def formula_mismatches(table: Table, plan: Plan, records: Records) -> Iterator[t
             # The formula was checked against the dates, which are now days from the index.
             if any((time := records.variable(each).time) and time.from_date for each in parse(entry.derived).names):
                 continue
+            # A time's formula may have been turned round, so that its source follows the blur.
+            if any(name in records.codebook.ancestors(each) for each in parse(entry.derived).names):
+                continue
             own = convert(name, table[name], entry)
             update: dict[str, object] = {"type": own.type, "levels": own.levels}
             update |= {"derived": entry.derived, "derived_spelling": {}}

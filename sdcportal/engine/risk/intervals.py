@@ -1,10 +1,11 @@
 """The intruder who knows an interval to the day, such as the time from a person's surgery to their death."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from sdcportal.engine.core import FloatArray, listed
 from sdcportal.engine.evidence.risk import MatchRisk
@@ -22,6 +23,7 @@ MAX_INTERVALS = 24
 MAX_CELLS = 2_000_000
 """Records times intervals. A large file tries only the intervals with the most values."""
 MAX_AXES = 3
+MIN_PROXY_CORRELATION, SCREENED_ROWS = 0.98, 1000
 
 _Pair = tuple[FloatArray, FloatArray]
 """What the intruder knows of each person, and what they read in each record."""
@@ -42,6 +44,8 @@ class IntervalRisk:
     """For each interval, and any that a named intruder knows together. A true match is exact, and the only one."""
     several: float | None = None
     known_together: str = ""
+    read_from: dict[str, str] = field(default_factory=dict)
+    """For an interval that another column tells better than its own does, that column."""
 
     @property
     def worst(self) -> MatchRisk:
@@ -51,8 +55,8 @@ class IntervalRisk:
         )
 
 
-def interval_risk(comparison: Comparison, plan: Plan, with_several: bool = False) -> IntervalRisk | None:
-    """None if the files hold no true interval, blurred or not."""
+def interval_risk(comparison: Comparison, plan: Plan, in_full: bool = False) -> IntervalRisk | None:
+    """None if the files hold no true interval, blurred or not. `in_full` adds what does not decide the blur."""
     intervals = _intervals(comparison, plan)
     if not intervals:
         return None
@@ -60,8 +64,17 @@ def interval_risk(comparison: Comparison, plan: Plan, with_several: bool = False
     named = ([each for each in intervals if each.name in keys][:MAX_AXES] for keys in plan.policy.intruders.values())
     known = (*([each] for each in intervals), *(each for each in named if len(each) > 1))
     risk = IntervalRisk({" with ".join(one.name for one in each): intruder.knowing(each) for each in known})
+    if not in_full:
+        return risk
+    for interval, column, values in _proxies(comparison, intervals):
+        own, through = risk.each[interval.name], intruder.knowing([replace(interval, released=values)])
+        if through.expected_rate > own.expected_rate:
+            best = MatchRisk(expected_rate=through.expected_rate, true_rate=max(own.true_rate, through.true_rate))
+            risk = replace(
+                risk, each=risk.each | {interval.name: best}, read_from=risk.read_from | {interval.name: column}
+            )
     together = [each for each in intervals if each.name in comparison.original.codebook][:MAX_AXES]
-    if not with_several or len(together) < 2:
+    if len(together) < 2:
         return risk
     several = max(intruder.knowing(together).expected_rate, risk.worst.expected_rate)
     return replace(risk, several=several, known_together=listed(each.name for each in together))
@@ -98,6 +111,29 @@ def _intervals(comparison: Comparison, plan: Plan) -> list[KnownInterval]:
         if not any(np.array_equal(each.true, other.true, equal_nan=True) for other in distinct):
             distinct.append(each)
     return distinct
+
+
+def _proxies(
+    comparison: Comparison, intervals: Sequence[KnownInterval]
+) -> Iterator[tuple[KnownInterval, str, FloatArray]]:
+    """Each interval, read by rank from the kept number that follows it most closely, such as its logarithm."""
+    file, codebook = comparison.files[0], comparison.files[0].codebook
+    kept = (codebook[name] for name in codebook.answers if name not in comparison.synthesized)
+    names = [each.name for each in kept if not (each.categorical or each.time or each.derived or each.of_rows)]
+    for interval in intervals if names else ():
+        rows = np.flatnonzero(~np.isnan(interval.true))
+        screened = rows[:: 1 + len(rows) // SCREENED_ROWS]
+        columns = pd.DataFrame({name: file[name][screened] for name in names})
+        columns = columns.loc[:, (columns.count() > len(screened) / 2) & (columns.std() > 0)]
+        if columns.empty or not interval.true[screened].std():
+            continue
+        correlations = columns.rank().corrwith(pd.Series(interval.true[screened]).rank()).fillna(0)
+        name = str(correlations.abs().idxmax())
+        if abs(correlations[name]) >= MIN_PROXY_CORRELATION:
+            rows, values = rows[~np.isnan(file[name][rows])], interval.released.copy()
+            ranks = pd.Series(file[name][rows] * np.sign(correlations[name])).rank().to_numpy(dtype=int)
+            values[rows] = np.sort(interval.true[rows])[ranks - 1]
+            yield interval, name, values
 
 
 class _IntervalIntruder:

@@ -9,6 +9,7 @@ from sdcportal.engine.risk.measures.measure import RiskInputs, RiskMeasure, shar
 
 _CHOSEN_BLUR = "Leave the amount of blur to the run, or raise it, on the Time line tab of the classification."
 _SHIFTED = "Shifted dates also tell the year, nearly. Release days from the index date instead."
+_TOLD = '"{}" follows the true time, and so undoes the blur. Withhold it, or give it a formula of "{}".'
 _TOO_FEW = (
     "Even redrawn times cannot hide this among so few people. Replace any quasi-identifier that is kept. "
     "Failing that, release the time in bands or replace it too, or ask the coordinator for an exception."
@@ -18,7 +19,7 @@ _TOO_FEW = (
 def _measure(inputs: RiskInputs, progress: Progress) -> RiskEvidence:
     from sdcportal.engine.risk.intervals import interval_risk
 
-    risk = interval_risk(inputs.comparison, inputs.plan, with_several=True)
+    risk = interval_risk(inputs.comparison, inputs.plan, in_full=True)
     if risk is None:
         return inputs.evidence
     expected = {name: each.expected_rate for name, each in risk.each.items()}
@@ -37,8 +38,11 @@ def _measure(inputs: RiskInputs, progress: Progress) -> RiskEvidence:
         (ONE_INTERVAL_EXACTLY, true, "finds it in the right record, and in no other, for {} of people"),
     ):
         worst = max(parts, key=parts.__getitem__)
+        told = risk.read_from.get(worst)
         finding = f'Someone who also knows "{worst}" to the day {result.format(percent(parts[worst], 1))}.'
-        found[key] = Measurement(share=parts[worst], finding=finding, remedy=remedy, parts=parts)
+        found[key] = Measurement(
+            share=parts[worst], finding=finding, remedy=_TOLD.format(told, worst) if told else remedy, parts=parts
+        )
     if risk.several is not None:
         finding = (
             f"Someone who knows {risk.known_together} to the day picks the right record for "
