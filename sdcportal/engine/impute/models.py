@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
 from sdcportal.engine.core import FloatArray, IntArray, rank_by_size
 from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
@@ -33,6 +34,7 @@ class ImputationTask:
     """The predictors of the records that need a value."""
     last: WarmStart
     bends: bool = False
+    by_ranks: bool = False
 
 
 Draw = Callable[[IntArray, int], FloatArray]
@@ -46,6 +48,11 @@ def sampler(model: ImputationModel, task: ImputationTask, rng: np.random.Generat
 
 
 def _matching(task: ImputationTask, rng: np.random.Generator) -> Draw:
+    if task.by_ranks:
+        values, places, counts = np.unique(task.y, return_inverse=True, return_counts=True)
+        scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
+        draw = _matching(replace(task, y=scores[places], by_ranks=False), rng)
+        return lambda positions, widen: values[scores.searchsorted(draw(positions, widen))]
     matcher = PredictiveMeanMatcher(task.x, task.y, posterior_weights(len(task.y), rng), task.bends)
     predictions = matcher.predict(task.new_x)
     return lambda positions, widen: matcher.draw(predictions[positions], rng, widen)

@@ -39,6 +39,8 @@ class VariableModel(Frozen):
     """The predictors that enter by their logarithm too."""
     bends: bool = False
     """Another variable depends on its square, so donors are matched on that too."""
+    by_ranks: bool = False
+    """Donors are matched on its normal scores, on whose scale a person's own level is drawn."""
     count: str | None = None
     """A declared count that it helps to predict. It is imputed apart in bands of that count."""
 

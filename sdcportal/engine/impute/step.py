@@ -167,9 +167,8 @@ class ImputationStep:
             given = PredictorMatrix(self._original, more)
             x, new_x = np.vstack([x, given.take(more, known)[1:]]), np.vstack([new_x, given.take(more, wanted)[1:]])
         last = self._last.setdefault((follow_ups, band), WarmStart())
-        task = ImputationTask(
-            self._original.variable(self.name), x, self._original[self.name][known], new_x, last, self.model.bends
-        )
+        variable, y = self._original.variable(self.name), self._original[self.name][known]
+        task = ImputationTask(variable, x, y, new_x, last, self.model.bends, self.model.by_ranks)
         return sampler(self.model.model, task, rng)
 
 

@@ -73,7 +73,8 @@ def impute_visits(
             for name, values in features.items():
                 column = added.setdefault(name, np.zeros(len(rows)))
                 column[group.rows] = values[group.rows] if group.pooled else values
-            models.append(model.model_copy(update={"predictors": (*model.predictors, *((name,) for name in features))}))
+            predictors = (*model.predictors, *((name,) for name in features))
+            models.append(model.model_copy(update={"predictors": predictors, "by_ranks": bool(features)}))
         groups.append(fitted.model_copy(update={"models": tuple(models)}))
     codebook = rows.codebook.with_variables(*(Variable(name=name, type="number") for name in added))
     rows = replace(rows, codebook=codebook).with_columns(added)
