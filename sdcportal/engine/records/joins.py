@@ -80,8 +80,9 @@ def with_firsts_updated(people: Records) -> Records:
         for column, name in child.layout.firsts.items():
             own, variable = people.variable(name), child.records.variable(column)
             columns[name] = first_of_each(child.records[column], child.person, len(people))
-            if own.coarsening or variable.coarsening:
+            if own.coarsening or variable.coarsening or own.levels != variable.levels:
                 variables.append(unconditional(variable, name=name, of_rows=own.of_rows))
+            if own.coarsening or variable.coarsening or variable.asked_when:
                 skips[name] = first_of_each(1.0 * child.records.skipped(column), child.person, len(people)) != 0
     if not columns:
         return people

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, IntArray, format_count, group_numbers
+from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.protections import MERGED_LEVEL
 from sdcportal.engine.records.records import systematic_sample
@@ -37,7 +38,10 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
     """Of events that few people had in that order, one becomes one of the merged rare answers."""
     records = child.records
     codebook, hidden, note = records.codebook, dict[str, BoolArray](), ""
-    needed = {name for each in codebook.variables.values() for name in (*each.gates, *each.sources)}
+    recodings = {name: each.sources[0] for name, each in codebook.variables.items() if _is_recoding(each)}
+    others = (each for name, each in codebook.variables.items() if name not in recodings)
+    needed = {name for each in others for name in (*each.gates, *each.sources)}
+    needed.update(source for name, source in recodings.items() if name in needed or source in recodings)
     fixed = {*child.layout.follows, child.layout.time, *codebook.quasi, *codebook.design.mentions(), *needed}
     names = [name for name in codebook.answers if codebook[name].type == "category" and not codebook[name].derived]
     names = [name for name in names if name not in fixed]
@@ -54,7 +58,15 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
         levels = tuple(dict.fromkeys([*records.variable(name).levels, MERGED_LEVEL]))
         variable = records.variable(name).model_copy(update={"levels": levels})
         records = records.with_variable(variable, np.where(cells, levels.index(MERGED_LEVEL), records[name]))
+    for name in (name for name, source in recodings.items() if source in hidden):
+        hidden[name] = hidden[recodings[name]] & ~np.isnan(records[name])
+        records = records.with_columns({name: np.where(hidden[name], np.nan, records[name])})
     return Sequences(replace(child, records=records), hidden, note)
+
+
+def _is_recoding(variable: Variable) -> bool:
+    """A formula of one column that gives no value for an answer that it does not list, such as a drug's class."""
+    return len(variable.sources) == 1 and not variable.gates and str(variable.derived).endswith("else missing()")
 
 
 def _event_column(child: ChildTable, names: list[str], is_main: bool) -> str | None:

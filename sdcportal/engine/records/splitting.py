@@ -215,13 +215,21 @@ class _Splitter:
                 f'The main table has a column "{own}", as "{name}" of "{self.table}" is called. Rename one.'
             )
         else:
-            variable = unconditional(variable, name=own, of_rows=of_rows, follow_up=None)
+            condition = variable.asked_when if all(map(self._is_the_persons, variable.gates)) else None
+            variable = unconditional(variable, name=own, of_rows=of_rows, follow_up=None, asked_when=condition)
             # A person without rows was not asked.
             skips = self._first(1.0 * self.child.records.skipped(name)) != 0
             self.people = replace(self.people, coded_skips={**self.people.coded_skips, own: skips})
         self.people = self.people.with_variable(variable, values)
         self._set(own, values)
         return own
+
+    def _is_the_persons(self, name: str) -> bool:
+        """Whether the column is the person's variable of that name, in the same coding."""
+        if name not in self.follows or self.follows[name].source != name or self.offsets.get(name, np.zeros(0)).any():
+            return False
+        same_levels = self.people.variable(name).levels == self.child.records.variable(name).levels
+        return same_levels and all(code == own for code, own in self.follows[name].recode)
 
     def _sources(self, name: str) -> list[Variable]:
         """The person's variables that a column may be worked out from. One of the same name comes first."""

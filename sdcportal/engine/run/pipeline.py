@@ -22,6 +22,7 @@ from sdcportal.engine.records.derived import formula_notes
 from sdcportal.engine.records.earlier import EarlierRelease
 from sdcportal.engine.records.labels import with_labels_masked
 from sdcportal.engine.records.links import link_tables
+from sdcportal.engine.records.person_skips import with_person_skips
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Comparison
 from sdcportal.engine.records.row_entries import with_row_entries
@@ -64,7 +65,8 @@ def prepare(
     people_notes = check_one_row_each(table, plan)
     table, plan = with_labels_masked(table, plan, imputation_seed.generator("labels"))
     links = link_tables(table, plan)
-    table, plan = with_index_dates(table, with_row_entries(table, plan, links), links)
+    table, plan = with_person_skips(table, with_row_entries(table, plan, links), links)
+    table, plan = with_index_dates(table, plan, links)
     study = classify_study(table, plan, links)
     records, geography, partition = study.people, None, None
     if plan.geography:

@@ -65,7 +65,9 @@ def test_an_unusual_order_of_common_events_is_hidden(tmp_path):
     events = pd.DataFrame({"patient_id": people.patient_id.repeat(3), "visit": [1, 2, 3] * 200}).reset_index(drop=True)
     events["event"] = ["diagnosis", "surgery", "relapse"] * 200
     events.loc[[1, 2], "event"] = ["relapse", "surgery"]
+    events["setting"] = events.event.map({"diagnosis": "clinic", "surgery": "theatre", "relapse": "clinic"})
     file = released(tmp_path, people=people, events=events).table("events")
+    assert not file.setting[file.event == "Other (rare answers)"].isin(["clinic", "theatre"]).any()
     pairs = file.merge(file, on="person_id").query("visit_x < visit_y")
     assert pairs.query("event_x == 'relapse' and event_y == 'surgery'").empty
     assert file.groupby("event").person_id.nunique().min() >= 5
@@ -87,12 +89,33 @@ def test_an_unusual_order_is_hidden_though_its_parts_are_common(order):
     assert (said == "Other (rare answers)").sum() == 5
 
 
+def test_sequences_are_hidden_in_a_table_whose_rows_say_more(tmp_path):
+    people, _, _ = cohort(100)
+    events = pd.DataFrame({"patient_id": people.patient_id.repeat(10), "visit": [*range(10)] * 100})
+    events = events.reset_index(drop=True).assign(ward=[*"abcdefghij"] * 100, cost=np.arange(1000) * 37 % 501)
+    events.loc[[0, 1], "ward"] = ["b", "a"]
+    file = released(tmp_path, "[impute]\nm = 2\n" + KEEP, people=people, events=events).table("events")
+    assert "Other (rare answers)" in set(file.ward[[0, 1]])
+
+
 def test_years_of_service_follow_the_clock_when_they_are_replaced(tmp_path):
     rows = long_file(100).drop(columns="married")
     rows["service"] = rows.patient_id % 23 + rows.visit
     file = released(tmp_path, KEEP + 'also_replace = ["service"]\n', long=rows).table()
     assert (file.service - file.visit).groupby(file.person_id).nunique().max() == 1
     assert (file.service != rows.service[file.index]).mean() > 0.8
+
+
+def test_a_question_for_women_at_each_visit_is_not_filled_in_for_men(tmp_path):
+    people, visits, _ = cohort(200)
+    people.loc[::3, "sex"] = "F"
+    women = visits.patient_id.isin(people.patient_id[people.sex == "F"])
+    visits = visits[["patient_id", "visit", "sbp"]].assign(pregnant=visits.married.where(women))
+    result = released(tmp_path, "[impute]\nm = 2\niterations = 1\n[synthesize]\n", people=people, visits=visits)
+    rows = result.table("visits")[["person_id", "pregnant"]].merge(result.table())
+    assert rows.pregnant.isin(["yes", "no"]).tolist() == (rows.sex == "F").tolist()
+    assert result.status == 0, result.said
+    assert (result.table().sex != people.sex[result.table().index]).mean() > 0.2
 
 
 def test_ids_that_start_again_in_each_site_name_different_people(tmp_path):
