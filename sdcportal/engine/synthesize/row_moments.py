@@ -12,7 +12,7 @@ from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.records import Records
 
 MIN_PEOPLE = 10
-MAX_LEVELS = 6
+MAX_LEVELS = 16
 MAX_PRODUCTS = 30
 
 
@@ -42,9 +42,12 @@ class RowMoments:
         relation = np.abs((left - left.mean(axis=1, keepdims=True)) @ right.T) / len(true)
         # Means and ties to earlier rows come first, then main effects, and then interactions by their strength.
         priority = relation + 1e-6 + (np.arange(len(left)) < count)[:, None]
-        priority[:, 0] = 3
+        priority[:count, 0] = 3
+        priority[count:, 0] = 1.1
         priority[:, 1 : 1 + 2 * count] = np.tile(3 * np.eye(len(left), count), 2)
         priority[:count, 1 + 2 * count : 1 + 3 * count] *= np.tri(count)
+        # Those of a column with itself hold nothing of a kept one, and so tell little of whose the rows are.
+        at_most += 3 * count
         self._pairs = np.unravel_index(
             np.argsort(-priority, axis=None)[: min(at_most, np.count_nonzero(priority))], priority.shape
         )

@@ -25,6 +25,7 @@ from sdcportal.engine.records.learnt_checks import LearntChecks
 from sdcportal.engine.records.records import DraftRows, Records
 from sdcportal.engine.synthesize.families import Draw, Drawn, FamilySynthesis, family_numbers
 from sdcportal.engine.synthesize.fit import check_within, fit_models
+from sdcportal.engine.synthesize.indicator_sets import IndicatorSets
 from sdcportal.engine.synthesize.methods.calibrated.boosted import fit_boosted
 from sdcportal.engine.synthesize.report import SynthesisReport, synthesis_report
 from sdcportal.engine.synthesize.row_rules import within_row_rules
@@ -64,7 +65,12 @@ def synthesize(
     settings = plan.synthesize
     assert settings is not None
     drawn, rows = drawn_variables(completed.codebook, plan), np.arange(len(completed))
-    task = SynthesisTask(completed, sequential_predictors(completed, drawn), rows, plan, original)
+    sets = IndicatorSets.among(completed, () if settings.spec.blanks else set(drawn) - set(settings.within))
+    folded = sets.folded(completed)
+    modelled = sets.drawn(folded, drawn, settings.within)
+    task = SynthesisTask(
+        folded, sequential_predictors(folded, modelled), rows, plan, original and sets.folded(original)
+    )
     fitting, drawing = part(progress, 0, 0.4), part(progress, 0.4, 1)
     draw: Draw = resolve_name(settings.spec.calibrate) if settings.spec.calibrate else _draw_copies
     sampler_for: Callable[[Records], SequentialSampler]
@@ -73,14 +79,15 @@ def synthesize(
         drafts, calibration, notes = families.draw(draw, rng, drawing)
         sampler_for = partial(families.sampler_for, rng=rng)
     else:
-        alone = SequentialSampler(completed, fit_models(task, rng, fitting), settings.within, rng)
+        alone = SequentialSampler(folded, fit_models(task, rng, fitting), settings.within, rng)
         drafts, calibration, notes = draw(alone, task, rng, drawing)
         sampler_for = lambda copy: alone  # noqa: E731
     notes += tuple(trace.verdict for trace in task.mixtures if not trace.converged)
     copies = [apply_draft(draft) for draft in drafts]
     if not settings.spec.blanks:
-        copies = [within_row_rules(copy, completed, drawn, sampler_for, rng) for copy in copies]
-        copies = _with_given_results_drawn(copies, task, drawn, rng)
+        copies = [within_row_rules(copy, folded, drawn, sampler_for, rng) for copy in copies]
+        copies = _with_given_results_drawn(copies, task, modelled, rng)
+    copies = [sets.unfolded(copy, completed) for copy in copies]
     findings = {"calibration": calibration, "mixtures": tuple(task.mixtures), "notes": notes}
     return copies, synthesis_report(completed, copies, drawn, settings).model_copy(update=findings)
 

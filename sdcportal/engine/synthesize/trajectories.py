@@ -16,7 +16,7 @@ from sdcportal.engine.plan.analyses import Analysis
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table
-from sdcportal.engine.records.dependencies import drawn_variables, in_drawing_order, kept_predictors
+from sdcportal.engine.records.dependencies import drawn_variables, kept_predictors
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.joins import (
     drawn_along_rows,
@@ -27,14 +27,14 @@ from sdcportal.engine.records.joins import (
 )
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import DraftRows, Records
+from sdcportal.engine.synthesize.indicator_sets import IndicatorSets
 from sdcportal.engine.synthesize.methods.calibrated.boosted import fit_boosted
 from sdcportal.engine.synthesize.row_moments import MIN_PEOPLE, RowMoments
 from sdcportal.engine.synthesize.sampler import SequentialSampler
 from sdcportal.engine.synthesize.task import ConditionalModel, SynthesisTask
 
-MIN_PATHS, MAX_PATHS = 3, 8
-MAX_STEPS = 400
-"""Each path takes a step for each column and wave. Beyond this many, fewer paths are drawn."""
+MIN_PATHS, MAX_PATHS = 8, 12
+SPARE_ROWS = 60_000
 MIN_CALIBRATED_PEOPLE = 40
 MAX_CALIBRATED_ROWS = 30_000
 MAX_MOMENTS = 700
@@ -74,37 +74,48 @@ def with_rows_drawn(
 
 
 def _history_names(name: str) -> tuple[str, str]:
-    return f"{name} (before)", f"{name} (mean so far)"
+    return f"{name} (before)", f"{name} (so far)"
 
 
 class _History:
-    """For each row, each column's latest value and its mean in the person's earlier rows. Rows come wave by wave."""
+    """For each row, each column's latest value and its mean in the person's earlier rows. Rows come wave by wave.
 
-    def __init__(self, names: Sequence[str], rows: int) -> None:
-        self.columns = {each: np.full(rows, np.nan) for name in names for each in _history_names(name)}
+    Unordered answers have no mean, so they get the answer that the latest one took over from.
+    """
+
+    def __init__(self, names: Sequence[str], rows: Records) -> None:
+        levels = {name: rows.variable(name).levels for name in names if rows.variable(name).type == "category"}
+        self._unordered = {name for name in levels if len(levels[name]) > 2}
+        self.variables = [
+            Variable(name=each, type="category", levels=levels[name])
+            if name in self._unordered
+            else Variable(name=each, type="number")
+            for name in names
+            for each in _history_names(name)
+        ]
+        self.columns = {each.name: np.full(len(rows), np.nan) for each in self.variables}
 
     def advance(self, rows: IntArray, rank: int, name: str, values: FloatArray) -> None:
         before, mean = (self.columns[each] for each in _history_names(name))
         before[rows] = np.where(np.isnan(values[rows - 1]), before[rows - 1], values[rows - 1])
         earlier = np.where(np.isnan(mean[rows - 1]), before[rows], mean[rows - 1])
-        mean[rows] = earlier + (before[rows] - earlier) / rank
+        if name in self._unordered:
+            mean[rows] = np.where(np.abs(before[rows] - before[rows - 1]) > 0, before[rows - 1], earlier)
+        else:
+            mean[rows] = earlier + (before[rows] - earlier) / rank
 
 
-@dataclass
+@dataclass(frozen=True)
 class _NextValue:
     """Whether the value changes and, if so, to what. One model of the value alone would change it far too often."""
 
     name: str
     value: ConditionalModel
     changes: ConditionalModel | None
-    context: Records
-    """The rows with their history."""
-    firsts: FloatArray
-    """The person's drawn value in each first row, and NaN in the others."""
 
-    def draw(self, draft: DraftRows, rng: np.random.Generator) -> FloatArray:
-        draft = replace(draft, records=self.context)
-        before, values = draft[_history_names(self.name)[0]], self.firsts[draft.rows]
+    def draw(self, draft: DraftRows, values: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Fills the blanks of `values`. The draft holds the rows' history."""
+        before = draft[_history_names(self.name)[0]]
         if self.changes and (later := np.isnan(values)).any():
             values[later] = np.where(self.changes.draw(draft.take(later), rng) == 1, np.nan, before[later])
         waiting = np.flatnonzero(np.isnan(values))
@@ -113,6 +124,23 @@ class _NextValue:
                 values[waiting] = self.value.draw(draft.take(waiting), rng)
                 waiting = waiting[values[waiting] == before[waiting]]
         return values
+
+
+@dataclass(frozen=True)
+class _AlongPaths:
+    """A model of the table's rows, for a table in which those are repeated."""
+
+    model: _NextValue
+    rows: Records
+    sources: IntArray
+    history: _History
+    firsts: FloatArray
+    """The person's drawn value in each first row, and NaN in the others."""
+
+    def draw(self, draft: DraftRows, rng: np.random.Generator) -> FloatArray:
+        known = {name: values[draft.rows] for name, values in self.history.columns.items()}
+        known |= {name: draft[name] for name in draft.drawn}
+        return self.model.draw(DraftRows(self.rows, self.sources[draft.rows], known), self.firsts[draft.rows], rng)
 
 
 class _Paths:
@@ -126,28 +154,28 @@ class _Paths:
         progress: Progress,
     ) -> None:
         self._people, self._table, self._plan, self._child = people, table, plan, people.children[table]
+        self._sets = IndicatorSets.among(self._child.records, names)
         self._true = true = self._rows_of(people)
-        self._names = [name for name in in_drawing_order(true.codebook, names) if name in names]
-        self._names = [name for name in self._names if not np.isnan(true[name]).all()]
-        self._kept, self._waves = kept_predictors(true, names), group_rows(self._child.ranks)
-        history = _History(self._names, len(true))
-        for rank, rows in enumerate(self._waves[1:], start=1):
+        names = self._sets.drawn(true, names)
+        self._names = [name for name in names if not np.isnan(true[name]).all()]
+        self._kept = kept_predictors(true, names)
+        history = _History(self._names, true)
+        for rank, rows in enumerate(group_rows(self._child.ranks)[1:], start=1):
             for name in self._names:
                 history.advance(rows, rank, name, true[name])
         self._models = dict(self._fitted(history, rng, progress))
 
     def _rows_of(self, people: Records) -> Records:
         codebook = people.codebook
-        return joined(
-            people, self._table, [name for name in codebook.answers if codebook[name].of_rows in (None, "anchor")]
-        )
+        own = [name for name in codebook.answers if codebook[name].of_rows in (None, "anchor")]
+        return self._sets.folded(joined(people, self._table, own))
 
     def _fitted(
         self, history: _History, rng: np.random.Generator, progress: Progress
     ) -> Iterator[tuple[str, _NextValue]]:
         context, everyone = self._true, np.arange(len(self._true))
-        for name, values in history.columns.items():
-            context = context.with_variable(Variable(name=name, type="number"), values)
+        for variable in history.variables:
+            context = context.with_variable(variable, history.columns[variable.name])
         plan = plan_of_table(self._plan, self._table).model_copy(update={"design": context.codebook.design})
         for (turn, name), step in in_steps([*enumerate(self._names)], progress):
             predictors = (*self._kept, *history.columns, *self._names[:turn])
@@ -161,38 +189,64 @@ class _Paths:
                 if context.people.count(changed == 1) >= MIN_PEOPLE:
                     rows = np.flatnonzero(changed == 1)
             value = fit_boosted(SynthesisTask(context, {name: predictors}, rows, plan), rng, part(step, 0.3, 1))[name]
-            yield name, _NextValue(name, value, changes, context, np.full(len(context), np.nan))
+            yield name, _NextValue(name, value, changes)
 
     def drawn_for(self, copy: Records, rng: np.random.Generator) -> Records:
-        rows, child = self._rows_of(copy), copy.children[self._table]
-        # Reweighting an answer to keep its margin would make values change more often than they do.
-        sampler = SequentialSampler(rows, self._models, (), rng, keeps_margins=False)
-        history = _History(self._names, len(rows))
-        for name, model in self._models.items():
-            model.context = rows.with_columns(history.columns)
-            model.firsts = np.where(child.ranks == 0, copy[child.layout.firsts[name]][child.person], np.nan)
-
-        def path(wanted: np.ndarray, others: Records) -> Records:
-            columns = {name: others[name].copy() for name in sampler.names}
-            for rank, wave in enumerate(self._waves):
-                if len(wave := wave[wanted[wave]]):
-                    for name in self._names if rank else ():
-                        history.advance(wave, rank, name, columns[name])
-                    for name, values in sampler.draw(wave, rng).drawn.items():
-                        columns[name][wave] = values
-            return sampler.records.with_columns(columns)
-
-        drawn = path(np.ones(len(rows), dtype=bool), rows)
-        settings = self._plan.synthesize
-        if settings and settings.spec.calibrated and len(np.unique(child.person)) >= MIN_CALIBRATED_PEOPLE:
+        rows, person, settings = self._as_asked(self._rows_of(copy)), self._child.person, self._plan.synthesize
+        free = np.zeros(len(copy), dtype=bool)
+        if settings and settings.spec.calibrated and len(np.unique(person)) >= MIN_CALIBRATED_PEOPLE:
             free = rng.random(len(copy)) < MAX_CALIBRATED_ROWS / len(rows)
-            count = np.clip(MAX_STEPS // (len(self._waves) * len(self._names) or 1), MIN_PATHS, MAX_PATHS)
-            paths = [drawn, *(path(free[child.person], drawn) for _ in range(count - 1))]
-            picked = self._picked(copy, paths, free, settings.strength, rng)[child.person]
-            drawn = drawn.with_columns(
-                {name: np.choose(picked, [each[name] for each in paths]) for name in sampler.names}
+        spare = np.flatnonzero(free[person])
+        count = int(np.clip(SPARE_ROWS // len(spare), MIN_PATHS, MAX_PATHS)) if len(spare) else 1
+        # All paths are drawn at once, as if each were another person's.
+        drawn = self._drawn(copy, rows, np.append(np.arange(len(rows)), np.tile(spare, count - 1)), rng)
+        paths = []
+        for number in range(count):
+            at = np.arange(len(rows))
+            at[spare] = len(rows) + (number - 1) * len(spare) + np.arange(len(spare)) if number else spare
+            paths.append(rows.with_columns({name: values[at] for name, values in drawn.items()}))
+        if settings and len(spare):
+            picked = self._picked(copy, paths, free, settings.strength, rng)[person], np.arange(len(rows))
+            return self._with_path(
+                copy, rows.with_columns({name: np.array([each[name] for each in paths])[picked] for name in drawn})
             )
-        return self._with_path(copy, drawn)
+        return self._with_path(copy, paths[0])
+
+    def _as_asked(self, rows: Records) -> Records:
+        """A question that the person's new keys open needs an answer, or its blank would tell the true keys."""
+        skips, answers = dict(rows.coded_skips), {}
+        for name in self._names:
+            if condition := rows.variable(name).asked_when:
+                closed, values = self._true.truth(condition) == 0, rows[name]
+                skips |= {name: skips[name] & ~closed} if name in skips else {}
+                # Any answer of someone else's holds the place, so blanks stay as common as they are.
+                others = np.resize(values[~closed], len(values))
+                answers[name] = np.where(closed & (rows.truth(condition) == 1), others, values)
+        return replace(rows, coded_skips=skips).with_columns(answers)
+
+    def _drawn(
+        self, copy: Records, rows: Records, sources: IntArray, rng: np.random.Generator
+    ) -> dict[str, FloatArray]:
+        """A value for each of these rows, which are whole people's."""
+        child, repeated = self._child, rows.take(sources)
+        history, ranks = _History(self._names, repeated), child.ranks[sources]
+        firsts = {name: copy[first] for name, first in child.layout.firsts.items()}
+        firsts |= {name: self._sets.answers(name, child.records, firsts) for name in self._sets.members}
+        models = {
+            name: _AlongPaths(
+                model, rows, sources, history, np.where(ranks == 0, firsts[name][child.person[sources]], np.nan)
+            )
+            for name, model in self._models.items()
+        }
+        # Reweighting an answer to keep its margin would make values change more often than they do.
+        sampler = SequentialSampler(repeated, models, (), rng, keeps_margins=False)
+        columns = {name: repeated[name].copy() for name in sampler.names}
+        for rank, wave in enumerate(group_rows(ranks)):
+            for name in self._names if rank else ():
+                history.advance(wave, rank, name, columns[name])
+            for name, values in sampler.draw(wave, rng).drawn.items():
+                columns[name][wave] = values
+        return columns
 
     def _with_path(self, copy: Records, path: Records) -> Records:
         child = copy.children[self._table]
@@ -209,7 +263,8 @@ class _Paths:
         people = np.unique(person[free[person]])
         at_most = int(min(2 * strength * MOMENTS_PER_PERSON * len(people), MAX_MOMENTS))
         codebook = self._true.codebook
-        groupings = [name for name in codebook.answers if set(codebook[name].sources) & set(self._names)]
+        sources = set(self._names) - set(self._sets.members)
+        groupings = [name for name in codebook.answers if sources.intersection(codebook[name].sources)]
         moments = RowMoments(self._true, child, [*self._names, *groupings], self._kept, at_most, free[person])
         gaps = [moments.total(paths[0]) - moments.total(self._true)]
         sums = [np.stack([moments.of_people(path) for path in paths], axis=1)]

@@ -14,7 +14,7 @@ from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.tables import qualified
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.children import Follows
-from sdcportal.engine.records.dependencies import kept_predictors
+from sdcportal.engine.records.dependencies import kept_predictors, recomputed_variables
 from sdcportal.engine.records.groupings import grouping
 from sdcportal.engine.records.joins import drawn_along_rows, joined, replaced_columns, with_children
 from sdcportal.engine.records.records import DraftRows, Records
@@ -43,7 +43,7 @@ _CLOCK = "the clock"
 def with_row_sums(people: Records, drawn: Collection[str], rng: np.random.Generator) -> tuple[Records, list[Feature]]:
     """The people with a column for each sum, and those columns as features. A flat file has none."""
     columns: dict[str, FloatArray] = {}
-    features = []
+    features, drawn = [], {*drawn, *recomputed_variables(people.codebook, drawn)}
     for table, child in people.children.items():
         rows = _kept_rows(people, table, drawn)
         kinds: list[IntArray] = [np.arange(len(child.records))]
