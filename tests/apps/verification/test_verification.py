@@ -229,7 +229,7 @@ def test_a_refresh_that_adds_a_few_people_cannot_be_subtracted(ready, release):
 
 
 ENDINGS = {
-    "withdrawal": lambda team, release: save_consent(team.steward, team.study, {"column": "ill", "uses": {"No": ""}}),
+    "withdrawal": lambda team, release: save_consent(team.steward, team.study, {"refusals": ["smoker"]}),
     "erased": lambda team, release: erase(team.coordinator, team.study),
     "recalled": lambda team, release: recall(team.coordinator, release, "A mistake."),
     "stopped": lambda team, release: access.stop(team.coordinator, team.study, team.investigator.email, "Misuse."),
