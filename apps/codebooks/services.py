@@ -5,9 +5,17 @@ from django.db import transaction
 
 from apps.accounts.models import User
 from apps.audit.services import record
-from apps.codebooks.links import why_tables_cannot_run
+from apps.codebooks.links import why_links_are_open, why_tables_cannot_run
 from apps.codebooks.models import Dismissal, Draft
-from apps.codebooks.selectors import draft_of, for_version, plan_of, table_in_use, version_in_use
+from apps.codebooks.selectors import (
+    draft_of,
+    for_version,
+    linked_tables,
+    plan_for,
+    plan_of,
+    table_in_use,
+    version_in_use,
+)
 from apps.datasets.selectors import current_version, outline_of, profile_of, tables_of, unconfirmed_changes
 from apps.datasets.services import read_again
 from apps.pages.refusals import RefusedError, refuse_if
@@ -101,12 +109,23 @@ def import_dictionary(user: User, study: Study, content: bytes) -> tuple[int, li
     from sdcportal.engine.suggest import merged_into, read_dictionary
 
     study = acting_as(user, study, Role.STEWARD)
-    outline = outline_of(version_in_use(study))
-    dictionary = merged_into(plan_of(study), read_dictionary(content, outline.columns), outline)
-    entries = {name: entry.model_dump(mode="json") for name, entry in dictionary.variables.items()}
-    summary = f"Imported a REDCap data dictionary for {len(entries):,} variables."
-    edit_plan(user, study, "plan.redcap", summary, lambda draft: draft["variables"].update(entries))
-    return len(entries), list(dictionary.notes)
+    version, plan = version_in_use(study), plan_of(study)
+    if reason := why_links_are_open(version, plan):
+        raise RefusedError(f"{reason} Settle that under Tables and links, so that the dictionary reaches every table.")
+    columns = {name for stored in tables_of(version).values() for name in outline_of(stored).columns}
+    found = {}
+    for table, stored in linked_tables(version, plan).items():
+        outline = outline_of(stored)
+        found[table] = merged_into(plan_for(stored, plan), read_dictionary(content, outline.columns, columns), outline)
+
+    def change(draft: dict[str, Any]) -> None:
+        for table, dictionary in found.items():
+            entries = {name: entry.model_dump(mode="json") for name, entry in dictionary.variables.items()}
+            (draft if table == MAIN else draft["tables"][table])["variables"].update(entries)
+
+    count = len({name for dictionary in found.values() for name in dictionary.variables})
+    edit_plan(user, study, "plan.redcap", f"Imported a REDCap data dictionary for {count:,} variables.", change)
+    return count, list(dict.fromkeys(note for dictionary in found.values() for note in dictionary.notes))
 
 
 @transaction.atomic

@@ -58,20 +58,20 @@ class Dictionary:
     """What could not be translated, each as a sentence."""
 
 
-def read_dictionary(content: bytes, columns: Collection[str]) -> Dictionary:
-    """Entries for those of the dictionary's fields that are among the dataset's columns."""
+def read_dictionary(content: bytes, columns: Collection[str], elsewhere: Collection[str] = ()) -> Dictionary:
+    """Entries for those of the dictionary's fields that are among a table's columns. Other tables have `elsewhere`."""
     fields = _fields(content)
-    by_folded_name = {name.casefold(): name for name in columns}
+    by_folded_name, others = {name.casefold(): name for name in columns}, {name.casefold() for name in elsewhere}
     variables: dict[str, VariablePlan] = {}
     notes: list[str] = []
     for number, field in enumerate(fields):
         entries = dict(_entries(field, is_record_id=number == 0))
         present = {by_folded_name[name]: entry for name, entry in entries.items() if name in by_folded_name}
-        if entries and not present:
+        if entries and not present and others.isdisjoint(entries):
             notes.append(f'"{field["name"]}" is not a column of the dataset.')
-        logic = _logic(field, by_folded_name, notes) if present else {}
+        logic = _logic(field, by_folded_name, others, notes) if present else {}
         variables |= {name: VariablePlan(**entry, **logic) for name, entry in present.items()}
-    if not variables:
+    if not variables and others.isdisjoint(field["name"] for field in fields):
         raise InputError(
             "None of the dictionary's fields is a column of the dataset. Export the records from REDCap as raw data, "
             "not as labels."
@@ -159,7 +159,7 @@ def _entries(field: dict[str, str], is_record_id: bool) -> Iterator[tuple[str, d
         yield field["name"], entry
 
 
-def _logic(field: dict[str, str], columns: dict[str, str], notes: list[str]) -> dict[str, Any]:
+def _logic(field: dict[str, str], columns: dict[str, str], elsewhere: set[str], notes: list[str]) -> dict[str, Any]:
     found = {}
     calculation = field["choices"] if field["type"] == "calc" else ""
     for key, logic in (("asked_when", field["branching"]), ("derived", calculation)):
@@ -168,7 +168,7 @@ def _logic(field: dict[str, str], columns: dict[str, str], notes: list[str]) -> 
         try:
             if field["type"] == "checkbox":
                 raise InputError("REDCap records a hidden box as unchecked, not as blank.")
-            text = translate(logic, columns)
+            text = translate(logic, columns, elsewhere)
             if columns[field["name"]] in parse(text).names:
                 raise InputError("It refers to the field itself.")
             found[key] = text
@@ -199,7 +199,7 @@ def _checkbox_column(field: str, code: str) -> str:
     return f"{field}___{re.sub(r'[^a-z0-9]', '_', code.casefold())}"
 
 
-def translate(logic: str, columns: dict[str, str]) -> str:
+def translate(logic: str, columns: dict[str, str], elsewhere: Collection[str] = ()) -> str:
     """`columns` gives the dataset's column for each lower-case field name."""
     names: list[str] = []
 
@@ -210,7 +210,8 @@ def translate(logic: str, columns: dict[str, str]) -> str:
             field = token["field"].strip().casefold()
             field = _checkbox_column(field, token["code"]) if token["code"] else field
             if field not in columns:
-                raise InputError(f"It refers to [{field}], which is not a column of the dataset.")
+                place = "in another table" if field in elsewhere else "not a column of the dataset"
+                raise InputError(f"It refers to [{field}], which is {place}.")
             names.append(columns[field])
             return f" _{len(names) - 1} "
         if token["word"]:
