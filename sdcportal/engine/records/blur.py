@@ -21,6 +21,8 @@ HEAP_SHARE = 0.05
 """No time is moved past one that this share of people have. An event after the end of follow-up would ruin a curve."""
 REDRAWN_HEAP_SHARE = 0.2
 """Redrawn gaps rebuild smaller heaps by themselves."""
+MIN_SPIKE = 4
+"""And a heap must be this many times as high as the days beside it. Visits that crowd round a target day are none."""
 MIN_ALIKE = 10
 """The fewest gaps of one kind that are redrawn from their own distribution."""
 _TRIES = 8
@@ -151,11 +153,13 @@ class Gaps:
     @cached_property
     def _beside_large_heaps(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         many = max(MANY_PEOPLE, REDRAWN_HEAP_SHARE * self._people)
-        return self._limits(many, many)
+        return self._limits(many, many, MIN_SPIKE)
 
-    def _limits(self, many: float, heap: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _limits(self, many: float, heap: float, spike: float = 0) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The times that stay, and how far each other time is from the heaps below and above it."""
         times, which, holders = np.unique(self._time, return_inverse=True, return_counts=True)
+        beside = pd.Series(holders, times).reindex(np.append(times - 1, times + 1), fill_value=0).to_numpy()
+        holders = np.where((holders >= spike * beside.reshape(2, -1).max(axis=0)) | (times == 0), holders, 0)
         heaps = np.concatenate([[-np.inf], times[holders >= heap], [np.inf]])
         above = np.searchsorted(heaps, self._time)
         fixed = self._also_fixing(holders[which] >= many, self._published)

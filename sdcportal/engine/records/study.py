@@ -147,7 +147,8 @@ def _notes(table: str, before: ChildTable, after: ChildTable) -> Iterator[str]:
     place, layout, people = in_table(table), after.layout, after.records.people
     rows = f"{len(after.person):,} rows belong to {format_count(len(np.unique(after.person)))} people"
     yield f"{place}, {rows}." + (f' Each row is about one "{layout.kind}".' if layout.kind else "")
-    if steady := [name for name in layout.follows if name not in after.offsets]:
+    varied = (name for name in layout.follows if len(np.unique(before.records[name])) > 1)
+    if steady := [name for name in varied if name not in after.offsets]:
         yield f"{place}, each person has one value of {listed(steady, 30)}."
     if after.offsets:
         yield f"{place}, a value of the person plus the time that has passed gives {listed(after.offsets, 30)}."

@@ -28,6 +28,8 @@ USUAL_BLUR = 0.05
 """For a file that nothing brings within the policy, and the least for times of day."""
 MARGIN = 0.9
 """Blur aims at this share of each limit, since another intruder may do a little better than ours."""
+NEAR_MISS = 2
+"""As a multiple of the limit."""
 MAX_CURVE_GAP = 0.018
 ENOUGH_PEOPLE, MAX_REPEATS = 1_000, 3
 """In a small study chance decides much, so trials are repeated, as is a calibration that moves a curve."""
@@ -76,7 +78,13 @@ class _Blurring:
         if len(self._tables.original) <= MAX_REDRAWN_PEOPLE and ladder:
             ladder += [each for each in redraws if each > ladder[-1]]
         passing = (each for each in ladder if self._load(self.calibrated(each)) <= 1)
-        return next(passing, max(least, Strength(blur=USUAL_BLUR)))
+        return next(passing, None) or self._nearest_miss(least, redraws)
+
+    def _nearest_miss(self, least: Strength, redraws: list[Strength]) -> Strength:
+        """An exception may be granted for a near miss, so that gets all the protection there is."""
+        may_redraw = redraws and len(self._tables.original) <= MAX_REDRAWN_PEOPLE
+        is_near = may_redraw and self._trial(redraws[-1]) <= NEAR_MISS
+        return redraws[-1] if is_near else max(least, Strength(blur=USUAL_BLUR))
 
     def _has_times_of_day(self) -> bool:
         """The intruder is taken to know only the day, but a stay to the minute is a key in a study of any size."""

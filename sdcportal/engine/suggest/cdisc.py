@@ -12,6 +12,7 @@ from sdcportal.engine.tables.table import Table
 
 _DIRECT, _WITHHELD = VariablePlan(role="direct"), VariablePlan(role="clinical", release=False)
 _KEY, _TERM = VariablePlan(role="quasi"), VariablePlan(role="clinical", type="category")
+_PLANNED = VariablePlan(role="clinical", duration="no")
 _DATE = r".*(DTC|DT|DTM)"
 # A variable's pattern, that of another which the table must have, the entry and the reason.
 # The first that fits decides.
@@ -32,7 +33,8 @@ _STANDARD: tuple[tuple[str, str, VariablePlan, str], ...] = (
     (r"..(ORRES|ORRESU|ORNRLO|ORNRHI)", "..STRESN", _WITHHELD, "a copy of the result in standard units"),
     (r"AGE|SEX|RACE|ETHNIC|COUNTRY|EDUCLVL|SCSTRES[NC]", "", _KEY, "something that others can know"),
     (r"..(DECOD|TESTCD|TEST|BODSYS|CLAS|CAT|SCAT)|PARAM(CD)?|A?VISIT|EPOCH|ELEMENT|ETCD", "", _TERM, "a coded term"),
-    (r"STUDYID|DOMAIN|AGEU|VISITNUM|VISITDY|AVISITN|PARAMN", "", VariablePlan(role="clinical"), "part of the protocol"),
+    (r"STUDYID|DOMAIN|AGEU|VISITNUM|AVISITN|PARAMN", "", VariablePlan(role="clinical"), "part of the protocol"),
+    (r"VISITDY|AWTARGET|AWLO|AWHI", "", _PLANNED, "a day that the protocol planned, and no time of the person's"),
 )
 _IN_WORDS = {"AVALC": "AVAL", "STRESC": "STRESN"}
 

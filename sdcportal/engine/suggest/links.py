@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from sdcportal.engine.core import InputError, listed
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table
@@ -115,7 +117,9 @@ def _linked(read: dict[str, DataFile], main: str, plan: Plan, may_leave_out: boo
     for name, link in links.items():
         if points_at_rows(further[name]):
             links[name] = TableLink()
-        elif link.time and is_cdisc(further[name]):
+        elif (
+            link.person and is_cdisc(further[name]) and pd.Series(further[name][link.person].values).duplicated().any()
+        ):
             links[name] = TableLink(link.person, time_of(further[name]) or link.time)
     for name, table in plan.tables.items():
         if name in links:

@@ -94,6 +94,7 @@ def test_what_adam_repeats_follows_the_person_and_rare_terms_are_merged(tmp_path
     adae = adae.rename(columns={"ARM": "TRTA"})[adae.USUBJID.isin(adsl.USUBJID[:110])].reset_index(drop=True)
     adae["AEDECOD"] = np.where(adae.index == 7, "KURU", rng.choice(["RASH", "ITCH", "NAUSEA", "ULCER"], len(adae)))
     adae["AEBODSYS"] = np.where(adae.AEDECOD.isin(["NAUSEA", "ULCER"]), "GUT", "SKIN")
+    adae["VISITDY"] = 7 * rng.integers(1, 40, len(adae))
     adae["ANRHI"] = np.where(adae.SEX == "F", 34, 43)
     recipe = '[synthesize]\nreplace_giveaways = false\ncopies = 2\nvariables = ["AGE", "SEX", "ARM", "VISNUMEN"]\n'
     formula = """AEBODSYS]\nderived = "'SKIN' if AEDECOD in ['RASH', 'ITCH', 'KURU'] else 'GUT'"\n"""
@@ -105,6 +106,7 @@ def test_what_adam_repeats_follows_the_person_and_rare_terms_are_merged(tmp_path
     own = people.set_index("person_id").loc[rows.person_id, ["ARM", "COMP24FL", "SITEID", "SEX"]]
     assert own.to_numpy().tolist() == rows[["TRTA", "COMP24FL", "SITEID", "SEX"]].to_numpy().tolist()
     assert "ANRHI" not in rows
+    assert (adae.VISITDY[rows.index] == rows.VISITDY).all()
     assert (adae.AEBODSYS[rows.index] == rows.AEBODSYS).all()
     assert not any(b"KURU" in each.read_bytes() for each in (result.out / "candidate").rglob("*") if each.is_file())
 

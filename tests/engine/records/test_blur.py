@@ -65,3 +65,11 @@ def test_redrawn_gaps_keep_their_order_and_the_distribution_of_their_kind():
     assert np.quantile(gaps, [0.1, 0.5, 0.9]) == pytest.approx(np.quantile(true, [0.1, 0.5, 0.9]), abs=70)
     # Spearman's correlation of a Gaussian copula.
     assert np.corrcoef(gaps, true)[0, 1] == pytest.approx(6 / np.pi * np.arcsin(0.8 / 2), abs=0.03)
+
+
+def test_visits_that_crowd_round_a_target_day_do_not_hold_the_redrawn_times():
+    rng, person = np.random.default_rng(0), np.tile(np.arange(300), 2)
+    time = np.concatenate([rng.integers(13, 16, 300), np.where(np.arange(300) < 150, 90, rng.integers(20, 80, 300))])
+    drawn = Gaps(person, 1.0 * time, kinds=np.repeat([0, 1], 300)).redrawn(1, rng)(person, 1.0 * time)
+    assert np.mean(drawn[:300] != time[:300]) > 0.5
+    assert (drawn[300:450] == 90).all()
