@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.codebooks.selectors import quasi_names
 from sdcportal.engine.core import Frozen
-from sdcportal.engine.plan import Plan
+from sdcportal.engine.plan import AGE_AT_INDEX, FIRST_DATE, Plan
 
 
 class KeyScope(Frozen):
@@ -25,6 +25,7 @@ class KeyScope(Frozen):
             "min_weighted_n": route.min_weighted_n,
         }
         quasi = sorted(quasi_names(plan))
+        released = (name for name in released if not _follows_dates(name, plan))
         return cls(released=tuple(released), high_risk=definition, quasi=tuple(quasi))
 
     def changed_keys(self, confirmed: "KeyScope", named: Iterable[str]) -> list[str]:
@@ -33,3 +34,12 @@ class KeyScope(Frozen):
         if confirmed.quasi is None:
             return sorted(quasi.intersection(self.released).difference(named))
         return sorted(quasi.symmetric_difference(confirmed.quasi))
+
+
+def _follows_dates(name: str, plan: Plan) -> bool:
+    """Only a run can tell whether it adds these. They say nothing that the confirmed dates do not."""
+    if name.startswith(FIRST_DATE):
+        return name not in plan.variables
+    return any(
+        name == f"{table}.{AGE_AT_INDEX}" and AGE_AT_INDEX not in own.variables for table, own in plan.tables.items()
+    )

@@ -55,8 +55,8 @@ def review_of(release):
     return Review.of(type(release).objects.get(id=release.id))
 
 
-def release_in(state, team, run):
-    confirm_keys(team)
+def release_in(state, team, run, keys=KEYS):
+    confirm_keys(team, keys)
     if state == State.DRAFT:
         return releases.save_draft(team.steward, run, "Public file", "")
     release = releases.submit(team.steward, run, "Public file", "Please review.")

@@ -32,6 +32,7 @@ from .dates import (
     ADDED_LABELS as ADDED_LABELS,
     AGE_AT_INDEX as AGE_AT_INDEX,
     DAYS_IN as DAYS_IN,
+    FIRST_DATE as FIRST_DATE,
     MAX_BLUR as MAX_BLUR,
     MIN_AGE_IN_YEARS as MIN_AGE_IN_YEARS,
     Dates as Dates,

@@ -84,9 +84,10 @@ def timed_dates(plan: Plan, types: ColumnTypes) -> list[str]:
 def added_for_dates(plan: Plan, types: ColumnTypes) -> list[str]:
     """The quasi-identifiers that a run may add. The age needs a date of birth, which only the data can tell."""
     dates = timed_dates(plan, types)
-    if not dates or plan.dates is None:
+    if not (dates or plan.tables) or plan.dates is None:
         return []
-    has_year = plan.dates.method == "days" and plan.dates.index in (None, *dates)
+    index = plan.dates.index
+    has_year = plan.dates.method == "days" and (index in (None, *dates) or plan.is_in_further_table(str(index)))
     return [name for name in ADDED_LABELS if (has_year or name == AGE_AT_INDEX) and name not in entries_of(plan, types)]
 
 

@@ -8,6 +8,8 @@ from sdcportal.engine.core import Frozen
 
 INDEX_YEAR, AGE_AT_INDEX = "index_year", "age_at_index"
 """The quasi-identifiers that a run adds in place of the index date and the date of birth."""
+FIRST_DATE = "first_date"
+"""The index date that a run adds where people have none of their own."""
 ADDED_LABELS = {INDEX_YEAR: "Year of the index date", AGE_AT_INDEX: "Age at the index date, in whole years"}
 
 TimeUnit = Literal["hours", "days", "weeks", "months", "years"]

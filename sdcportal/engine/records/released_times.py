@@ -270,7 +270,8 @@ class TimeRelease:
             )
         update = {**asdict(strength), "sentence": " ".join(filter(None, sentences))}
         form = "shifted" if self.shifts else f"days from {timing.index}"
-        label = f"{variable.label or variable.name} ({form})" if timing.from_date else variable.label
+        label = f"{variable.label} ({form})" if variable.label else form[0].upper() + form[1:]
+        label = label if timing.from_date else variable.label
         return variable.model_copy(update={"time": timing.model_copy(update=update), "label": label})
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sdcportal.engine.core import FloatArray, InputError, IntArray, Seed
 from sdcportal.engine.plan.codebook import Variable
-from sdcportal.engine.plan.dates import Timing
+from sdcportal.engine.plan.dates import FIRST_DATE, Timing
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import PERSONS_INDEX, plan_of_table
 from sdcportal.engine.plan.tables import MAIN, qualified
@@ -27,11 +27,11 @@ from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.records.released_times import TimeRelease, days_from_index
 from sdcportal.engine.records.steadiness import AlongRows
 from sdcportal.engine.records.time_orders import timings_of
+from sdcportal.engine.tables.cdisc import reference_date
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count
 from sdcportal.engine.tables.upload import Upload, further_tables
 
-FIRST_DATE = "first_date"
 _DAY = any_of(r"days?|a?dy")
 
 
@@ -109,7 +109,7 @@ def _index_of_people(
     if (named := plan.dates.index) is None:
         earliest = [firsts[name] for name in times or firsts]
         options = own | ({"": Column("date", np.fmin.reduce(earliest))} if earliest else {})
-        chosen = index_date(options)
+        chosen = reference if (reference := reference_date(tables[MAIN])) in own else index_date(options)
         return None if chosen is None or chosen == birth_date(options) else (chosen or None, options[chosen])
     if named not in own and named not in firsts:
         raise InputError(

@@ -13,22 +13,25 @@ from apps.codebooks.policies import first_obstacle
 from apps.datasets.models import FurtherTable
 from apps.datasets.selectors import current_version
 from apps.operations.erasure import erase
+from apps.releases.models import State
 from apps.runs.inputs import assembly_of, table_of
 from apps.runs.recipe import save_recipe
 from apps.runs.selectors import archive_of, evidence_of
+from apps.studies.services import change_policy
 from apps.vault.models import StoredFile
 from sdcportal.engine.core import no_progress
 from sdcportal.engine.evidence import Query, settings_of
 from sdcportal.engine.plan import plan_from_toml
 from sdcportal.engine.run import remeasure
 from sdcportal.engine.utility import answer_query
-from tests.apps.factories import finished_run
+from tests.apps.factories import confirm_keys, finished_run, release_in
 from tests.apps.stewarding import Steward, filled_in
 from tests.engine.linked.cohort import cohort, long_file
 from tests.engine.linked.test_standards import sdtm
 from tests.exports.defaults import EXPORTS
 
 PEOPLE, VISITS, EVENTS = cohort(120)
+LENIENT = {"max_expected_match_rate": 1, "max_true_match_rate": 1, "min_ci_overlap": 0, "min_undeclared_overlap": 0}
 
 
 def csv(frame):
@@ -280,3 +283,62 @@ def test_erasure_leaves_no_table(team, linked):
 def test_saving_the_survey_design_keeps_the_links(linked):
     linked.post("design", filled_in(linked.get("design")) | {"lonely_psu": "average"})
     assert (linked.plan.design.lonely_psu, linked.plan.design.person) == ("average", "patient_id")
+
+
+def test_a_redcap_dictionary_reaches_every_form(steward):
+    rows = VISITS.sort_values(["patient_id", "visit"]).merge(PEOPLE[["patient_id", "sex"]])
+    export = pd.DataFrame({"record_id": rows.patient_id, "redcap_event_name": [f"y{n}_arm_1" for n in rows.visit]})
+    export = export.assign(sex=rows.sex[rows.visit == 0], enrolment_complete=2 + rows.visit[rows.visit == 0])
+    export = export.assign(wed=1 * (rows.married == "yes"), q7=rows.sbp[rows.married == "yes"], q8=rows.age, q9=1)
+    steward.send(export=export.assign(vitals_complete=2))
+    dictionary = b"""\
+field_name,form_name,field_type,field_label,identifier,branching_logic
+record_id,enrolment,text,Record,,
+sex,enrolment,text,Sex,,
+wed,vitals,yesno,Married,,
+q7,vitals,text,Spouse,,[wed] = '1'
+q8,vitals,text,Locker,y,
+q9,vitals,text,Pregnant,,[sex] = 'F'
+"""
+
+    def imported():
+        return steward.post("import_plan", {"act": "redcap", "redcap-file": SimpleUploadedFile("d.csv", dictionary)})
+
+    assert "Settle that under Tables and links" in imported().text
+    steward.confirm_links()
+    (note,) = imported().context["notes"]
+    assert "[sex], which is in another table" in note
+    own = steward.plan.tables["vitals"].variables
+    assert (own["wed"].value_labels["1"], own["q7"].asked_when, own["q8"].role) == ("Yes", "wed == 1", "direct")
+    assert (steward.plan.variables["sex"].label, "wed" in steward.plan.variables) == ("Sex", False)
+
+
+def test_too_many_rows_in_all_are_refused_before_the_next_table_is_read(steward, monkeypatch):
+    monkeypatch.setattr("sdcportal.engine.tables.upload.MAX_STUDY_ROWS", len(PEOPLE) + len(VISITS) - 1)
+    files = {"people.csv": csv(PEOPLE), "visits.csv": csv(VISITS), "x.xlsx": b"unreadable"}
+    steward.post("data", {"file": [SimpleUploadedFile(*each) for each in files.items()]})
+    assert "Together the tables have more than the limit" in steward.get("data").text
+
+
+def test_a_wave_is_measured_with_what_was_published_and_keeps_its_dates(team, steward):
+    days = 400 * VISITS.visit + (7 * VISITS.patient_id * (1 + VISITS.visit)) % 300
+    visits = VISITS[["patient_id", "sbp"]].assign(seen=pd.Timestamp("2012-01-01") + pd.to_timedelta(days, "D"))
+    team.study = change_policy(team.coordinator, team.study, LENIENT)
+    steward.send(people=PEOPLE, visits=visits[VISITS.visit < 3])
+    steward.confirm_links()
+    steward.classify_all()
+    quick = {"impute": None, "synthesize": {"replace_giveaways": False, "copies": 2}, "dates": {"blur": 0.05}}
+    save_recipe(team.steward, team.study, "Quick.", **quick)
+    confirm_keys(team, keys := {"A neighbour": ["age", "sex"]})
+    release_in(State.PUBLISHED, team, first := finished_run(team), keys)
+    steward.send(keep_others=True, visits=visits)
+    steward.post("data_changes", filled_in(steward.get("data_changes")))
+    second = finished_run(team)
+    assert (evidence_of(second).risk.earlier_files, evidence_of(second).risk.traced) == (2, 1)
+
+    def released(run):
+        rows = assembly_of(run).comparison().files[0].children["visits"]
+        return pd.Series(rows.records["seen"], rows.rows).sort_index().to_numpy()
+
+    assert (released(second)[VISITS.visit < 3] == released(first)).all()
+    assert (released(second) != days - days.groupby(VISITS.patient_id).transform("min")).mean() > 0.5
