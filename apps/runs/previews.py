@@ -33,6 +33,7 @@ class Preview:
     """The kept columns that might fail the run, each with the variable that it reveals."""
     also_replaced: dict[str, str] = field(default_factory=dict)
     """Those that the run will replace automatically."""
+    revealed_by_design: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _link_fault(inputs: PreviewInputs) -> str | None:
 
 
 def _preview(inputs: PreviewInputs) -> Preview:
-    from sdcportal.engine.risk import also_replacing, floors, prescreen_giveaways
+    from sdcportal.engine.risk import also_replacing, floors, prescreen_giveaways, revealed_by_design
     from sdcportal.engine.run import people_plan
     from sdcportal.engine.synthesize import synthesized_variables
 
@@ -175,6 +176,7 @@ def _preview(inputs: PreviewInputs) -> Preview:
             if plan.synthesize and plan.synthesize.replace_giveaways
             else prescreen_giveaways(records, plan),
             also_replaced=also_replaced,
+            revealed_by_design=tuple(revealed_by_design(records, plan)),
         )
     except InputError as error:
         return Preview(refusal=str(error))

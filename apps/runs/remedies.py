@@ -1,7 +1,7 @@
 """A one-step fix for the commonest failed check: a kept column that reveals a synthesised value."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from django.db import transaction
 
@@ -19,6 +19,9 @@ from apps.studies.models import Study
 from sdcportal.engine.core import listed
 from sdcportal.engine.evidence import revealing_columns
 from sdcportal.engine.plan import Plan, Synthesis, synthesis_following_roles, why_edit_breaks
+
+Remedy = Literal["withhold", "keep", "replace"]
+REMEDIES: dict[Remedy, str] = {"withhold": "withholds", "keep": "does not replace", "replace": "also replaces"}
 
 
 def giveaways_of(run: Run) -> list[str]:
@@ -44,21 +47,23 @@ def why_cannot_withhold(study: Study, columns: Collection[str]) -> str | None:
 
 
 @transaction.atomic
-def protect_columns(user: User, study: Study, columns: Sequence[str], withhold: bool) -> str:
-    """Withhold them, or replace them too. Returns what was done."""
+def protect_columns(user: User, study: Study, columns: Sequence[str], remedy: Remedy) -> str:
+    """Returns what was done."""
     changeable, before = _changeable(study), plan_of(study)
 
     def change(plan: dict[str, Any]) -> None:
         synthesis = plan["synthesize"] and Synthesis.model_validate(plan["synthesize"])
         if not columns or set(columns) - changeable or not synthesis:
             raise RefusedError("The plan has changed since you opened this page. Look at the recipe again.")
-        if withhold:
+        if remedy == "withhold":
             for name in columns:
                 update_named(plan, before, name, {"release": False})
+        elif remedy == "keep":
+            plan["synthesize"] = synthesis.keeping(columns).model_dump()
         else:
             plan["synthesize"] = synthesis.adding(columns).model_dump()
 
-    summary = f"The next run {'withholds' if withhold else 'also replaces'} {listed(columns)}."
+    summary = f"The next run {REMEDIES[remedy]} {listed(columns)}."
     edit_plan(user, study, "plan.recipe", summary, change)
     if reason := why_run_would_fail(study):
         raise RefusedError(f"Nothing was changed, because the run would then stop. {reason}")

@@ -91,7 +91,8 @@ def remedy(request: StudyRequest, study: Study) -> HttpResponse:
 @under_lock
 def protect_columns(request: StudyRequest, study: Study) -> HttpResponse:
     """From a run's page it starts the next run, unless that one is already seen to fail."""
-    done = remedies.protect_columns(request.user, study, request.POST.getlist("column"), "withhold" in request.POST)
+    chosen = next((each for each in remedies.REMEDIES if each in request.POST), "replace")
+    done = remedies.protect_columns(request.user, study, request.POST.getlist("column"), chosen)
     page = redirect("recipe", study.id)
     try:
         if "run" in request.POST and not ((found := previews.preview(study)).giveaways or found.refusal):

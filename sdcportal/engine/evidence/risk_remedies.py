@@ -159,7 +159,7 @@ def _withholding_remedy(evidence: RiskEvidence, pairs: list[tuple[str, str]], hi
         )
     if fixed:
         remedies.append(
-            f"Take {listed(dict.fromkeys(fixed.values()))} out of the design and the release, "
-            f"or release {listed(fixed)} unchanged and protect the other keys."
+            f"Withhold {listed(fixed)}, or release {listed(fixed)} unchanged, or take "
+            f"{listed(dict.fromkeys(fixed.values()))} out of the design and the release."
         )
     return " ".join(remedies)

@@ -106,6 +106,10 @@ class Synthesis(Frozen):
         keep = tuple(name for name in self.keep if name not in names)
         return self.model_copy(update={"also_replace": also, "keep": keep})
 
+    def keeping(self, names: Collection[str]) -> Self:
+        also = tuple(name for name in self.also_replace if name not in names)
+        return self.model_copy(update={"also_replace": also, "keep": tuple(dict.fromkeys([*self.keep, *names]))})
+
     def replacing(self, names: Collection[str], quasi: Collection[str]) -> Self:
         """Settings that replace exactly `names`, expressed through `also_replace` and `keep`."""
         also = tuple(name for name in names if name not in quasi)

@@ -15,7 +15,7 @@ from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample, with_inputs
 from sdcportal.engine.records.stratum import stratum_zeros
 from sdcportal.engine.risk.giveaways import determined_by, find_giveaways
-from sdcportal.engine.risk.keys import key_of
+from sdcportal.engine.risk.keys import key_of, unsorted_groups
 from sdcportal.engine.risk.matching import match_risk
 from sdcportal.engine.risk.proxies import find_proxies
 from sdcportal.engine.risk.strategies import match_on_proxies
@@ -65,6 +65,25 @@ def prescreen_giveaways(
             break
         found, searched = found | more, replaced
     return found
+
+
+def revealed_by_design(records: Records, plan: Plan) -> list[str]:
+    """The drawn variables that the strata and PSUs give away, as they do a region. Replacing more is no cure."""
+    design = records.codebook.design
+    labels = {name for name in (design.strata, design.psu) if name}
+    if not (labels and plan.draws_every_value):
+        return []
+    sample = records.take(systematic_sample(content_order(records), MAX_SCREENED_RECORDS))
+    if design.strata and design.psu:
+        # PSUs are often numbered within strata, and the release gives each a label of its own.
+        units = unsorted_groups([sample[design.strata], sample[design.psu]], len(sample))
+        levels = tuple(map(str, range(units.max() + 1)))
+        unit = sample.variable(design.psu).model_copy(update={"type": "category", "levels": levels})
+        sample = sample.with_variable(unit, 1.0 * units)
+    drawn = _drawable(records.codebook, plan).intersection(drawn_variables(records.codebook, plan))
+    limit = plan.policy.max_revealed_share
+    flagged = _flagged(sample, drawn, labels, limit)
+    return [each.variable for each in flagged if each.share > limit and each.sources[0].column in labels]
 
 
 def kept_on_purpose(codebook: Codebook, plan: Plan) -> set[str]:

@@ -163,3 +163,17 @@ def test_the_preview_sets_no_floor_by_dates_that_a_run_will_blur(team):
     steward.post("suggestions", filled_in(steward.get("suggestions")))
     change_policy(team.coordinator, team.study, {"intruders": {"nurse": ["sex", "relapse_date"]}})
     assert steward.get("preview").context["preview"].floors["nurse"].kept_keys == ()
+
+
+@pytest.mark.parametrize("remedy", ["keep", "withhold"])
+def test_a_key_that_the_sampling_units_give_away_is_settled_before_the_run(team, remedy):
+    data = small_study()
+    data["stratum"], data["psu"] = data.index % 10, data.region.factorize()[0]
+    plan = PLAN + '\n[design]\nstrata = "stratum"\npsu = "psu"\n'
+    steward = Steward(classified(team, data.to_csv(index=False).encode(), plan))
+    save_recipe(team.steward, team.study, "", synthesize=STARTING_PLAN.synthesize.model_dump())
+    page = steward.get("preview")
+    assert page.context["preview"].revealed_by_design == ("region",)
+    steward.post("protect_columns", filled_in(page) | {remedy: ""})
+    assert steward.get("preview").context["preview"].revealed_by_design == ()
+    assert (steward.plan.variables["region"].release is False) == (remedy == "withhold")

@@ -59,8 +59,8 @@ def test_a_design_column_gets_a_remedy_that_the_plan_allows():
     frame, plan = people().assign(stratum=lambda f: f.sex + f.site), plan_with(design={"strata": "stratum"})
     evidence, _ = measure_risk(comparison_of(frame, scrambled(frame, copies=1), plan=plan), plan)
     sentence = risk_checks(evidence, plan.policy)[-1].sentence
-    assert 'Take "stratum" out of the design and the release, or release "sex" unchanged' in sentence
-    assert "Withhold" not in sentence
+    assert 'Withhold "sex", or release "sex" unchanged, or take "stratum" out of the design' in sentence
+    assert 'Withhold "stratum"' not in sentence
 
 
 def test_a_sum_of_two_columns_gives_age_away():
