@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdcportal.engine.core import BoolArray, FloatArray, IntArray, Progress, in_steps, no_progress
+from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, IntArray, Progress, in_steps, no_progress
+from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.dependencies import in_drawing_order, recomputed_variables
 from sdcportal.engine.records.derived import own_results
-from sdcportal.engine.records.donors import donor_values, is_coded
+from sdcportal.engine.records.donors import donor_values, is_coded, rare_are_few
 from sdcportal.engine.records.records import DraftRows, Records, with_inputs
 from sdcportal.engine.synthesize.draft_part import DraftPart
 from sdcportal.engine.synthesize.task import ConditionalModel, draw_several
@@ -170,7 +171,7 @@ def _with_margin_kept(
     if not (has_zeros and len(rows) and is_coded(records[name][rows], variable)):
         return model
     pilot = rng.permutation(len(rows))[:_PILOT_ROWS]
-    answers, wanted = np.unique(donor_values(records[name][rows], variable)[pilot], return_counts=True)
+    answers, wanted = _wanted_counts(records[name][rows], variable, pilot)
     draft = DraftRows(records, rows[pilot], {other: np.full(len(pilot), np.nan) for other in later})
     # The counts of a sample differ from the model's by chance alone.
     noticeable = np.maximum(MIN_LOSS * wanted, np.sqrt(wanted) * (1.5 if len(pilot) == len(rows) else 3))
@@ -192,6 +193,14 @@ def _with_margin_kept(
     for _ in range(_RAKING_ITERATIONS):
         weights[:-1] = (weights[:-1] * wanted / np.maximum(expected(weights), 0.5)).clip(1 / MAX_WEIGHT, MAX_WEIGHT)
     return _Reweighted(model, answers, weights)
+
+
+def _wanted_counts(values: FloatArray, variable: Variable, pilot: IntArray) -> tuple[FloatArray, IntArray]:
+    """The answers to rake, with their counts. Where rare answers are many they are drawn too, and keep the rest."""
+    answers, counts = np.unique(values, return_counts=True)
+    if variable.categorical and not rare_are_few(counts):
+        return np.unique(values[pilot][np.isin(values[pilot], answers[counts >= MIN_CELL])], return_counts=True)
+    return np.unique(donor_values(values, variable)[pilot], return_counts=True)
 
 
 def _positions(answers: FloatArray, values: FloatArray) -> IntArray:

@@ -27,3 +27,15 @@ def test_an_answer_that_only_some_may_have_keeps_its_share():
     # Rejection alone would leave 2%.
     assert ovary.mean() == pytest.approx(0.08, abs=0.012)
     assert (rows[ovary] < 250).all()
+
+
+def test_many_rare_answers_keep_their_share_beside_an_answer_that_is_raked():
+    site = np.tile(["Lung", "Colon"], 500).astype(object)
+    site[:80], site[-300:] = "Ovary", [f"rare {number // 2}" for number in range(300)]
+    records = records_of({"sex": np.repeat(["F", "M", "F", "M"], [200, 500, 100, 200]), "site": site}, "")
+    records, rng = with_learnt_constraints(records, plan_of("")), np.random.default_rng(1)
+    rows = np.tile(np.arange(1000), 10)
+    drawn = SequentialSampler(records, {"site": Marginal(records["site"])}, (), rng).draw(rows, rng)["site"]
+    answers = np.array(records.variable("site").levels)[drawn.astype(int)]
+    assert np.char.startswith(answers, "rare").mean() == pytest.approx(0.3, abs=0.03)
+    assert (answers == "Ovary").mean() == pytest.approx(0.08, abs=0.015)
