@@ -31,7 +31,7 @@ def why_links_are_open(version: DatasetVersion, plan: Plan) -> str | None:
     if len(tables) > 1 and (new := tables.keys() - {MAIN, *plan.tables, *left_out_of(version)}):
         return f"It is not confirmed yet how {listed(sorted(new))} {'are' if len(new) > 1 else 'is'} linked."
     if plan.tables and not plan.design.person:
-        return "No column of the main table is said to name the person."
+        return "Choose the column of the main table that identifies the person."
     for name, stored in linked_tables(version, plan).items():
         design = plan_of_table(plan, name).design
         for column in filter(None, (design.person, design.time)):

@@ -13,7 +13,9 @@ from sdcportal.engine.risk import risk_limits
 
 _MEANINGS = {
     "match_risk": "Assume an intruder who knows that a person took part. The safer choice.",
-    "weighted_n": "For weighted surveys. Trust sampling to hide all but the records that stand for few people.",
+    "weighted_n": "For weighted surveys. Assume that the intruder does not know who took part, and protect only "
+    "records that "
+    "represent few people.",
 }
 
 
@@ -42,7 +44,9 @@ class DecisionForm(forms.Form):
             (Decision.Verdict.REJECT, "Reject\nThis ends the release."),
         ],
     )
-    reason = forms.CharField(max_length=5000, widget=Paragraph, help_text="It goes into the audit trail for good.")
+    reason = forms.CharField(
+        max_length=5000, widget=Paragraph, help_text="It is recorded permanently in the audit trail."
+    )
     seal = forms.CharField(widget=forms.HiddenInput)
 
 
@@ -70,7 +74,7 @@ class LimitsForm(MergingForm):
     cluster_people_above = forms.IntegerField(
         min_value=0, help_text="A precaution. It does not bring a cluster under Safe Harbor."
     )
-    min_cluster_tracts = forms.IntegerField(min_value=1, help_text="A single tract is its own address.")
+    min_cluster_tracts = forms.IntegerField(min_value=1, help_text="A cluster of one tract would reveal that tract.")
     min_cluster_records = forms.IntegerField(
         min_value=0,
         help_text="With 0 or 1, only residents count.",

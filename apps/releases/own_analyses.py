@@ -21,7 +21,7 @@ MAX_PER_RUN = 50
 
 def why_cannot_ask(user: User, release: Release) -> str | None:
     if release.state != State.IN_REVIEW:
-        return "The records can be asked only while the release is in review."
+        return "You can run analyses only while the release is in review."
     if release.round.run.own_analyses.filter(author=user).count() >= MAX_PER_RUN:
         return f"A reviewer can try {MAX_PER_RUN} analyses of their own in one round."
     return why_not_in_role(user, release.study, Role.REVIEWER)

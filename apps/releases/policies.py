@@ -77,7 +77,10 @@ def why_needs_new_run(run: Run) -> str | None:
     if set(published_runs(run.study)) - set(run.earlier.all()):
         return "A release was published after this run began. Make a new run, so that the risk is measured over both."
     if _why_unconfirmed(run) and not why_keys_are_unconfirmed(run.study, selectors.current_scope(run.study)):
-        return "The coordinator confirmed the intruders for a later plan than this run’s. Make a new run."
+        return (
+            "The plan changed after this run, and the coordinator confirmed the intruders for the new plan. "
+            "Make a new run."
+        )
     return why_run_is_overtaken(run)
 
 

@@ -53,7 +53,7 @@ class QueryForm(forms.Form):
             quantile=forms.ChoiceField(label="Percentile", choices=[("", "The median"), *percentiles], required=False),
             random=forms.ChoiceField(label="Random slope", choices=[("", "None"), *numbers], required=False),
             outcome=forms.ChoiceField(choices=[("", "Choose…"), *names]),
-            event=forms.ChoiceField(label="The answer that counts", choices=events, required=False),
+            event=forms.ChoiceField(label="The answer that is the event", choices=events, required=False),
             predictors=VariablesField(
                 choices=names, required=False, help_text="With none, you get a prevalence, a mean or survival curves."
             ),

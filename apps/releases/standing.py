@@ -98,7 +98,7 @@ def _unreviewed(run: Run, user: User) -> RunStanding:
         return RunStanding("Out of date", "warning", reason, (way_to_new_run(run), *despite("Submit it as it is")))
     if unmet := unmet_checks(run):
         sentence = (
-            "Each check that is not met names its remedy. "
+            "Each failed check says what to change. "
             "Reviewers can approve this run only under an exception from the coordinator."
         )
         steps = (_remedy(run), *despite("Submit for review"))

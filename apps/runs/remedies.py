@@ -38,7 +38,7 @@ def why_cannot_withhold(study: Study, columns: Collection[str]) -> str | None:
     plan, version = plan_of(study), version_in_use(study)
     content, types = plan.model_dump(mode="json"), outline_of(version).types
     if made := set(columns) - _changeable(study):
-        return f"{listed(sorted(made))} is made by the run, and is no column to withhold."
+        return f"{listed(sorted(made))} is computed by the run, so it cannot be withheld."
     for name in columns:
         update_named(content, plan, name, {"release": False})
     edited = Plan.model_validate(content)

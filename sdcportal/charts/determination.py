@@ -117,7 +117,7 @@ def _methods(evidence: Evidence) -> dict[str, str]:
         "Recipe": f"{evidence.recipe['Recipe']}.",
         **{treatment: _names(names) for treatment, names in by_treatment.items()},
         "Kept": f"{kept:,} {'variable holds' if kept == 1 else 'variables hold'} people’s real answers.",
-        "Order of the rows": "Shuffled with a secret seed, and numbered afresh.",
+        "Order of the rows": "Shuffled with a secret seed, and renumbered.",
     }
 
 

@@ -20,15 +20,15 @@ def distribution_sections(evidence: UtilityEvidence) -> list[Section]:
     sections = [
         Section(
             "Distributions",
-            "Each synthesised variable, the most changed first. Kept variables are the same on both sides. "
-            f"A group of under {MIN_CELL} records is withheld, with any other that would give it away.",
+            "Each synthesised variable, the most changed first. The other variables are unchanged. "
+            f"Counts under {MIN_CELL} are suppressed, with any others from which they could be worked out.",
             blocks,
         ),
         *([_heat_map(evidence.two_way)] if evidence.two_way else []),
     ]
     if others:
         grid = Grid(
-            ["Variable", "Records that would have to move"],
+            ["Variable", "Share of records shifted"],
             [[each.variable, percent(each.distance)] for each in others],
         )
         sections.append(

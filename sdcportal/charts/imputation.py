@@ -74,7 +74,7 @@ def _summary(evidence: ImputationEvidence) -> Section:
         Stat(
             "Worth a look",
             count(sum(bool(each.concerns) for each in variables)),
-            "variables that lean on the imputation",
+            "variables that depend heavily on imputation",
         ),
     ]
     left = defaultdict(list)
@@ -101,7 +101,8 @@ def _attention(evidence: ImputationEvidence) -> Section:
     )
     return Section(
         "Variables to look at first",
-        "These lean most on the imputation. That need not be a fault: people who do not answer often differ.",
+        "These variables depend most on the imputation. That need not be a fault: "
+        "people who do not answer often differ.",
         [Grid(["Variable", "Why", "Cells imputed"], rows[:MAX_RANKED], text_columns=2), *more] if rows else [],
     )
 
@@ -121,7 +122,7 @@ def _missingness(evidence: ImputationEvidence) -> Section:
     return Section(
         "What was missing",
         "A skip is a question that was not asked, and stays empty. No answer means refused, not known or dropped out, "
-        "on the question or its gate. Means and ranges are over each instrument's variables.",
+        "on the question or on one in its skip rule. Means and ranges are over each instrument's variables.",
         blocks,
         folded=True,
     )
@@ -132,7 +133,7 @@ def _convergence(evidence: ImputationEvidence) -> Section:
     unsettled = [variable.name for variable in traced if variable.convergence == "unsettled"]
     if unsettled:
         verdict = Notice(
-            f"The chains have not settled for {len(unsettled):,} of {len(traced):,} variables: {listed(unsettled)}. "
+            f"The chains have not converged for {len(unsettled):,} of {len(traced):,} variables: {listed(unsettled)}. "
             f"Run again with more iterations, such as {max(4 * evidence.iterations, 20)}.",
             "warning",
         )

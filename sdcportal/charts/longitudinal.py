@@ -98,7 +98,9 @@ def _correlations(evidence: LongitudinalEvidence) -> Section:
         text_columns=2,
         note=f"The figure for any two rows is the intraclass correlation. A change of over {LARGE_CHANGE} is marked.",
     )
-    sentence = "How alike a person’s rows are: 1 if the measure never changes, 0 if they differ as strangers’ do."
+    sentence = (
+        "How alike a person’s rows are: 1 if the measure never changes, 0 if they differ as much as different people’s."
+    )
     return Section("Within-person correlation", sentence, [grid] if rows else [])
 
 

@@ -34,7 +34,7 @@ def _escalation_sections(escalation: Escalation) -> list[Section]:
     rows = [(", ".join(columns), action, reason) for action, columns, reason in escalation.by_reason()]
     blocks: list[Block] = [Grid(("Variables", "What was done", "Why"), rows, text_columns=3)] if rows else []
     blocks += [Notice(escalation.obstacle, "warning")] if escalation.obstacle else []
-    sentence = "The recipe alone left too much risk. The files were drawn afresh once these were chosen, and measured."
+    sentence = "The recipe alone left too much risk, so the run added these protections. The verdict includes them."
     return [Section("Added to meet the policy", sentence if rows else "", blocks)] if blocks else []
 
 

@@ -20,7 +20,7 @@ def risk_sections(evidence: RiskEvidence, policy: Policy) -> list[Section]:
     limits = (limit for limit in risk_limits().values() if limit.key in evidence.measurements)
     measured = [_measurement(limit, evidence.measurements[limit.key], policy) for limit in limits]
     if not evidence.intruders:
-        notice = Notice("No intruder has a key that these files hold, so match risk was not measured.", "warning")
+        notice = Notice("The files hold no variable that an intruder knows, so match risk was not measured.", "warning")
         return [Section("Risk before and after", "", [notice]), _giveaways(evidence, policy), *measured]
     return [
         _before_and_after(evidence, policy),
@@ -51,8 +51,9 @@ def floor_section(floors: Mapping[str, Floor], policy: Policy) -> Section:
     )
     notices = [Notice(f"{name}: {warning}", "bad") for name, warning in warnings.items() if warning]
     return Section(
-        "The floor set by kept keys",
-        "Keys that are released as they are carry a risk of their own, and no synthesis of the others can lower it.",
+        "Risk from unchanged variables",
+        "Variables that an intruder knows, and that are released unchanged, set a minimum risk. "
+        "Replacing other variables cannot go below it.",
         [*notices, grid],
     )
 
@@ -131,14 +132,13 @@ def _models(evidence: RiskEvidence) -> list[Section]:
     ]
     if telling:
         note = (
-            "Each column multiplies the odds of a person's own record by about this much, so replacing or coarsening "
+            "Each column multiplies the intruder's odds of picking the right record by about this much, so replacing "
+            "or coarsening "
             "the first few lowers the risk most."
         )
         columns = ["Intruder", "Learns most from", "Mainly about", "Odds raised"]
         blocks.append(Grid(columns, telling, text_columns=3, grouped=True, note=note))
-    sentence = (
-        "The files show how each key follows from the rest of a record. A statistician can learn that and use it."
-    )
+    sentence = "An intruder can fit models to the files that predict each key from the rest of a record."
     return [Section("What an intruder's models learn", sentence, blocks)] if blocks else []
 
 
@@ -163,12 +163,15 @@ def _giveaways(evidence: RiskEvidence, policy: Policy) -> Section:
             text_columns=3,
         )
     elif evidence.synthesized:
-        block = Notice("No kept column, weight or skip pattern reveals a synthesised value.", "good")
+        block = Notice(
+            "No unchanged column, weight or skip pattern reveals the real value of a replaced variable.", "good"
+        )
     else:
         block = Notice("Nothing is synthesised, so every released value is the true one.")
     return Section(
         "Giveaways",
-        "A kept column can undo synthesis. A record is revealed when its true value can be worked out from the kept "
+        "An unchanged column can reveal a value that was replaced. "
+        "A record is revealed when its true value can be worked out from the kept "
         f"columns with 99% certainty{by_models}. "
         f"The limit is {exact_percent(policy.max_revealed_share)} for each variable.",
         [block],
@@ -218,7 +221,7 @@ def _strategies(evidence: RiskEvidence) -> Section:
     strongest = frozenset(row for row, (intruder, attempt) in enumerate(attempts) if attempt is intruder.most_expected)
     return Section(
         "Every search that was tried",
-        "Several files tell more than one, and a near miss on a number is still a clue. The best search is marked.",
+        "An intruder can compare the files and accept near matches. The most successful strategy is marked.",
         [
             Grid(
                 ["Intruder", "Search", "Expected matches", "True matches"],

@@ -64,7 +64,7 @@ def _kept_values(variables: tuple[VariableChanges, ...]) -> Section:
         blocks.append(Notice(f"Skips, rules or the design fix {listed(pinned)} for many records. {remedy}", "warning"))
     return Section(
         "Values that stayed true",
-        "A draw sometimes lands on the true value, as shuffling the column would too. A reader cannot tell which, "
+        "A synthetic value sometimes equals the real one by chance. A reader cannot tell which, "
         "unless the record's skips and rules allow no other value.",
         blocks,
     )
@@ -100,7 +100,11 @@ def _calibration(calibration: Calibration) -> Section:
     analyses = listed(calibration.analyses) or "None that uses a replaced variable."
     stats = [
         Stat("Declared analyses matched", str(len(calibration.analyses)), analyses),
-        Stat("Sums matched", f"{calibration.moments:,}", "Capped by the number of records, to limit what they tell."),
+        Stat(
+            "Sums matched",
+            f"{calibration.moments:,}",
+            "A smaller study gets fewer, so that they cannot reveal individuals.",
+        ),
         Stat(
             "Typical gap",
             number(calibration.gap_after, 2),
@@ -109,7 +113,8 @@ def _calibration(calibration: Calibration) -> Section:
     ]
     return Section(
         "Calibration",
-        "Of several draws for each record, one was picked so that the file's sums come close to the true ones. "
+        "Several values were drawn for each record, and one was picked so that the file's totals and associations "
+        "are close to the real ones. "
         "The matched analyses agree by design, so judge the files by the undeclared ones under Analyses.",
         [Stats(stats)],
     )

@@ -35,7 +35,7 @@ def _found(risk: RiskEvidence, policy: Policy) -> list[Section]:
     blocks: list[Block] = [Chart(plot, grid)]
     if several := risk.measurements.get(SEVERAL_INTERVALS):
         blocks.append(Notice(several.finding))
-    sentence = "The people whose record is picked by someone who knows their quasi-identifiers and this one interval."
+    sentence = "The share of people found by an intruder who knows their quasi-identifiers and this one interval."
     return [Section("Whom one interval finds", sentence, blocks)]
 
 
@@ -56,5 +56,8 @@ def _cost(times: TimeEvidence) -> list[Section]:
         note="The curves are survival curves for a time with a status, and distributions otherwise, while 20 people "
         "remain. Cox overlap compares the confidence intervals of a model of that time: 1 means the same.",
     )
-    sentence = "Each time beside the true one, with nothing else changed. The Analyses tab includes this cost."
+    sentence = (
+        "Each released time is compared with the real one, with nothing else changed. "
+        "The Analyses tab includes this effect."
+    )
     return [Section("What the blur cost", sentence, [grid])] if rows else []

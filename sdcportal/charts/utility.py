@@ -41,7 +41,7 @@ def analysis_section(analysis: AnalysisComparison) -> Section:
     """A declared analysis, or a reviewer's own."""
     blocks: list[Block] = [Notice(note, "warning") for note in analysis.notes]
     if analysis.calibrated:
-        blocks.append(Notice("The synthesis was calibrated to this analysis, so it is no test of the files."))
+        blocks.append(Notice("The synthesis was tuned to this analysis, so other analyses may agree less."))
     if not analysis.touched:
         blocks.append(Notice("None of its variables is synthesised."))
     # Curves take the place of a forest, in which a median time would share an axis with shares.
@@ -167,7 +167,7 @@ def _group_tables(tables: tuple[GroupTable, ...]) -> Grid:
 
 def _battery(evidence: UtilityEvidence, policy: Policy) -> Section:
     analyses = sorted(evidence.undeclared, key=lambda analysis: analysis.overlap or 0)
-    block: Block = Notice("The data are too few for any automatic analysis.", "warning")
+    block: Block = Notice("There are too few records for any automatic analysis.", "warning")
     if analyses:
         grid = Grid(
             ["Analysis", "Records", "Overlap", "Changed conclusions"],

@@ -39,7 +39,7 @@ def test_a_rate_model_is_declared_compared_and_fitted(page_of, study_url, look):
     steward.get_by_label("Negative binomial").check()
     steward.get_by_label("Outcome", exact=True).select_option("visits")
     steward.get_by_label("Exposure").select_option("years")
-    expect(steward.get_by_label("The answer that counts")).to_be_hidden()
+    expect(steward.get_by_label("The answer that is the event")).to_be_hidden()
     tick(steward, "age", "sex", "race")
     steward.get_by_text("Logarithms, splines and reference levels").click()
     steward.get_by_label("How age enters").select_option("spline")

@@ -128,7 +128,7 @@ def declare_analysis(page, look):
     click(page, "Declare an analysis")
     page.get_by_label("Name", exact=True).fill("Illness")
     page.get_by_label("Outcome", exact=True).select_option("ill")
-    page.get_by_label("The answer that counts").select_option("Yes")
+    page.get_by_label("The answer that is the event").select_option("Yes")
     for name in ("age", "sex", "bmi"):
         page.get_by_role("checkbox", name=name, exact=True).check()
     click(page, "Save the analysis")

@@ -11,7 +11,7 @@ from sdcportal.engine.core import exact_percent
 from sdcportal.engine.plan import MAX_BLUR, Dates
 
 METHODS = {
-    "days": "Days from the index date\nWith its year, and the age then. This is the safest.",
+    "days": "Days from the index date\nThe index year and the age at that date are released too. This is the safest.",
     "shift": "Calendar dates, shifted\nEach person’s dates move by one secret offset of up to a year.",
     "withheld": "Not at all\nThe dates are withheld, unless a variable’s own page releases it.",
 }
@@ -22,8 +22,9 @@ class DatesForm(MergingForm):
     blur = PercentField(
         label="Blur of each gap (%)",
         required=False,
-        help_text="Leave it empty, and each run uses as little as the policy needs: a few percent in a large study. "
-        "In a small one, it redraws the gaps instead.",
+        help_text="Random noise on the intervals between a person’s dates. "
+        "Leave it empty, and each run adds as little as "
+        "the policy needs. In a small study, the intervals are synthesised instead.",
     )
 
     def __init__(self, data: Any, dates: Dates | None, columns: list[str], found: str | None) -> None:

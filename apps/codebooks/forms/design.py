@@ -15,7 +15,7 @@ from sdcportal.engine.suggest import ColumnOutline, Outline
 
 COLUMNS = {
     "weight": ("Weight", "How many people each record stands for."),
-    "strata": ("Strata", "The groups that were sampled apart."),
+    "strata": ("Strata", "The groups that were sampled separately."),
     "psu": ("Primary sampling units", "The clusters, such as counties or clinics."),
     "fpc": ("Population size", "How many units each stratum has in all, or the share sampled. It narrows intervals."),
     "instrument": ("Instrument", "Which questionnaire each person got."),
@@ -25,7 +25,7 @@ COLUMNS = {
 }
 LONELY_PSU = [
     ("adjust", "Compare it with the overall mean\nCautious: intervals come out a little wide."),
-    ("average", "Give it the others’ average\nFor strata that lost a unit by chance."),
+    ("average", "Use the average of the other strata\nFor strata that lost a unit by chance."),
     ("certainty", "Add no variance\nFor units that were certain to be chosen."),
 ]
 FAMILIES = [
@@ -61,7 +61,7 @@ class DesignForm(MergingForm):
         help_text="For family studies only.",
     )
     gamma = NumberField(
-        label="Chance that a case brings its family in",
+        label="Probability that a case leads to its family being sampled",
         required=False,
         min_value=0,
         max_value=1,

@@ -94,7 +94,7 @@ class VariableForm(MergingForm):
             ("no", "It is not a length of time"),
         ],
         required=False,
-        help_text="A length of time that gives the day is blurred, like the gaps between dates.",
+        help_text="Durations that are exact to the day get random noise, like the intervals between dates.",
     )
     days_since = forms.ChoiceField(
         label="These numbers count days as in",
@@ -106,7 +106,7 @@ class VariableForm(MergingForm):
         ],
         required=False,
     )
-    missing_codes = CodesField(required=False, help_text="Such as -8, 999. A run fills these cells in.")
+    missing_codes = CodesField(required=False, help_text="Such as -8, 999. These cells are imputed.")
     skip_codes = CodesField(label="Codes for “not asked”", required=False, help_text="These cells stay empty.")
     events = CodesField(
         label="Answers that are events",
@@ -124,7 +124,7 @@ class VariableForm(MergingForm):
         label="Merge rare answers",
         min_value=2,
         required=False,
-        help_text="Answers that fewer people than this gave become one, and their names are not released.",
+        help_text="Answers given by fewer people than this are merged into one “Other” category.",
     )
     mask = forms.BooleanField(
         label="Give it random labels",
@@ -209,7 +209,7 @@ class VariableForm(MergingForm):
             rest,
             label="Computed from other variables",
             required=self._profile is None,
-            help_text="A formula, which a run works out again wherever it fills in or replaces those variables.",
+            help_text="A formula. It is computed again wherever its variables are imputed or replaced.",
         )
 
     def _offer_statuses(self, rest: Mapping[str, Variable], outline: Outline) -> None:
@@ -235,7 +235,8 @@ class VariableForm(MergingForm):
             label="If this is a year of birth, imply no age over 90 in",
             choices=variable_choices(years, first=self._entry.top_code_age_at),
             required=False,
-            help_text="Tick other years, such as that of death. Only a year of birth over 90 years earlier is raised.",
+            help_text="Tick other years, such as the year of death. "
+            "A birth more than 90 years before one of them is moved later.",
         )
 
     def _offer_instruments(self, instrument: Variable) -> None:

@@ -98,13 +98,13 @@ class AnalysisForm(MergingForm):
         self._family_fields = _family_fields(*(self._with_stored(each) for each in (numbers, groups, names)))
         self.fields.update(
             outcome=forms.ChoiceField(choices=[("", "Choose…"), *names]),
-            event=forms.ChoiceField(label="The answer that counts", required=False),
+            event=forms.ChoiceField(label="The answer that is the event", required=False),
             baseline=forms.ChoiceField(label="The answer to compare the others with", required=False),
             predictors=VariablesField(choices=names, required=False),
             kept=VariablesField(label="Interactions", choices=as_choices(self._interactions), required=False),
             by=forms.ChoiceField(label="Separately for each", choices=[("", "No groups"), *groups], required=False),
             cluster=forms.ChoiceField(
-                label="Rows belong together by",
+                label="Cluster variable",
                 choices=[("", "Person or family, if any"), *self._with_stored(names)],
                 required=False,
                 help_text="Such as a school or a clinic. Standard errors then allow for it.",

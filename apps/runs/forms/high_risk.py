@@ -36,12 +36,12 @@ class HighRiskForm(MergingForm):
             core=VariablesField(
                 label="Core variables",
                 choices=names,
-                help_text="What anyone could know, such as age group and sex. They are kept.",
+                help_text="What anyone could know, such as age group and sex. These are released unchanged.",
             ),
             keys=VariablesField(
                 label="Key variables",
                 choices=names,
-                help_text="What some could know. Each in turn is crossed with the core.",
+                help_text="What some people could know. Each is cross-tabulated with the core variables.",
             ),
         )
 

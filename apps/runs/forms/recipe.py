@@ -131,7 +131,7 @@ class SynthesisForm(StageForm):
                 label="Fit separately within",
                 choices=_groupings(variables),
                 required=False,
-                help_text="Keeps effects that exist in only one of these groups.",
+                help_text="Fits a separate model in each group, to keep effects that differ between them.",
             ),
         )
         self._methods_of: dict[str, list[str]] = {}
@@ -169,7 +169,8 @@ class OverrideForm(MergingForm):
             predictors=VariablesField(
                 choices=variable_choices(variables),
                 required=False,
-                help_text="With none ticked, the data chooses them. The design and declared analyses are always in.",
+                help_text="Tick none to have them chosen automatically. "
+                "Variables of the survey design and the declared analyses are always included.",
             ),
         )
 

@@ -55,9 +55,9 @@ def learnt_notes(records: Records, plan: Plan) -> Iterator[str]:
     zeros = sorted(learnt.zeros, key=lambda z: (not z.between_answers, {z.first, z.second}.isdisjoint(quasi)))
     pairs = [sorted((each.first, each.second)) for each in zeros]
     kinds: dict[str, Sequence[Sequence[str]]] = {
-        "Combinations of answers that nobody has, although many would by chance, are never drawn": pairs,
-        "Sums and ratios that hold within rounding also hold in drawn values": [r.names for r in learnt.relations],
-        "A number that never exceeds another does not when either is drawn": learnt.orders,
+        "Some combinations of answers never occur in the data and look impossible, so they are never generated": pairs,
+        "Sums and ratios that hold in the data also hold in generated values": [r.names for r in learnt.relations],
+        "A variable that never exceeds another in the data never does in generated values": learnt.orders,
     }
     for sentence, groups in kinds.items():
         if named := list(dict.fromkeys(" with ".join(f'"{name}"' for name in names) for names in groups)):

@@ -21,5 +21,5 @@ class ConsentEvidence(Frozen):
             "consented in a group that this release does not cover": self.other_groups,
         }
         left_out = "; ".join(f"{format_count(count)} who {why}" for why, count in counts.items() if count != 0)
-        who = f"Left out before any model saw them: {left_out}." if left_out else "Everyone may be shared."
+        who = f"Removed before any processing: {left_out}." if left_out else "Everyone may be shared."
         return f"Consent is in {listed([self.column, *self.other_columns])}. {who} {self.statement}".rstrip()

@@ -109,10 +109,15 @@ def intersections_check(intersections: Intersections, policy: Policy) -> Check:
     if alone:
         figure, sentence = "none published", "No earlier release has tract features to compare these with."
     elif intersections.fewest_people is None or intersections.fewest_tracts is None:
-        figure, sentence = "none split", "This release keeps every published cluster whole, so it narrows no place."
+        figure, sentence = (
+            "none split",
+            "This release splits no published cluster, so it reveals nothing more about where anyone lives.",
+        )
     else:
         figure = _size(intersections.fewest_people, intersections.fewest_tracts)
-        sentence = "The smallest group of tracts that this release and the published ones single out together."
+        sentence = (
+            "The smallest group of tracts that someone could isolate by comparing this release with the published ones."
+        )
     return Check(
         key="tracts:published",
         question="risk",

@@ -125,7 +125,9 @@ def _key_check(evidence: HighRiskEvidence, result: KeyResult, policy: Policy) ->
         sentence += " This counts the values that these files replace but an earlier release shows."
     elif before.flagged and result.at_risk >= before.flagged:
         status = "failed"
-        sentence += " No flagged value changed, so a kept column, a rule or a skip may pin this key."
+        sentence += (
+            " No high-risk value changed. An unchanged column, a rule or a skip rule may allow only the real value."
+        )
     if status == "failed":
         sentence += " " + _remedy(evidence, result, limit)
     if evidence.other_quasi:
@@ -150,7 +152,7 @@ def _remedy(evidence: HighRiskEvidence, result: KeyResult, limit: float) -> str:
     changed = result.changed_of_picked
     if changed is not None and (not changed or flagged * (1 - changed) > limit):
         return (
-            "Too many would draw their true value again even if all were picked. "
+            "Even if every high-risk record were replaced, too many would get their real value back. "
             f"Withhold a kept column that predicts it closely, try another method, or {coarsen}"
         )
     shares = {"all records": settings.at_most < flagged, "the high-risk records": settings.cutoff < 1}

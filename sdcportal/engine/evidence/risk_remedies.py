@@ -90,7 +90,7 @@ def match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: MatchK
         above = f" above {policy.target_cluster_records:,}" if evidence.quasi and policy.target_cluster_records else ""
         larger = f"the coordinator to raise the records in a cluster{above}."
         if kept := [key for key in floor.kept_keys if key in evidence.quasi]:
-            return f"Replace or coarsen {listed(kept)}, which the files keep true, or ask {larger}"
+            return f"Replace or coarsen {listed(kept)}, which the files leave unchanged, or ask {larger}"
         return f"The clusters of tracts are too small. Ask {larger}"
     over = [attempt for attempt in intruder.attempts if not match_rate(attempt, measure) <= limit]
     if all(attempt.with_earlier for attempt in over):
@@ -98,7 +98,10 @@ def match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: MatchK
     if floor.kept_keys and match_rate(floor, measure) > limit:
         if set(intruder.keys) & set(evidence.synthesized):
             return _floor_sentence(floor, measure, limit)
-        return f'None of these keys is synthesised. Synthesise or coarsen them, starting with "{floor.finest_key}".'
+        return (
+            "None of the variables that this intruder knows is replaced. "
+            f'Replace or coarsen them, starting with "{floor.finest_key}".'
+        )
     if proxies := _harmful_proxies(evidence, intruder, policy):
         others = f", and {len(proxies) - 1} more of the keys from other columns" if len(proxies) > 1 else ""
         cause = f'"{proxies[0].key}" can be read from {source_words(proxies[0])}{others}'
@@ -106,16 +109,28 @@ def match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: MatchK
     telling = [each.column for each in intruder.telling if _is_replaceable(evidence, each)][:3]
     if telling and any(attempt.fits_models for attempt in over):
         them = "it" if len(telling) == 1 else "them"
-        return f"The intruder's models learn most from {listed(telling)}. Synthesise, coarsen or withhold {them}."
+        return (
+            f"The unchanged variables that help the intruder most are {listed(telling)}. "
+            f"Synthesise, coarsen or withhold {them}."
+        )
     if evidence.files > 1 and not any(attempt.strategy in _ONE_FILE for attempt in over):
-        return "The files tell more together than alone. Release fewer copies, or coarsen the keys."
-    return "Too many records keep their true keys. Coarsen the keys, synthesise more of them or try another method."
+        return (
+            "The files reveal more together than each does alone. "
+            "Release fewer copies, or coarsen the quasi-identifiers."
+        )
+    return (
+        "Too many synthetic values equal the real ones. "
+        "Coarsen the quasi-identifiers, replace more of them or try another method."
+    )
 
 
 def giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway], high_risk: bool) -> str:
     pairs = [(each.variable, each.sources[0].column) for each in giveaways if each.sources[0].through != "earlier"]
     if not pairs:
-        return "What is published cannot be taken back, so treat these keys as known: keep them and protect the others."
+        return (
+            "What is published cannot be taken back, so treat these variables as known: "
+            "leave them unchanged and protect the others."
+        )
     return _withholding_remedy(evidence, pairs, high_risk)
 
 
@@ -137,7 +152,8 @@ def _harmful_proxies(evidence: RiskEvidence, intruder: IntruderRisk, policy: Pol
 
 def _floor_sentence(floor: Floor, measure: MatchKind, limit: float) -> str:
     return (
-        f"The kept keys ({listed(floor.kept_keys)}) alone give {format_share(match_rate(floor, measure), limit)} "
+        f"The unchanged variables ({listed(floor.kept_keys)}) alone give "
+        f"{format_share(match_rate(floor, measure), limit)} "
         f'{measure} matches, which no method can lower. Coarsen or synthesise them, starting with "{floor.finest_key}".'
     )
 

@@ -201,7 +201,7 @@ def _declared_check(analysis: AnalysisComparison, limit: float, route_remedy: st
     if changes := len(analysis.changes):
         finding += f", and {changes} of its conclusions would change"
     if analysis.calibrated:
-        finding += "; the synthesis was calibrated to it, so it is no test of the files."
+        finding += ". The synthesis was tuned to this analysis, so other analyses may agree less."
         remedy = "Synthesise fewer of its variables, or simplify it."
     else:
         finding += "."
@@ -215,7 +215,7 @@ def _undeclared_check(evidence: UtilityEvidence, limit: float, route_remedy: str
     if overlap is None and not evidence.synthesized:
         return _check(key, title, 1.0, limit, "Nothing is synthesised, so every analysis gives the same result.", "")
     if overlap is None:
-        return _check(key, title, None, limit, "The data are too few for any automatic analysis.", "")
+        return _check(key, title, None, limit, "There are too few records for any automatic analysis.", "")
     worst = min(evidence.undeclared, key=lambda analysis: analysis.overlap or 0)
     finding = (
         f"Over {len(evidence.undeclared)} analyses chosen automatically from the data, the intervals overlap by "

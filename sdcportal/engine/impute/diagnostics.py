@@ -36,8 +36,8 @@ from sdcportal.engine.impute.shifts import correlation_shifts, distribution, mea
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.records import Records
 
-_OFF_INSTRUMENT = "The record's instrument did not hold this question."
-_NO_VALUE_FITS = "No value fits the record's other answers under the rules, bounds and skips, and what the data shows."
+_OFF_INSTRUMENT = "This question was not on the person's questionnaire."
+_NO_VALUE_FITS = "No value is consistent with the record's other answers, given the rules, bounds and skip rules."
 
 MAX_R_HAT = 1.1
 # Short chains give a large R-hat by chance, and a study has hundreds of variables.
@@ -215,7 +215,10 @@ def _unfilled_reasons(
     if not modelled.any():
         yield "It has no observed values.", everywhere
     yield "It has no observed values in the record's group.", ~modelled
-    yield "Whether it was asked is unknown, because a gate has no value.", ~table.where(variable.asked_when)
+    yield (
+        "It is unknown whether it was asked, because a variable in its skip rule is empty.",
+        ~table.where(variable.asked_when),
+    )
     yield _NO_VALUE_FITS, everywhere
 
 

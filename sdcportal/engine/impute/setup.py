@@ -97,7 +97,7 @@ def unimputed(records: Records, plan: Plan) -> dict[str, str]:
         elif name not in asked_for and _is_mostly_blank(records, name):
             reasons[name] = MOSTLY_BLANK
         elif name not in asked_for and may_not_have_happened(records, name):
-            reasons[name] = "A blank may be an event that did not happen, and no skip rule or missing code says."
+            reasons[name] = "A blank may mean that the event did not happen. No skip rule or missing code settles it."
     return reasons
 
 
@@ -276,8 +276,8 @@ def _column_notes(records: Records) -> Iterator[str]:
     for name in names:
         if records.variable(name).type == "category" and distinct[name] > MAX_CLASSES:
             yield (
-                f'"{name}" has {distinct[name]:,} levels. Models tell only the commonest apart, '
-                "and draw the others in proportion. Consider grouping them."
+                f'"{name}" has {distinct[name]:,} levels. Models distinguish only the commonest, '
+                "and sample the rest by their frequency. Consider grouping them."
             )
     for first, second in _collinear_pairs(records, [name for name in names if distinct[name] > 2])[:_MAX_NAMED]:
         yield f'"{first}" and "{second}" can each be worked out from the other (collinear). Give one a formula.'

@@ -72,7 +72,7 @@ def _undeclared(utility: UtilityEvidence) -> Iterator[str]:
         )
         kinds.setdefault(kind, []).append(each)
     if not kinds:
-        yield "The data are too few for any automatic analysis, so none was tested."
+        yield "There are too few records for any automatic analysis, so none was tested."
         return
     yield "These were chosen automatically from the data. Each kind is graded by its mean."
     lines = []

@@ -109,7 +109,7 @@ class Analysis(Frozen):
             raise SettingError(f"{title} uses every answer of the outcome, so it has no event.", in_plan="Remove it.")
         own = [name for name in (self.outcome, self.time, self.entry, self.exposure, *self.strata) if name]
         if twice := next((name for name in own if own.count(name) > 1), None):
-            raise ValueError(f'"{twice}" has two parts in this model. Give it one.')
+            raise ValueError(f'"{twice}" is used twice in this model. Use it only once.')
         for name in {self.time, *self.strata}.intersection(self.predictor_names()):
             raise ValueError(f'"{name}" is the time or a stratum, so it cannot also be a predictor.')
         if len(self._groupings()) > 1 or self.grouping == self.outcome:
@@ -125,7 +125,9 @@ class Analysis(Frozen):
         referred = (name for name in self.reference if not (self.family.has_reference_outcome and name == self.outcome))
         for name in (*self.log, *self.spline, *referred):
             if name not in self.predictor_names():
-                raise ValueError(f'"{name}" is no predictor, so it cannot have a logarithm, spline or reference level.')
+                raise ValueError(
+                    f'"{name}" is not a predictor, so it cannot have a logarithm, spline or reference level.'
+                )
         for name in self.spline:
             if name in self.log or any(term.count(name) > 1 for term in self.terms()):
                 raise ValueError(f'"{name}" has a spline, so it needs no logarithm or square.')

@@ -201,7 +201,9 @@ class Codebook(Frozen):
             return tuple(TopologicalSorter(needs).static_order())
         except CycleError as error:
             circle = listed(dict.fromkeys(error.args[1]))
-            raise InputError(f"The skip rules or formulas of {circle} go round in a circle.") from None
+            raise InputError(
+                f"The skip rules or formulas of {circle} depend on each other in a loop. Remove one of them."
+            ) from None
 
     def ancestors(self, name: str) -> set[str]:
         """The variables that this one is derived from, directly or through others."""

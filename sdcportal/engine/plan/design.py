@@ -86,10 +86,12 @@ class Design(Frozen):
     def _variance_columns_have_no_other_part(self) -> Self:
         others = [self.weight, self.strata, self.psu, self.family, self.instrument, *self.for_variances]
         if twice := [name for name in dict.fromkeys(self.for_variances) if others.count(name) > 1]:
-            raise ValueError(f"{listed(twice)} has two parts in the survey design. Give each part its own column.")
+            raise ValueError(
+                f"{listed(twice)} is used twice in the survey design. Choose a different column for each setting."
+            )
         if self.fpc and self.replicates:
             raise SettingError(
-                "Replicate weights take no population sizes: any correction is in them, or in their multiplier.",
+                "A finite population correction cannot be used with replicate weights, which already include it.",
                 in_plan="Remove fpc.",
             )
         return self
@@ -127,8 +129,8 @@ class Design(Frozen):
 
 
 ONE_ROW_EACH = (
-    "A release must know whose each row is. Otherwise a person’s own rows pass for other people, and the risk is "
-    "measured far too low. Name the column that says who the person is. If the file has none, add one."
+    "Each row must be linked to its person. Otherwise one person’s rows count as different people, and the risk is "
+    "greatly underestimated. Name the column that says who the person is. If the file has none, add one."
 )
 
 

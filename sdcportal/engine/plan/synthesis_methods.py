@@ -37,7 +37,8 @@ class SynthesisMethod:
 CALIBRATED = SynthesisMethod(
     name="calibrated",
     label="Calibrated synthesis",
-    description="Draws from boosted trees that never saw the record, picked to keep the study’s main associations.",
+    description="Uses boosted trees fitted to other people’s records, and calibrates the draws to keep the main "
+    "associations.",
     fit="sdcportal.engine.synthesize.methods.calibrated.boosted:fit_boosted",
     calibrate="sdcportal.engine.synthesize.methods.calibrated.calibration:calibrate",
     settings=("strength",),

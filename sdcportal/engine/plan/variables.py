@@ -152,7 +152,7 @@ class VariablePlan(Frozen):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("The minimum is above the maximum.")
         if self.events and not self.status:
-            raise SettingError("Choose the status whose answers the events are.", in_plan="Set status.")
+            raise SettingError("Choose the status variable before you list its event codes.", in_plan="Set status.")
         if len(set(self.levels)) < len(self.levels):
             raise ValueError("A level is listed twice.")
         if set(self.missing_codes) & set(self.skip_codes):
@@ -163,7 +163,7 @@ class VariablePlan(Frozen):
         if list(self.bands) != sorted(set(self.bands)):
             raise ValueError("The edges of the bands must rise, as in 18, 45, 65.")
         if self.bands and self.end_coded:
-            raise ValueError("The first and last bands are open already. Remove the top and bottom codes.")
+            raise ValueError("The first and last bands are already open-ended. Remove the top and bottom codes.")
         if self.bottom_code is not None and self.top_code is not None and self.bottom_code >= self.top_code:
             raise ValueError("The bottom code must be below the top code.")
         return self

@@ -78,7 +78,9 @@ def _concluded(steps: Sequence[_Step]) -> Escalation:
     if not hopeless:
         return Escalation(additions=additions, trials=len(steps))
     additions = next(added for added, trial in steps if trial.exceeded(trial.aim) <= unmet)
-    obstacle = "No further replacing or coarsening met the policy in trials, so no more was added."
+    obstacle = (
+        "Trial runs that replaced or coarsened more variables still failed the policy, so nothing more was changed."
+    )
     return Escalation(additions=additions, trials=len(steps), obstacle=obstacle)
 
 

@@ -45,5 +45,6 @@ def measure_membership(comparison: Comparison, plan: Plan, progress: Progress) -
         share=advantage,
         finding="The recipe was run again on half of the people. Someone who holds a person's whole record tells that "
         f"half from the other with an advantage of {percent(advantage)} beyond chance (100% is never wrong).",
-        remedy="Fill in the missing answers, whose blanks stay where they were. Or release fewer copies or columns.",
+        remedy="Impute the missing answers, since each person’s pattern of blanks is real. "
+        "Or release fewer copies or columns.",
     )

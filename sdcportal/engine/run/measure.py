@@ -160,7 +160,7 @@ def remeasure(
     comparison, rows = assembly.comparison(earlier), np.array(assembly.report.rows)
     shared = consenting(table, plan).table
     if link_tables(shared, plan).people != len(rows):
-        raise InputError("The upload no longer reads as the records that these files were made from.")
+        raise InputError("Reading the upload again does not give the records that these files were made from.")
     if comparison.original.children:
         prepared = prepare(table, _codebook_only(plan), None, (), Seed(0), no_progress)
         keys, plan = prepared.withheld_keys, people_plan(plan, prepared.records)

@@ -171,7 +171,7 @@ def _replace_rest(case: _Case, among: Collection[str]) -> Iterator[Addition]:
         return theirs >= excess / 2 or sum(gains.values()) - theirs < excess / 2
 
     if any(may_suffice(*each) for each in case.excesses):
-        reason = "No one column tells much, but together they let an intruder find too many people."
+        reason = "Each column reveals little, but together they let an intruder find too many people."
         # A column that few people answered tells of few, and a model of it would not keep its distribution.
         records = case.prepared.records
         few = min(MIN_ANSWERS, len(records) / 20)
@@ -187,7 +187,7 @@ def _coarsen_keys(case: _Case) -> Iterator[Addition]:
         keys - kept_on_purpose(records.codebook, case.plan), key=lambda key: (-len(np.unique(records[key])), key)
     ):
         if entry := coarsened_keys(records, case.plan, [key]).get(key):
-            reason = "Its exact values let an intruder find too many people, though they are replaced."
+            reason = "Even after replacement, its exact values let an intruder find too many people."
             yield Addition(column=key, reason=reason, bands=entry.bands, merge_below=entry.merge_below)
             return
 

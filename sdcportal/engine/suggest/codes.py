@@ -104,11 +104,13 @@ def _text_codes(name: str, column: Column, numbers: _DistinctNumbers) -> Iterato
                 continue
             max_share = MAX_NUMBER_SHARE if len(others) > 1 else 0
         if cells > max_share * filled and code not in column.missing_codes:
-            yield _question(name, code, f"{_frequency_sentence(cells, filled)} That is many for a missing value.", ())
+            yield _question(
+                name, code, f"{_frequency_sentence(cells, filled)} That is more than is usual for a missing value.", ()
+            )
         elif skip:
             yield _certain(name, VariablePlan(skip_codes=(code,)), "Its wording says that it was not asked.", cells)
         else:
-            yield _certain(name, VariablePlan(missing_codes=(code,)), "Its wording says that it is no answer.", cells)
+            yield _certain(name, VariablePlan(missing_codes=(code,)), "Its wording suggests a missing answer.", cells)
 
 
 def _numeric_codes(

@@ -35,7 +35,10 @@ _DESIGN_PARTS = {
     "replicates": "replicate weight",
     "family": "id of a household or family",
 }
-_SECOND_PART = "It looks like a second weight, stratum or cluster. Unmasked it can give people away, so withhold it."
+_SECOND_PART = (
+    "It looks like a second weight, stratum or cluster. "
+    "Only one of each is masked, and exact values can identify people, so withhold it."
+)
 _POPULATION_SIZE = (
     "It looks like each stratum’s population size, which can name the place. Withhold it, or name it in the survey "
     "design, where it narrows the intervals and is masked."
@@ -54,7 +57,7 @@ def suggest_roles(table: Table) -> dict[str, Suggestion]:
     }
     others = {name: in_order(table[name]) for name in table if identifiers and name not in (*identifiers, *design)}
     for name, source in find_copies(others, identifiers, lambda name: is_measurement(table[name], recognized[name])):
-        reason = f'Its values follow those of "{source}" record by record, and so would give them away.'
+        reason = f'It is a recoding of "{source}", and would reveal that identifier.'
         roles[name] = Suggestion(variable=name, kind="role", change=VariablePlan(role="direct"), reason=reason)
     return roles | design | dict(cdisc_roles(table))
 
@@ -139,7 +142,7 @@ def _groups(table: Table, design: Collection[str]) -> Iterator[tuple[str, Sugges
     """Where people have several rows, they may change households, which a design does not allow."""
     others = [Cells(name, column) for name, column in table.items() if name not in design]
     for cells in filter(is_site, others):
-        reason = "It looks like a site or physician. Random labels keep the clustering, and small ones are merged."
+        reason = "It looks like a site or physician. Each gets a random label, and those with few people are merged."
         change = VariablePlan(role="clinical", type="category", mask=True, merge_below=MIN_CELL)
         yield cells.name, Suggestion(variable=cells.name, kind="role", change=change, reason=reason)
     if (family := next(filter(is_family, others), None)) and not find_repetitions(table):

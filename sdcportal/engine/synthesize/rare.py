@@ -32,9 +32,9 @@ def may_draw_rare_answers(plan: Plan, name: str) -> bool:
 
 def rare_answer_notes(original: Records, plan: Plan) -> Iterator[str]:
     few = {name: rare_are_few(counts) for name, counts in _with_rare_answers(original, plan)}
-    rare = f"Answers that fewer than {MIN_CELL} people gave would show who took part"
+    rare = f"Answers that fewer than {MIN_CELL} people gave could reveal who took part"
     if left_out := [name for name in few if few[name]]:
-        yield f"{rare}, so they are never drawn: {listed(left_out)}."
+        yield f"{rare}, so they are left out of the synthetic values: {listed(left_out)}."
     if merged := [name for name in few if not few[name]]:
         yield f"{rare}, so they are merged: {listed(merged)}. Broader categories would keep more."
 

@@ -58,7 +58,7 @@ def check_trajectories(people: Records, plan: Plan) -> Iterator[str]:
             "replace that. Choose another method, or keep or withhold it."
         )
     if changing:
-        yield f"Drawn along each person's rows, each value given the one before: {listed(changing, 30)}."
+        yield f"Synthesised visit by visit, each value depending on the person's previous one: {listed(changing, 30)}."
 
 
 def with_rows_drawn(

@@ -55,7 +55,7 @@ def query_rows(people: Records, table: str | None) -> Records:
     if table is None:
         return main_table(people)
     if people.codebook.design.sampling:
-        raise InputError("A sample by outcome does not allow an analysis of repeated rows.")
+        raise InputError("Repeated measures cannot be analysed when people were sampled by their outcome.")
     further = tuple(f"{name}." for name in people.children)
     own = (name for name in people.columns if people.variable(name).of_rows in (None, "anchor"))
     return joined(people, table, [name for name in own if not name.startswith(further)])

@@ -72,7 +72,10 @@ def compare_results(
     if len(usable) < len(pairs):
         notes.append(f"{len(pairs) - len(usable)} of its {len(pairs)} terms have no usable interval, and do not count.")
     if len(shown) < len(terms):
-        notes.append(f"{len(terms) - len(shown)} of its terms count but are not shown, as few records lie behind them.")
+        notes.append(
+            f"{len(terms) - len(shown)} of its terms are included in the mean but not shown, because they rest on "
+            "few records."
+        )
     auxiliary = [(term, released[term.term]) for term in before.auxiliary if term.term in released]
     return AnalysisComparison(
         name=analysis.name,

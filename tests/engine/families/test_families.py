@@ -172,7 +172,7 @@ def test_a_mixed_model_says_that_it_takes_no_survey_design():
         ({"model": "linear", "exposure": "t"}, "takes no exposure"),
         ({"model": "quantile", "quantile": 50}, "less than 1"),
         ({"model": "ordinal", "event": 1}, "has no event"),
-        ({"model": "linear", "log": "z"}, '"z" is no predictor'),
+        ({"model": "linear", "log": "z"}, '"z" is not a predictor'),
         ({"model": "linear", "spline": {"x": 1}}, "2 to 10 degrees of freedom"),
         ({"model": "mixed", "random": ["a", "b"]}, "one column of clusters"),
     ],

@@ -57,7 +57,7 @@ def test_no_remedy_is_one_for_whole_columns(evidence, judge_by):
     [
         ({"at_most": 0.1}, 0.1, 0.31, "Replace a larger share of all records, or"),
         ({"at_most": 1, "cutoff": 0.25}, 0.1, 0.31, "Replace a larger share of the high-risk records, or"),
-        ({"at_most": 1}, 0.4, 0.25, "even if all were picked"),
+        ({"at_most": 1}, 0.4, 0.25, "Even if every high-risk record were replaced"),
         ({"at_most": 0.1}, 0.1, 0.38, "Withhold a kept column that predicts it closely"),
     ],
 )

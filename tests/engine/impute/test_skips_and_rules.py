@@ -91,7 +91,7 @@ def test_a_cell_that_nothing_fits_stays_empty_and_is_explained():
         data, 'rules = ["onset <= age"]\n[variables]\nonset = { min = 7 }\n[impute]\nmostly_blank = ["onset"]'
     )
     (cells,) = result.unfilled()["onset"]
-    assert (cells.cells, cells.reason[:13]) == (6, "No value fits")
+    assert (cells.cells, cells.reason[:22]) == (6, "No value is consistent")
 
 
 def test_observed_answers_beyond_the_bounds_stay_and_are_noted_but_are_never_lent():
@@ -143,7 +143,7 @@ def test_a_follow_up_of_a_withheld_and_missing_gate_is_explained():
     data = smokers(300, np.random.default_rng(9))
     data.loc[:19, ["smoker", "daily", "packs"]] = None
     (cells,) = impute(data, SMOKING + "smoker = { release = false }").unfilled()["daily"]
-    assert (cells.cells, cells.reason[:29]) == (20, "Whether it was asked is unkno")
+    assert (cells.cells, cells.reason[:34]) == (20, "It is unknown whether it was asked")
 
 
 @pytest.mark.parametrize("keep_blocks", [False, True])

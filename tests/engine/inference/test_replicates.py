@@ -138,7 +138,7 @@ def test_faulty_replicates_are_refused(change, keys, message):
     [
         ({"method": "fay"}, "coefficient"),
         ({"scale": [1, 1, 1]}, "3 multipliers"),
-        ({"columns": ["w", "a"]}, "two parts"),
+        ({"columns": ["w", "a"]}, "used twice"),
     ],
 )
 def test_a_senseless_description_is_refused(keys, message):

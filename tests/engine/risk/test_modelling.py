@@ -70,7 +70,7 @@ def test_the_columns_that_tell_most_come_first_and_their_gains_add_up(evidence):
     assert {(each.column, each.key) for each in telling[:3]} == {("a0", "a"), ("b0", "b"), ("c0", "c")}
     information = len(KEYS) * np.log(1 + SLOPES @ SLOPES / NOISE**2) / 2
     assert sum(each.gain for each in telling) == pytest.approx(information, rel=0.15)
-    assert f'learn most from "{telling[0].column}"' in risk_checks(evidence, Policy())[1].sentence
+    assert f'help the intruder most are "{telling[0].column}"' in risk_checks(evidence, Policy())[1].sentence
 
 
 def test_it_guesses_a_sensitive_answer_that_exact_matching_cannot(evidence):

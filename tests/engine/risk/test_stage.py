@@ -51,7 +51,10 @@ def test_an_unprotected_file_fails_with_the_cause_and_the_remedy():
     assert rates(evidence)["per_copy"] == pytest.approx(frame.groupby(list(QUASI)).ngroups / len(frame))
     check = checks(evidence)[DEFAULT]
     assert check.status == "failed"
-    assert 'None of these keys is synthesised. Synthesise or coarsen them, starting with "age"' in check.sentence
+    assert (
+        'None of the variables that this intruder knows is replaced. Replace or coarsen them, starting with "age"'
+        in check.sentence
+    )
 
 
 @settings(max_examples=5)

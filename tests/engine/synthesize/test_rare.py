@@ -82,7 +82,7 @@ def test_a_few_rare_answers_are_noted_and_leave_the_plan_as_it_is():
     content = recipe(["race"]) | {"variables": {"race": {"role": "quasi"}}}
     records, plan = records_of(with_rare_people(), content), plan_of(content)
     assert with_rare_answers_merged(plan, records) == plan
-    assert 'never drawn: "race"' in next(rare_answer_notes(records, plan))
+    assert 'left out of the synthetic values: "race"' in next(rare_answer_notes(records, plan))
 
 
 PLAN = """

@@ -128,7 +128,7 @@ def test_a_calibrated_analysis_is_marked():
     untouched = {"name": "Mean", "model": "mean", "outcome": "pressure"}
     evidence = measured(frame, [frame], analyses=[PRESSURE, untouched], synthesize={})
     assert [analysis.calibrated for analysis in evidence.declared] == [True, False]
-    assert "no test of the files" in utility_checks(evidence, Policy())[0].sentence
+    assert "tuned to this analysis" in utility_checks(evidence, Policy())[0].sentence
     recipe = {"high_risk": {"core": ["race"], "keys": ["sex"]}}
     margin = {"name": "Men", "model": "prevalence", "outcome": "sex"}
     evidence = measured(frame, [frame], analyses=[PRESSURE, margin], synthesize=recipe)

@@ -7,7 +7,7 @@ from sdcportal.engine.evidence.risk_remedies import giveaway_remedy, source_word
 from sdcportal.engine.plan.policy import Policy
 from sdcportal.engine.risk.measures.measure import Limit, RiskInputs, RiskMeasure, share_check
 
-_LIMIT = Limit.in_policy("max_revealed_share", "Synthesised values that the other columns reveal.")
+_LIMIT = Limit.in_policy("max_revealed_share", "Replaced values that can be worked out from the other columns.")
 _FINDINGS = {
     False: 'The true "{}" can be worked out for {} of {}, ',
     True: 'A model all but determines the true "{}", which is as bad as revealing {} of {}, ',
@@ -46,13 +46,13 @@ def _checks(evidence: RiskEvidence, policy: Policy, high_risk: bool) -> list[Che
         if giveaway.sources
     )
     if not evidence.synthesized:
-        finding = "Nothing is synthesised, so a kept column has nothing to give away."
+        finding = "Nothing is replaced, so there is no hidden value to reveal."
     found = Measurement(
         share=max((giveaway.share for giveaway in evidence.giveaways), default=0.0),
-        finding=finding or "No kept column, weight or skip pattern reveals a synthesised value.",
+        finding=finding or "No unchanged column, weight or skip pattern reveals the real value of a replaced variable.",
         remedy=giveaway_remedy(evidence, exceeding, high_risk),
     )
-    return [share_check("giveaways", "Values that kept columns give away", found, limit)]
+    return [share_check("giveaways", "Real values that unchanged columns reveal", found, limit)]
 
 
 MEASURE = RiskMeasure((_LIMIT,), _checks, _measure)

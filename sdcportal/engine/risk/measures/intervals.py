@@ -8,7 +8,7 @@ from sdcportal.engine.plan.policy import Policy
 from sdcportal.engine.risk.measures.measure import RiskInputs, RiskMeasure, share_check
 
 _CHOSEN_BLUR = "Leave the amount of blur to the run, or raise it, on the Time line tab of the classification."
-_SHIFTED = "Shifted dates also tell the year, nearly. Release days from the index date instead."
+_SHIFTED = "Shifted dates also reveal the approximate year. Release days from the index date instead."
 _TOLD = '"{}" follows the true time, and so undoes the blur. Withhold it, or give it a formula of "{}".'
 _TOO_FEW = (
     "Even redrawn times cannot hide this among so few people. Replace any quasi-identifier that is kept. "

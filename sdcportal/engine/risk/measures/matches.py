@@ -13,8 +13,10 @@ from sdcportal.engine.risk.measures.measure import Limit, RiskMeasure, share_che
 MIN_TRACED = 0.5
 
 _LIMITS: dict[MatchKind, Limit] = {
-    "expected": Limit.in_policy("max_expected_match_rate", "People found by guessing among the matches."),
-    "true": Limit.in_policy("max_true_match_rate", "People whose record is the only match."),
+    "expected": Limit.in_policy(
+        "max_expected_match_rate", "People whom an intruder finds by picking one of the best-matching records."
+    ),
+    "true": Limit.in_policy("max_true_match_rate", "People whose own record is the intruder’s only best match."),
 }
 _FINDINGS = {
     "expected": "Someone who knows {keys} picks the right record for {figure} of people ({unprotected} unprotected).",

@@ -10,7 +10,8 @@ from sdcportal.engine.risk.measures.measure import Limit, RiskMeasure, share_che
 LIMIT = Limit(
     "membership",
     "Telling who took part",
-    "Where every column is replaced: how much better than a guess an intruder tells members from other people.",
+    "Membership disclosure, if every column is replaced: "
+    "how much better than chance an intruder can tell who took part.",
     default=0.2,
 )
 
