@@ -31,6 +31,13 @@ MIN_SWEEPS, MAX_SWEEPS = 5, 8
 CARRIED_SHARE = 0.85
 """Of the earlier copies' errors. Making up for them all would do more harm to each single file."""
 CELLS_AT_ONCE = 60_000_000
+MAX_PLAIN_SHARE = 2 / 3
+"""Of a long file's records, those that may keep their first draw. The others make up for them."""
+REACH = 0.35
+"""How far a record's choice is trusted to move the sums the right way, in standard deviations of one record."""
+MAX_PLAIN_LEVERAGE = 1 / 2000
+EARLY_SWEEPS, LAST_BLOCKS = 2, 2
+"""What an early block leaves is carried over, so only the last ones need to converge."""
 
 
 def calibrate(
@@ -57,14 +64,22 @@ def calibrate(
     count = max(count, plan.copies + MIN_CANDIDATES - 1)
     sweeps = max(MAX_SWEEPS // plan.copies, MIN_SWEEPS)
     cells = len(rows) * (count * len(moments.drawn.features) + len(moments.kept.features))
-    blocks = np.array_split(rng.permutation(rows), 1 + cells // CELLS_AT_ONCE)
+    blocks, crowd = _blocks(1 + cells // CELLS_AT_ONCE, analyses.leverages, rng), effective_size(records)
     # By copy, and then before and after calibration. The gaps that a block leaves are carried over to the next.
     gaps = np.zeros((plan.copies, 2, *moments.weights.shape), dtype=np.float32)
     score_gaps = np.zeros((plan.copies, 2, analyses.terms + design.terms + len(sampler.models) + 1), dtype=np.float32)
-    for block, step in in_steps(blocks, progress):
-        pool = sampler.draw(np.repeat(block, count), rng, part(step, 0, 0.5))
-        candidates, targets = _candidates(sampler, moments, stairs, analyses, design, pool, count)
-        curvature = stairs.along_rows(moments.weights, candidates.kept**2)
+    for (number, block), step in in_steps(list(enumerate(blocks, start=1)), progress):
+        # Plain draws open the gaps as the root of their number, and choices close them in proportion to theirs.
+        squares = np.sum(moments.weights * gaps[:, 1] ** 2, axis=(1, 2)) + np.sum(score_gaps[:, 1] ** 2, axis=1)
+        expected = squares.max() + np.sum(psu_gaps**2) + 2 * (moments.weights.sum() + score_gaps.shape[2]) / len(blocks)
+        left = 1 - number / len(blocks)
+        plain = (
+            not _steers_unmatched(moments) and left >= 1 - MAX_PLAIN_SHARE and expected <= (REACH * left) ** 2 * crowd
+        )
+        draws = plan.copies if plain else count
+        pool = sampler.draw(np.repeat(block, draws), rng, part(step, 0, 0.5))
+        candidates, targets, curvature = _candidates(sampler, moments, stairs, analyses, design, pool, draws)
+        turns = 0 if plain else sweeps if number > len(blocks) - LAST_BLOCKS else EARLY_SWEEPS
         for copy, _ in in_steps(range(plan.copies), part(step, 0.7, 1)):
             choices = np.full(len(block), copy)
             gaps[copy] += stairs.sums(candidates.drawn(choices), candidates.kept) - targets
@@ -73,15 +88,29 @@ def calibrate(
             # A copy makes up for what the earlier ones left, so that their errors cancel in an analyst's average.
             owed = CARRIED_SHARE * gaps[:copy, 1].sum(axis=0)
             gaps[copy, 1] += owed
-            descend(candidates, choices, stairs, curvature, gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy], sweeps)
+            descend(candidates, choices, stairs, curvature, gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy], turns)
             gaps[copy, 1] -= owed
             for name, column in copies[copy].items():
-                column[block] = pool[name][np.arange(len(block)) * count + choices]
+                column[block] = pool[name][np.arange(len(block)) * draws + choices]
     total = int(moments.matched.sum()) + analyses.terms
     squares = (gaps[:, :, moments.matched] ** 2).sum(axis=2) + (score_gaps[:, :, : analyses.terms] ** 2).sum(axis=2)
     before, after = np.sqrt(squares.mean(axis=0) / max(total, 1))
     calibration = Calibration(analyses=analyses.declared, moments=total, gap_before=before, gap_after=after)
     return [DraftRows(records, rows, columns) for columns in copies], calibration, analyses.notes
+
+
+def _blocks(count: int, leverages: FloatArray, rng: np.random.Generator) -> list[IntArray]:
+    """The records in random order. If some analysis rests on few of them, those all get a choice."""
+    order = rng.permutation(len(leverages))
+    places = np.linspace(0, 1, len(order))
+    late = (leverages[order] > MAX_PLAIN_LEVERAGE) & (count > 1)
+    places[late] = MAX_PLAIN_SHARE + (1 - MAX_PLAIN_SHARE) * places[late]
+    return np.array_split(order[np.argsort(places, kind="stable")], count)
+
+
+def _steers_unmatched(moments: Moments) -> bool:
+    """Their targets are means over the candidates, so every record needs several."""
+    return bool(moments.weights[~moments.matched].any())
 
 
 def _allowance(records: Records) -> float:
@@ -103,8 +132,8 @@ def _candidates(
     design: DesignTargets,
     pool: DraftRows,
     count: int,
-) -> tuple[Candidates, FloatArray]:
-    """With the block's target for each moment. `pool` has `count` draws of each record in turn."""
+) -> tuple[Candidates, FloatArray, FloatArray]:
+    """With the block's target for each moment, and `descend`'s curvature. `pool` has `count` draws of each record."""
     records, truth = sampler.records, DraftRows(sampler.records, pool.rows[::count])
     values = {name: pool[name].reshape(-1, count) for name in sampler.names}
     # The true values come last, as one more candidate.
@@ -114,52 +143,56 @@ def _candidates(
     examples[combinations] = np.arange(len(combinations))
     features = moments.drawn(DraftRows(records, np.repeat(truth.rows, count + 1), every).take(examples))
     combinations = combinations.reshape(len(truth), -1)
-    kept = _capped_kept(moments.kept(truth) / np.float32(np.sqrt(len(records))), moments)
-    kept_squares = kept**2
+    kept = moments.kept(truth)
+    kept /= np.float32(np.sqrt(len(records)))
+    kept_squares = _cap_leverage(kept, moments)
     leverages = stairs.along_rows(moments.matched.astype(np.float32), kept_squares)
-    scales, alignment, means, variances = _summaries(features, combinations, leverages)
+    steered = len(truth) if _steers_unmatched(moments) else 0
+    means, variances = np.zeros((2, steered, features.shape[1]), dtype=np.float32)
+    scales, alignment = _summaries(features, combinations, leverages, means, variances)
     closeness = [_closeness(values[name], truth[name], records.variable(name)) for name in sampler.models]
     drafts = [truth.with_drawn({name: each[:, turn] for name, each in values.items()}) for turn in range(count)]
     scores: list[FloatArray] = [analyses.changes([*map(design.as_released, drafts)], truth)]
     scores += [_excess_closeness(each, len(records)) for each in (*closeness, alignment)]
     scores.append(design.error_scores(scores[0], truth.rows))
-    true = stairs.sums(features[combinations[:, -1]] * scales[:, -1:], kept)
-    # An unmatched moment is steered to its mean over the candidates. That removes the noise of the draw and tells
-    # nothing. But a gap beyond chance is a relation that the models shrank or missed.
-    by_chance = MAX_CHANCE_GAP * np.sqrt(stairs.sums(variances, kept_squares) * (1 + 1 / count)) * ~moments.matched
-    targets = true + (stairs.sums(means, kept) - true).clip(-by_chance, by_chance)
+    own = features.take(combinations[:, -1], axis=0)
+    own *= scales[:, -1:]
+    targets = stairs.sums(own, kept)
+    if steered:
+        # An unmatched moment is steered to its mean over the candidates. That removes the noise of the draw and tells
+        # nothing. But a gap beyond chance is a relation that the models shrank or missed.
+        by_chance = MAX_CHANCE_GAP * np.sqrt(stairs.sums(variances, kept_squares) * (1 + 1 / count)) * ~moments.matched
+        targets += (stairs.sums(means, kept) - targets).clip(-by_chance, by_chance)
+    curvature = stairs.along_rows(moments.weights, kept_squares)
     all_scores = np.concatenate(scores, axis=2, dtype=np.float32)
     drawn = combinations[:, :-1].copy(), scales[:, :-1].copy()
-    return Candidates(features, *drawn, kept, all_scores, design.psu[truth.rows]), targets
+    return Candidates(features, *drawn, kept, all_scores, design.psu[truth.rows]), targets, curvature
 
 
-def _capped_kept(kept: FloatArray, moments: Moments) -> FloatArray:
-    """Cap the leverage of a record with a heavy weight or unusual answers, by dropping its low-priority features."""
-    leverage = kept**2 * moments.matched.sum(axis=0, dtype=np.float32)
-    over = np.flatnonzero(leverage.sum(axis=1) > MAX_LEVERAGE)
-    left = MAX_LEVERAGE - (leverage[over].cumsum(axis=1) - leverage[over])
-    kept[over] *= np.sqrt(np.clip(left / np.maximum(leverage[over], 1e-12), 0, 1))
-    return kept
+def _cap_leverage(kept: FloatArray, moments: Moments) -> FloatArray:
+    """Drop the low-priority features of a record with a heavy weight or unusual answers. Returns the new squares."""
+    squares, counts = kept**2, moments.matched.sum(axis=0, dtype=np.float32)
+    over = np.flatnonzero(squares @ counts > MAX_LEVERAGE)
+    leverage = squares[over] * counts
+    left = MAX_LEVERAGE - (leverage.cumsum(axis=1) - leverage)
+    kept[over] *= np.sqrt(np.clip(left / np.maximum(leverage, 1e-12), 0, 1))
+    squares[over] = kept[over] ** 2
+    return squares
 
 
 @njit(cache=True, fastmath=True)
 def _summaries(
-    features: FloatArray, combinations: IntArray, leverages: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    features: FloatArray, combinations: IntArray, leverages: FloatArray, means: FloatArray, variances: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     """The scale that caps each candidate's leverage, and how far it then adds to the moments what the truth adds.
 
-    Also each record's mean and variance of the scaled features, over its draws. Its true values come after those.
+    A record's true values come after its draws. Unless `means` and `variances` are empty, they get those of the scaled
+    features over the draws.
     """
     records, height, count = len(combinations), features.shape[1], combinations.shape[1] - 1
     scales, alignment = np.empty((records, count + 1), np.float32), np.empty((records, count), np.float32)
-    means, variances = np.zeros((records, height), np.float32), np.zeros((records, height), np.float32)
     for record in range(records):
-        true, weights, mean, variance = (
-            features[combinations[record, count]],
-            leverages[record],
-            means[record],
-            variances[record],
-        )
+        true, weights = features[combinations[record, count]], leverages[record]
         for candidate in range(count, -1, -1):
             row, leverage, product = features[combinations[record, candidate]], np.float32(0), np.float32(0)
             for j in range(height):
@@ -170,13 +203,17 @@ def _summaries(
             )
             if candidate < count:
                 alignment[record, candidate] = product * scale * scales[record, count]
+        if len(means):
+            mean, variance = means[record], variances[record]
+            for candidate in range(count):
+                row, scale = features[combinations[record, candidate]], scales[record, candidate]
                 for j in range(height):
                     mean[j] += row[j] * scale
                     variance[j] += (row[j] * scale) ** 2
-        for j in range(height):
-            mean[j] /= count
-            variance[j] = max(variance[j] - count * mean[j] ** 2, 0) / (count - 1)
-    return scales, alignment, means, variances
+            for j in range(height):
+                mean[j] /= count
+                variance[j] = max(variance[j] - count * mean[j] ** 2, 0) / (count - 1)
+    return scales, alignment
 
 
 def _closeness(values: FloatArray, true: FloatArray, variable: Variable) -> FloatArray:

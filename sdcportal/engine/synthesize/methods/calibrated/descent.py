@@ -40,7 +40,9 @@ class Candidates:
 
     def drawn(self, choices: IntArray) -> FloatArray:
         rows = np.arange(len(choices))
-        return self.features[self.combinations[rows, choices]] * self.scales[rows, choices, None]
+        features = self.features.take(self.combinations[rows, choices], axis=0)
+        features *= self.scales[rows, choices, None]
+        return features
 
 
 class Staircase:

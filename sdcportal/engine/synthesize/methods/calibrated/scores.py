@@ -44,6 +44,8 @@ class AnalysisScores:
         self.records, self.plan = with_firsts_held(records, changing), plan
         self.fits: list[tuple[Fit, IntArray]] = []
         """Each analysis, fitted as it will be to the released values, with the terms to match."""
+        self.leverages = np.zeros(len(records))
+        """The largest share of any term's variance that each record accounts for."""
         at_most = min(MAX_TERMS_PER_RECORD * len(records), MAX_TERMS)
         notes = [self._add(released, analysis, changing, at_most) for analysis in plan.analyses]
         self.notes, self.declared = tuple(filter(None, notes)), tuple(fit.analysis.name for fit, _ in self.fits)
@@ -72,6 +74,8 @@ class AnalysisScores:
             return f'"{analysis.name}" has too many estimates to calibrate safely, so it is not calibrated.'
         if usable.any():
             self.fits.append((fit, np.flatnonzero(usable)))
+            for term in np.flatnonzero(usable):
+                np.maximum(self.leverages, squares[:, term] / squares[:, term].sum(), out=self.leverages)
         reported = np.array([each.kind != "auxiliary" for each in fit.parameters])
         if left_out := np.count_nonzero(reported & ~usable):
             share = f"{left_out} of the {reported.sum()} estimates"
