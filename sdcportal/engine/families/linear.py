@@ -8,6 +8,7 @@ import numpy as np
 
 from sdcportal.engine.core import FloatArray, InputError
 from sdcportal.engine.families.family import FitInput, ModelFamily, ModelFit, glm_fit, statsmodels_glm
+from sdcportal.engine.families.newton import weighted_gram
 
 MIN_RESIDUAL_SHARE = 1e-6
 """Residuals below this share of the outcome's spread are only the rounding of a file that holds single precision."""
@@ -46,11 +47,10 @@ def _by_normal_equations(x: FloatArray, y: FloatArray, weights: FloatArray) -> t
 
     statsmodels takes several times as long over each (`python -m benchmarks inference.fitters`).
     """
-    weighted = x.T * weights
-    inverse = np.linalg.inv(weighted @ x)
-    coefficients = inverse @ (weighted @ y)
+    inverse = np.linalg.inv(weighted_gram(x, weights))
+    coefficients = inverse @ ((weights * y) @ x)
     # One refinement makes a constant outcome come out exactly.
-    return coefficients + inverse @ (weighted @ (y - x @ coefficients)), inverse
+    return coefficients + inverse @ ((weights * (y - x @ coefficients)) @ x), inverse
 
 
 LINEAR = ModelFamily(

@@ -13,6 +13,7 @@ from sdcportal.engine.families.family import (
     glm_fit,
     statsmodels_glm,
 )
+from sdcportal.engine.families.newton import weighted_gram
 
 MAX_ITERATIONS = 60
 MAX_UNCHECKED_LOG_ODDS = 10
@@ -49,8 +50,7 @@ def fast_logistic(data: FitInput) -> ModelFit:
     error = expit(-sign * eta)
 
     def information() -> FloatArray:
-        root = x * np.sqrt(weights * error * (1 - error))[:, None]
-        return root.T @ root + 1e-13 * np.eye(x.shape[1])
+        return weighted_gram(x, weights * error * (1 - error)) + 1e-13 * np.eye(x.shape[1])
 
     def loss(at: FloatArray) -> float:
         return float(weights @ np.logaddexp(0, -sign * at))

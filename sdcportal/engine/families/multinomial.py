@@ -8,7 +8,7 @@ import numpy as np
 from sdcportal.engine.core import FloatArray, InputError
 from sdcportal.engine.families.family import MAX_NEWTON_STEPS, FitInput, ModelFamily, ModelFit, Ratio
 from sdcportal.engine.families.logistic import MAX_UNCHECKED_LOG_ODDS, SEPARATION
-from sdcportal.engine.families.newton import Derivatives, newton
+from sdcportal.engine.families.newton import Derivatives, newton, weighted_gram
 
 MAX_COEFFICIENTS = 600
 
@@ -58,7 +58,7 @@ def _chances(x: FloatArray, at: FloatArray) -> tuple[FloatArray, FloatArray, Flo
 def _information(x: FloatArray, weights: FloatArray, chances: FloatArray) -> FloatArray:
     blocks = np.empty((len(chances), x.shape[1], len(chances), x.shape[1]))
     for one, other in zip(*np.triu_indices(len(chances)), strict=True):
-        block = (x.T * (weights * chances[one] * ((one == other) - chances[other]))) @ x
+        block = weighted_gram(x, weights * chances[one] * ((one == other) - chances[other]))
         blocks[one, :, other], blocks[other, :, one] = block, block
     return blocks.reshape(len(chances) * x.shape[1], -1)
 

@@ -8,7 +8,7 @@ import numpy as np
 from sdcportal.engine.core import FloatArray, IntArray
 from sdcportal.engine.families.family import FitInput, ModelFamily, ModelFit, Parameter, Ratio
 from sdcportal.engine.families.logistic import SEPARATION
-from sdcportal.engine.families.newton import Derivatives, newton
+from sdcportal.engine.families.newton import Derivatives, newton, weighted_gram
 
 
 class _Rows:
@@ -41,7 +41,7 @@ class _Rows:
         # Minus the second derivatives of a row's log chance, by its lower limit, by its upper, and by both.
         low, high = lower * (lower + 1 - 2 * self.low), upper * (upper - 1 + 2 * self.high)
         both = -lower * upper
-        slopes = (x.T * (weights * (low + high + 2 * both))) @ x
+        slopes = weighted_gram(x, weights * (low + high + 2 * both))
         by_upper, by_lower = high + both, low + both
         cross = [-by_level(column * by_upper)[:-1] - by_level(column * by_lower)[1:] for column in x.T]
         beside, mixed = by_level(both)[1:-1], np.reshape(cross, (-1, self.cuts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdcportal.engine.core import FloatArray, InputError
 from sdcportal.engine.families.family import FitInput, ModelFamily, ModelFit, Ratio, statsmodels_glm
-from sdcportal.engine.families.newton import Derivatives, newton
+from sdcportal.engine.families.newton import Derivatives, newton, weighted_gram
 
 MAX_UNCHECKED_LOG_RATIO = 10
 """A group with no events drives its log rate further than this below the others'."""
@@ -72,12 +72,12 @@ def by_newton(data: FitInput, alpha: float, start: FloatArray) -> ModelFit:
         height = weights @ (y * (x @ at) - ((y + 1 / alpha) * np.log1p(alpha * mean) if alpha else mean))
         return height, lambda: (
             (weights * (y - mean) / excess) @ x,
-            (x.T * (weights * mean * (1 + alpha * y) / excess**2)) @ x,
+            weighted_gram(x, weights * mean * (1 + alpha * y) / excess**2),
         )
 
     best = newton(likelihood, start)
     mean = expected_counts(data, best.at)
-    information = (x.T * (weights * mean / (1 + alpha * mean))) @ x + 1e-13 * np.eye(len(start))
+    information = weighted_gram(x, weights * mean / (1 + alpha * mean)) + 1e-13 * np.eye(len(start))
     fit = _log_linear_fit(data, best.at, np.linalg.inv(information) / data.weights.mean(), alpha)
     return replace(fit, unstable=best.diverging, notes=(_NO_EVENTS,) * bool(best.diverging))
 

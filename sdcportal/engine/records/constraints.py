@@ -23,6 +23,7 @@ MAX_REDRAWS = 12
 MAX_CHOICES = 128
 MAX_SEARCH_CELLS = 500_000
 _BISECTIONS = 30
+_CELLS_AT_ONCE = 4000
 
 Propose = Callable[[IntArray], FloatArray]
 """Draws a value for each of these positions in a draft."""
@@ -120,11 +121,12 @@ class Constraints:
         stuck = np.flatnonzero(~np.isnan(own))
         allowance = self.broken(name, draft)
         choices, counts = self._usual_values(name)
-        for value in choices[np.argsort(-counts, kind="stable")]:
-            broken = self.broken(name, draft.take(stuck).with_drawn({name: np.full(len(stuck), value)}))
-            stuck = stuck[(broken > allowance[stuck]) | (own[stuck] == value)]
-            if not len(stuck):
-                break
+        untried = choices[np.argsort(-counts, kind="stable")]
+        while len(stuck) and len(untried):
+            values, untried = np.split(untried, [max(_CELLS_AT_ONCE // len(stuck), 1)])
+            trials = draft.take(np.repeat(stuck, len(values))).with_drawn({name: np.tile(values, len(stuck))})
+            broken = self.broken(name, trials).reshape(len(stuck), -1)
+            stuck = stuck[np.all((broken > allowance[stuck, None]) | (own[stuck, None] == values), axis=1)]
         return np.isin(np.arange(len(draft)), stuck)
 
     def _with_dependents(self, name: str, draft: DraftRows) -> Records:

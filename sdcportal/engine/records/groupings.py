@@ -28,7 +28,7 @@ class Grouping:
     def of(self, values: FloatArray) -> IntArray:
         """Each value's group, and NO_GROUP where there is no value."""
         if self.by_level:
-            return np.array([*self.by_level, NO_GROUP])[np.nan_to_num(values, nan=-1).astype(int)]
+            return np.array([*self.by_level, NO_GROUP]).take(np.fmin(values, len(self.by_level)).astype(np.intp))
         return np.where(np.isnan(values), NO_GROUP, np.searchsorted(self.edges, values, side="right"))
 
     def describe(self, group: int) -> str:

@@ -18,7 +18,7 @@ from sdcportal.engine.plan.codebook import FollowUp, Variable
 from sdcportal.engine.plan.design import Design
 from sdcportal.engine.plan.variables import VariableType
 from sdcportal.engine.records.follow_up import event_kinds
-from sdcportal.engine.records.groupings import NO_GROUP, Grouping
+from sdcportal.engine.records.groupings import Grouping
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.utility.coarsening import ExactValues, compare_with_exact
 from sdcportal.engine.utility.curves import survival_curves
@@ -32,19 +32,20 @@ class Recoded:
 
 
 def grouped(groups: Grouping, values: FloatArray) -> Recoded:
-    codes = groups.of(values)
-    return Recoded(np.where(codes == NO_GROUP, np.nan, codes), groups.labels)
+    # NO_GROUP, which is -1, takes the last.
+    return Recoded(np.array([*range(len(groups.labels)), np.nan]).take(groups.of(values)), groups.labels)
 
 
 def recoded_table(table: Records, columns: Mapping[str, Recoded], inside: BoolArray) -> Records:
     """The records outside are marked as not asked, which keeps them in the design and out of the analysis."""
     variables, values, skips = [], dict(table.columns), dict(table.coded_skips)
+    known = np.where(inside, 1, np.nan)
     for name, column in columns.items():
         alias = _alias(name, table.codebook.design)
         is_ordered = name in table.codebook and table.variable(name).type != "category"
         kind: VariableType = "number" if not column.levels else "ordinal" if is_ordered else "category"
         variables.append(Variable(name=alias, type=kind, levels=column.levels, follow_up=column.follow_up))
-        values[alias], skips[alias] = np.where(inside, column.values, np.nan), ~inside | table.skipped(name)
+        values[alias], skips[alias] = column.values * known, ~inside | table.skipped(name)
     return Records(table.codebook.with_variables(*variables), values, skips, people=table.people)
 
 
