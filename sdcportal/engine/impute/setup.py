@@ -14,7 +14,7 @@ from sdcportal.engine.impute.predictors import PredictorChooser
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import Imputation, ImputationModel
 from sdcportal.engine.records.consistency import expectations
-from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.records import Records, systematic_sample
 from sdcportal.engine.records.time_orders import may_not_have_happened
 from sdcportal.engine.tables.table import spell_number
 
@@ -26,6 +26,7 @@ MIN_GROUP_ROWS = 20
 
 _COLLINEAR_CORRELATION = 0.9999
 _MIN_PAIRS = 20
+_MAX_SCREENED_ROWS = 5000
 _MAX_NAMED = 20
 
 
@@ -90,15 +91,29 @@ def unimputed(records: Records, plan: Plan) -> dict[str, str]:
     """Each variable with blanks that imputation draws no value for, and why. `records` are the table as uploaded."""
     recipe = plan.impute or Imputation()
     asked_for = {*recipe.mostly_blank, *recipe.variables}
-    reasons = {}
-    for name in sorted(name for name in records.columns if np.isnan(records[name]).any()):
+    reasons, names = {}, sorted(name for name in records.columns if np.isnan(records[name]).any())
+    alternatives = dict(_alternatives(records, names)) if records.people.ids is not None else {}
+    for name in names:
         if reason := _why_never_imputed(records, name):
             reasons[name] = reason
         elif name not in asked_for and _is_mostly_blank(records, name):
             reasons[name] = MOSTLY_BLANK
+        elif name not in asked_for and name in alternatives:
+            reasons[name] = f'A row holds either it or "{alternatives[name]}", so a blank is a row of another kind.'
         elif name not in asked_for and may_not_have_happened(records, name):
             reasons[name] = "A blank may mean that the event did not happen. No skip rule or missing code settles it."
     return reasons
+
+
+def _alternatives(records: Records, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Pairs such as a dose and a concentration: no row has both, and the second fills most blanks of the first."""
+    rows = systematic_sample(np.arange(len(records)), _MAX_SCREENED_ROWS)
+    given = np.array([~np.isnan(records[name][rows]) for name in names], dtype=np.float32).reshape(-1, len(rows))
+    for name, own in zip(names, given, strict=True):
+        blank = (records.missing(name) & ~records.off_instrument(name))[rows]
+        instead = (given @ blank) * (given @ own == 0)
+        if instead.max() > max(blank.sum() / 2, _MIN_PAIRS):
+            yield name, names[instead.argmax()]
 
 
 def _is_mostly_blank(records: Records, name: str) -> bool:

@@ -200,6 +200,9 @@ def _may_be_codes(child: ChildTable, name: str) -> bool:
     variable = child.records.variable(name)
     if variable.type != "integer" or variable.time or variable.derived or name in child.layout.follows:
         return False
+    # A row's own number tells only how many rows there are, which the file shows anyway.
+    if np.ptp(child.records[name] - child.ranks) == 0:
+        return False
     values, rows = np.unique(child.records[name][~np.isnan(child.records[name])], return_counts=True)
     if not len(values) or rows.max() < MIN_HEAP * rows.sum():
         return False

@@ -100,3 +100,14 @@ def test_a_method_that_would_leave_later_values_true_is_refused(tmp_path):
     result = release(tmp_path, written(tmp_path, study=long_file(60)), '[synthesize]\nmethod = "suppress"\n')
     assert result.status == 2
     assert '"married" changes from row to row' in result.said
+
+
+def test_no_dose_is_invented_for_a_row_that_holds_a_measurement(tmp_path):
+    rows = long_file(60).drop(columns="married").sort_values(["patient_id", "visit"], ignore_index=True)
+    rows = pd.concat([rows, *(rows.tail(1).assign(visit=each) for each in (5, 6, 7, 8))], ignore_index=True)
+    rows["serial"] = 1 + rows.groupby("patient_id").cumcount()
+    rows["dose"], rows["sbp"] = (rows.sbp * 7 % 90).where(rows.index % 3 > 0), rows.sbp.where(rows.index % 3 == 0)
+    timed = rows.assign(visit=rows.visit**2)
+    file = release(tmp_path, written(tmp_path, doses=timed)).table().sort_index()
+    assert file.serial.tolist() == rows.serial.tolist(), "a row's number is no rare code"
+    assert file.dose.isna().tolist() == rows.dose.isna().tolist()
