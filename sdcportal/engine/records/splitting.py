@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import FloatArray, InputError, group_numbers
+from sdcportal.engine.core import FloatArray, InputError, IntArray, group_numbers
 from sdcportal.engine.plan.codebook import Codebook, Variable
 from sdcportal.engine.plan.conditions import quote_name
 from sdcportal.engine.plan.tables import MAIN, qualified
@@ -81,12 +81,15 @@ def _goes_with_kind(rows: Records, name: str, kind: str) -> bool:
     return bool(pd.Series(rows[name]).groupby(rows[kind]).nunique().max() == 1)
 
 
-def repeated_visits(child: ChildTable) -> int:
-    """The rows that have the person, time and kind of the row before."""
+def repeated_visits(child: ChildTable) -> IntArray:
+    """The upload's rows that have the person, time and kind of an earlier row."""
     if child.layout.time is None:
-        return 0
+        return child.rows[:0]
     kinds = [child.records[child.layout.kind]] if child.layout.kind else []
-    return _repeats([child.person, child.times, *kinds])
+    visits = group_numbers([child.person, child.times, *kinds], len(child.rows), sort=False)
+    # A row without a time has borrowed that of the row before.
+    timed = ~np.isnan(child.records[child.layout.time]) if child.layout.time in child.records.columns else True
+    return child.rows[pd.Series(visits).duplicated().to_numpy() & timed]
 
 
 def _repeats(columns: list[np.ndarray]) -> int:

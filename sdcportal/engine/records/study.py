@@ -161,7 +161,7 @@ def _notes(table: str, before: ChildTable, after: ChildTable) -> Iterator[str]:
             )
         if filled := people.count(changed & blank):
             yield f'{place}, blanks in "{name}" are filled for {format_count(filled)} people from their own records.'
-    if repeats := repeated_visits(after):
+    if repeats := len(repeated_visits(after)):
         same = listed(filter(None, [layout.time, layout.kind]))
         yield f"{place}, {format_count(repeats)} rows have the person and the {same} of another row. All are kept."
     if keys := [name for name in (layout.time,) if name in after.records.codebook.quasi and name not in layout.follows]:

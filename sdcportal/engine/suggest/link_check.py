@@ -76,10 +76,13 @@ def _unlinked(order: RowOrder, rows: int) -> Iterator[LinkProblem]:
 
 
 def _inconsistent(before: ChildTable, after: ChildTable) -> Iterator[LinkProblem]:
-    if repeats := repeated_visits(after):
+    if len(repeats := repeated_visits(after)):
         same = listed(filter(None, [after.layout.time, after.layout.kind]))
-        outcome = "Kept. If a visit was entered twice, correct the file and upload it again."
-        yield LinkProblem(title=f"{_rows(repeats)} with the person and the {same} of another row", outcome=outcome)
+        yield LinkProblem(
+            title=f"{_rows(len(repeats))} with the person and the {same} of another row",
+            outcome="Kept, as events can coincide. If one was entered twice, correct the file and upload it again.",
+            examples=_first(repeats),
+        )
     for name in after.layout.follows:
         wrong = contradicted(before, after, name)
         if people := len(np.unique(after.person[wrong])):

@@ -126,6 +126,7 @@ def test_rows_that_do_not_fit_are_counted_before_anything_is_classified(steward)
         "2 people who contradict themselves on sex",
     ]
     assert problems[0].examples == tuple(range(len(visits) + 1, len(visits) + 5))
+    assert problems[1].examples == tuple(range(len(visits) + 5, len(visits) + 10))
     assert problems[2].examples == tuple(often + 1)
 
 
