@@ -7,6 +7,7 @@ from itertools import product
 from math import prod
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from sdcportal.engine.core import BoolArray, FloatArray, InputError, IntArray
 from sdcportal.engine.fitting.transforms import Transform
@@ -125,4 +126,4 @@ def gram_schmidt(gram: FloatArray, floor: FloatArray) -> tuple[BoolArray, FloatA
         left = gram[column, column:] - root[:column, column] @ root[:column, column:]
         if left[0] > floor[column]:
             kept[column], root[column, column:] = True, left / np.sqrt(left[0])
-    return kept, np.linalg.inv(root[np.ix_(kept, kept)])
+    return kept, dtrtri(root[np.ix_(kept, kept)])[0] if kept.any() else np.empty((0, 0))

@@ -6,8 +6,8 @@ analysts are to use it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
-from math import prod
 from typing import Literal
 
 import numpy as np
@@ -67,7 +67,8 @@ class Factor:
             raw = np.interp(values, *np.reshape(self.points, (2, -1)))
         else:
             raw = (values.clip(self.points[0], self.points[1]) - self.points[2]) ** (2 if self.kind == "square" else 1)
-        return np.where(blank, 0.0, (raw - self.centre) / self.scale)
+        standardised = (raw - self.centre) / self.scale
+        return np.where(blank, 0.0, standardised) if blank.any() else standardised
 
 
 @dataclass(frozen=True)
@@ -159,23 +160,37 @@ def psu_contrasts(name: str, stratum_of: IntArray) -> list[Feature]:
     return products([Factor(name, "psu", PSU_PRIORITY, (psu, firsts[psu], ends[psu] - 1)) for psu in psus], 1)
 
 
-def products(factors: Sequence[Factor], order: int) -> list[Feature]:
-    """The products of up to `order` factors of different variables. None ranks above a part of itself."""
+def products(factors: Sequence[Factor], order: int, at_most: int | None = None) -> list[Feature]:
+    """The products of up to `order` factors of different variables. None ranks above a part of itself.
+
+    Of each size from two on, only the `at_most` of highest priority are listed.
+    """
     ranked = sorted(factors, key=lambda factor: -factor.priority)
-    return [
-        Feature(chosen, prod(FURTHER_FACTOR * factor.priority for factor in chosen) / FURTHER_FACTOR)
-        for size in range(1, order + 1)
-        for chosen in combinations(ranked[: MAX_MULTIPLIED.get(size)], size)
-        if len({factor.name for factor in chosen}) == size
-    ]
+    variables = np.unique([factor.name for factor in ranked], return_inverse=True)[1]
+    shares = FURTHER_FACTOR * np.array([factor.priority for factor in ranked])
+    features = [Feature((factor,), factor.priority) for factor in ranked]
+    for size in range(2, order + 1):
+        chosen = _combinations(min(len(ranked), MAX_MULTIPLIED[size]), size)
+        chosen = chosen[np.diff(np.sort(variables[chosen])).all(axis=1)]
+        priorities = shares[chosen].prod(axis=1) / FURTHER_FACTOR
+        best = np.argsort(-priorities, kind="stable")[:at_most]
+        for members, priority in zip(chosen[best].tolist(), priorities[best].tolist(), strict=True):
+            features.append(Feature(tuple(ranked[at] for at in members), priority))
+    return features
+
+
+@cache
+def _combinations(count: int, size: int) -> IntArray:
+    return np.array(list(combinations(range(count), size)), dtype=np.int64).reshape(-1, size)
 
 
 def feature_matrix(features: Sequence[Feature], draft: DraftRows) -> FloatArray:
     """As (features, records), in float32, before any weighting."""
     columns = {name: draft[name] for name in {factor.name for feature in features for factor in feature.factors}}
     values: dict[int, FloatArray] = {}
-    matrix = np.ones((len(features), len(draft)), dtype=np.float32)
+    matrix = np.empty((len(features), len(draft)), dtype=np.float32)
     for row, feature in zip(matrix, features, strict=True):
+        row[:] = 1
         for factor in feature.factors:
             if id(factor) not in values:
                 values[id(factor)] = factor(columns[factor.name]).astype(np.float32)

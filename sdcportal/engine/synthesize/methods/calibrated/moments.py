@@ -55,6 +55,7 @@ STRONG_CORRELATION = 0.2
 # A feature that earlier ones all but explain is left out, as what remains of it is a rare cell.
 MIN_NEW_SHARE = 0.01
 SAMPLE_ROWS = 20_000
+_COLUMNS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,13 @@ class FeatureBasis:
     def __call__(self, draft: DraftRows) -> FloatArray:
         """As (records, features)."""
         draft = replace(draft, records=self.records)
-        return _weighted(feature_matrix(self.features, draft), self.features, draft).T @ self.basis
+        values = _weighted(feature_matrix(self.features, draft), self.features, draft)
+        orthonormal = np.empty((len(draft), len(self.priorities)), dtype=np.float32)
+        # The basis is nearly triangular, so its early columns need few of the features.
+        for start in range(0, len(self.priorities), _COLUMNS_AT_ONCE):
+            basis = self.part(start, start + _COLUMNS_AT_ONCE).basis
+            np.matmul(values[: len(basis)].T, basis, out=orthonormal[:, start : start + _COLUMNS_AT_ONCE])
+        return orthonormal
 
     def part(self, start: int, end: int) -> "FeatureBasis":
         used = 1 + int(np.flatnonzero(self.basis[:, start:end].any(axis=1)).max(initial=0))
@@ -109,23 +116,24 @@ def choose_moments(
     factors = _by_use(factors, drawn, plan, sample)
     drawn_factors, kept_factors = ([each for each in factors if (each.name in drawn) == side] for side in (True, False))
     constant = Feature((), 1 / FURTHER_FACTOR)
-    kept_features = [constant, *row_sums, *products(kept_factors, 3), *contrasts]
+    kept_features = [constant, *row_sums, *products(kept_factors, 3, MAX_KEPT_FEATURES), *contrasts]
     if design.weight:
-        plain = [replace(each, priority=each.priority * UNWEIGHTED_PRIORITY) for each in kept_features]
+        plain = [Feature(each.factors, each.priority * UNWEIGHTED_PRIORITY) for each in kept_features]
         plain = [each for each in plain if len(each.factors) < 2]
-        kept_features = [*(replace(feature, weighted=True) for feature in kept_features), *plain]
-    # The constant leads the drawn features only so that the others come out centred.
-    drawn_features = [Feature((), np.inf), *products(drawn_factors, 3)]
+        kept_features = [*(Feature(each.factors, each.priority, weighted=True) for each in kept_features), *plain]
     steered = min(MAX_MOMENTS_PER_RECORD * len(records), MAX_MOMENTS) if at_most else 0
     # The more is replaced, the more relations lie within the drawn side, where each takes a feature of its own.
     height = max(min(MAX_DRAWN_FEATURES * len(drawn) // max(len(names), 1), at_most), MIN_DRAWN_FEATURES)
+    # The constant leads the drawn features only so that the others come out centred.
+    drawn_features = [Feature((), np.inf), *products(drawn_factors, 3, height)]
     rows, row_values = _feature_basis(drawn_features, height, sample)
     columns, column_values = _feature_basis(kept_features, min(steered + 1, MAX_KEPT_FEATURES), sample)
     rows = rows.part(1, len(rows.priorities))
     common = _effective_records(row_values[1:], column_values) * len(records) / len(sample) >= MIN_LEVEL_ROWS
     priority = np.outer(rows.priorities, columns.priorities) * common
-    ranks = np.argsort(np.argsort(-priority, axis=None, kind="stable")).reshape(priority.shape)
-    steered = min(steered, int(np.count_nonzero(priority >= MIN_PRIORITY)))
+    worthy, ranks = np.flatnonzero(priority >= MIN_PRIORITY), np.full(priority.shape, priority.size)
+    ranks.flat[worthy[np.argsort(-priority.flat[worthy], kind="stable")]] = np.arange(len(worthy))
+    steered = min(steered, len(worthy))
     margins = np.zeros_like(common)
     margins[:, 0] = _are_margins(rows)
     matched = ((ranks < min(at_most, steered)) | margins) & common
