@@ -40,8 +40,8 @@ class GibbsSampler:
     """`codes` is (variables, records), from 0, with -1 for missing. `sizes` counts each variable's levels."""
 
     _class_of: IntArray
-    _counts: FloatArray
-    _members: FloatArray
+    _counts: IntArray
+    _members: IntArray
 
     def __init__(self, codes: IntArray, sizes: IntArray, classes: int, rng: np.random.Generator) -> None:
         self._rng = rng
@@ -79,7 +79,7 @@ class GibbsSampler:
 
 
 @njit(cache=True, error_model="numpy")
-def _break_stick(members: FloatArray, concentration: float, rng: np.random.Generator) -> tuple[FloatArray, float]:
+def _break_stick(members: IntArray, concentration: float, rng: np.random.Generator) -> tuple[FloatArray, float]:
     """The classes' weights, and then the concentration given those."""
     classes, later = len(members), 0.0
     for k in range(classes):
@@ -99,7 +99,7 @@ def _break_stick(members: FloatArray, concentration: float, rng: np.random.Gener
 
 
 @njit(cache=True, error_model="numpy")
-def _draw_probabilities(counts: FloatArray, sizes: IntArray, rng: np.random.Generator) -> FloatArray:
+def _draw_probabilities(counts: IntArray, sizes: IntArray, rng: np.random.Generator) -> FloatArray:
     """A Dirichlet draw for each variable in each class, under a flat prior."""
     classes = counts.shape[1]
     probabilities, start = np.empty(counts.shape), 0

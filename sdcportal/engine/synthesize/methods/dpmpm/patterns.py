@@ -8,13 +8,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
+from numpy import uint64
 
 from sdcportal.engine.core import FloatArray, IntArray
+from sdcportal.engine.fitting.lanes import (
+    LANES,
+    aligned_zeros,
+    at_most,
+    broadcast,
+    load,
+    maximum,
+    store,
+    sums_before,
+    total,
+)
 
 PATTERNS_PER_GROUP = 128  # More would push the look-up tables out of the processor's cache.
 VARIABLES_PER_GROUP = 7
 GROUPS_PER_PASS = 8
-BLOCK = 32
+BLOCK = 16
 
 # Likelihoods are multiplied in single precision, which needs no exp. Within these limits, eight table entries
 # times the running odds stay in its normal range, outside which processors are slow.
@@ -56,14 +68,23 @@ class Patterns:
         self, weights: FloatArray, probabilities: FloatArray, rng: np.random.Generator
     ) -> tuple[IntArray, float]:
         """Each record's class given its answers, and the log-likelihood of the mixture."""
-        table, log_scales = _pattern_table(self.levels, probabilities)
-        uniforms = rng.random(len(self.of_record), dtype=np.float32)
-        class_of, log_likelihood = _draw_classes(self.of_record, table, weights.astype(np.float32), uniforms)
-        return class_of, log_likelihood + float(log_scales @ self.uses)
+        records, classes = len(self.of_record), len(weights)
+        # The classes that fill up the last lanes have odds of 0.
+        width = classes + -classes % LANES
+        table, log_scales = aligned_zeros(len(self.levels), width), np.empty(len(self.levels))
+        _fill_table(self.levels, probabilities, table, log_scales, np.empty(classes))
+        odds, sums = aligned_zeros(BLOCK + 1, width), aligned_zeros(BLOCK, width)
+        odds[BLOCK, :classes], places = weights, np.empty(records, np.uint32)
+        uniforms, totals = rng.random(records, dtype=np.float32), np.empty(BLOCK, np.float32)
+        log_likelihood = _draw_classes(self.of_record, table, uniforms, odds, sums, totals, places)
+        by_lane = np.minimum(np.arange(width, dtype=np.uint32).reshape(-1, LANES).T, classes - 1).ravel()
+        return by_lane.take(places, mode="clip"), log_likelihood + float(log_scales @ self.uses)
 
-    def count(self, class_of: IntArray, levels: int, classes: int) -> tuple[FloatArray, FloatArray]:
+    def count(self, class_of: IntArray, levels: int, classes: int) -> tuple[IntArray, IntArray]:
         """How many records of each class give each level, and how many it has."""
-        return _count(self.of_record, self.levels, class_of, levels, classes)
+        tallies, counts, members = (np.zeros((rows, classes), np.int32) for rows in (len(self.levels), levels, 1))
+        _count(self.of_record, self.levels, class_of, tallies, counts, members[0])
+        return counts, members[0]
 
 
 def _groups(sizes: IntArray, max_patterns: int) -> list[list[int]]:
@@ -80,11 +101,11 @@ def _groups(sizes: IntArray, max_patterns: int) -> list[list[int]]:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _pattern_table(levels: IntArray, probabilities: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _fill_table(
+    levels: IntArray, probabilities: FloatArray, table: FloatArray, log_scales: FloatArray, product: FloatArray
+) -> None:
     """Each pattern's probability in each class, scaled to a fixed sum, and the logarithm of its scale."""
-    classes = probabilities.shape[1]
-    table = np.empty((len(levels), classes), dtype=np.float32)
-    log_scales, product = np.empty(len(levels)), np.empty(classes)
+    classes = len(product)
     for pattern in range(len(levels)):
         for k in range(classes):
             product[k] = 1.0
@@ -99,74 +120,74 @@ def _pattern_table(levels: IntArray, probabilities: FloatArray) -> tuple[FloatAr
         for k in range(classes):
             table[pattern, k] = max(np.float32(product[k] / scale), MIN_ENTRY)
         log_scales[pattern] = np.log(scale)
-    return table, log_scales
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _draw_classes(
-    of_record: IntArray, table: FloatArray, weights: FloatArray, uniforms: FloatArray
-) -> tuple[IntArray, float]:
-    """Classes are innermost, so that they are vectorised. Records go in blocks, so that none waits for the last."""
-    records, groups = of_record.shape
-    classes = len(weights)
-    class_of = np.empty(records, dtype=np.uint32)
-    odds, totals = np.zeros((BLOCK, classes + 4), dtype=np.float32), np.empty(BLOCK, dtype=np.float32)
-    likelihood, log_likelihood = 1.0, 0.0
+    of_record: IntArray,
+    table: FloatArray,
+    uniforms: FloatArray,
+    odds: FloatArray,
+    sums: FloatArray,
+    totals: FloatArray,
+    places: IntArray,
+) -> float:
+    """Classes are innermost, and class k is in lane k % LANES. Records go in blocks, so that none waits for the last.
+
+    The last row of `odds` has the classes' weights, and `sums` holds the cumulative odds within each lane. With the
+    classes listed lane by lane, a record's place is the number whose cumulative odds fall short of its random target.
+    """
+    (records, groups), width = of_record.shape, table.shape[1]
+    likelihood, log_likelihood, floor = 1.0, 0.0, broadcast(MIN_ODDS)
     for start in range(0, records, BLOCK):
-        block = of_record[start : start + BLOCK]
-        for i in range(len(block)):
-            totals[i] = 1
-            for k in range(classes):
-                odds[i, k] = weights[k]
+        size = min(BLOCK, records - start)
         for group in range(0, groups, GROUPS_PER_PASS):
-            for i in range(len(block)):
-                a, b, c, d = block[i, group], block[i, group + 1], block[i, group + 2], block[i, group + 3]
-                e, f, g, h = block[i, group + 4], block[i, group + 5], block[i, group + 6], block[i, group + 7]
-                scale, total = np.float32(TOTAL_ODDS / totals[i]), np.float32(0)
-                for k in range(classes):
-                    product = max(odds[i, k] * scale, MIN_ODDS) * table[a, k] * table[b, k] * table[c, k]
-                    product *= table[d, k] * table[e, k] * table[f, k] * table[g, k] * table[h, k]
-                    odds[i, k] = product
-                    total += product
-                totals[i] = total
-                likelihood *= float(total) / TOTAL_ODDS
+            for i in range(size):
+                row, first = uint64(start + i), uint64(group)
+                a, b = of_record[row, first] * width, of_record[row, first + uint64(1)] * width
+                c, d = of_record[row, first + uint64(2)] * width, of_record[row, first + uint64(3)] * width
+                e, f = of_record[row, first + uint64(4)] * width, of_record[row, first + uint64(5)] * width
+                g, h = of_record[row, first + uint64(6)] * width, of_record[row, first + uint64(7)] * width
+                own, before = i * width, (i if group else BLOCK) * width
+                scale, running = broadcast(TOTAL_ODDS / (totals[i] if group else 1)), broadcast(0)
+                for k in range(0, width, LANES):
+                    some = load(table, a + k) * load(table, b + k) * load(table, c + k) * load(table, d + k)
+                    others = load(table, e + k) * load(table, f + k) * load(table, g + k) * load(table, h + k)
+                    product = maximum(load(odds, before + k) * scale, floor) * some * others
+                    running = running + product
+                    if group + GROUPS_PER_PASS < groups:
+                        store(odds, own + k, product)
+                    store(sums, own + k, running)
+                totals[i] = total(running)
+                likelihood *= totals[i] / TOTAL_ODDS
                 if not 1e-200 < likelihood < 1e200:
                     likelihood, log_likelihood = 1.0, log_likelihood + np.log(likelihood)
-        for i in range(len(block)):
-            class_of[start + i] = min(_search(odds, i, uniforms[start + i] * totals[i]), classes - 1)
-    return class_of, log_likelihood + np.log(likelihood)
-
-
-@njit(cache=True, inline="always")
-def _search(odds: FloatArray, row: int, left: float) -> int:
-    """Where the cumulative odds pass `left`, found four classes at a time. Each row ends in four zeros."""
-    k = 0
-    while True:
-        one = odds[row, k]
-        two = one + odds[row, k + 1]
-        three = two + odds[row, k + 2]
-        four = three + odds[row, k + 3]
-        if left < four or k + 8 >= odds.shape[1]:
-            return k + (left >= one) + (left >= two) + (left >= three)
-        left -= four
-        k += 4
+        for i in range(size):
+            earlier_lanes, passed = sums_before(load(sums, (i + 1) * width - LANES)), broadcast(0)
+            target = broadcast(uniforms[uint64(start + i)] * totals[uint64(i)])
+            for k in range(i * width, (i + 1) * width, LANES):
+                passed = passed + at_most(earlier_lanes + load(sums, k), target)
+            places[uint64(start + i)] = np.int32(total(passed))
+    return log_likelihood + np.log(likelihood)
 
 
 @njit(cache=True)
 def _count(
-    of_record: IntArray, levels: IntArray, class_of: IntArray, size: int, classes: int
-) -> tuple[FloatArray, FloatArray]:
-    tallies, members = np.zeros((len(levels), classes), dtype=np.float32), np.zeros(classes, dtype=np.float32)
+    of_record: IntArray,
+    levels: IntArray,
+    class_of: IntArray,
+    tallies: IntArray,
+    counts: IntArray,
+    members: IntArray,
+) -> None:
     for record in range(len(of_record)):
         own = class_of[record]
-        members[own] += np.float32(1)
+        members[own] += 1
         for group in range(of_record.shape[1]):
-            tallies[of_record[record, group], own] += np.float32(1)
-    counts = np.zeros((size, classes), dtype=np.float32)
+            tallies[of_record[record, group], own] += 1
     for pattern in range(len(levels)):
         for place in range(VARIABLES_PER_GROUP):
             level = levels[pattern, place]
             if level >= 0:
-                for k in range(classes):
+                for k in range(len(members)):
                     counts[level, k] += tallies[pattern, k]
-    return counts, members

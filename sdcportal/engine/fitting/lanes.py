@@ -1,0 +1,128 @@
+"""Eight float32 numbers that compiled code handles as one, on any processor.
+
+numba vectorises a loop by itself only behind checks that its arrays do not overlap, and in a short loop those take
+longer than the work. Places count through a C-contiguous float32 array as if it were flat, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from sdcportal.engine.core import FloatArray
+
+LANES = 8
+_LINE = 64
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def aligned_zeros(rows: int, width: int) -> FloatArray:
+    """A matrix that starts on a line of the processor's cache. Lanes that straddle two lines take twice as long."""
+    spare = np.zeros(rows * width + _LINE // 4, np.float32)
+    return spare[-spare.ctypes.data % _LINE // 4 :][: rows * width].reshape(rows, width)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_TYPE = _LanesType("float32x8")
+
+
+@register_model(_LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _LanesType) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind = signature.args[0]
+    assert (kind.dtype, kind.layout) == (types.float32, "C")
+    start = context.make_array(kind)(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(start, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, place: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _TYPE(array, types.intp), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, place: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(array, types.intp, _TYPE), build
+
+
+@intrinsic
+def broadcast(typing: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], ir.IntType(32)(0))
+        return _shuffled(builder, first, first, [0] * LANES)
+
+    return _TYPE(types.float32), build
+
+
+def _shuffled(builder: Any, one: Any, other: Any, order: list[int]) -> Any:
+    """The lanes of `other` are numbered after those of `one`."""
+    return builder.shuffle_vector(one, other, ir.VectorType(ir.IntType(32), LANES)(order))
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        for distance in (4, 2, 1):
+            sums = builder.fadd(sums, _shuffled(builder, sums, sums, [lane ^ distance for lane in range(LANES)]))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_TYPE), build
+
+
+@intrinsic
+def sums_before(typing: Any, lanes: Any) -> Any:
+    """For each lane, the sum of the earlier ones."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def shifted(values: Any, distance: int) -> Any:
+            return _shuffled(builder, _VECTOR([0] * LANES), values, [LANES + lane - distance for lane in range(LANES)])
+
+        sums = shifted(arguments[0], 1)
+        for distance in (1, 2, 4):
+            sums = builder.fadd(sums, shifted(sums, distance))
+        return sums
+
+    return _TYPE(_TYPE), build
+
+
+def _pairwise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(typing: Any, one: Any, other: Any) -> Any:
+        return _TYPE(_TYPE, _TYPE), lambda context, builder, signature, arguments: instruction(builder, *arguments)
+
+    return apply
+
+
+maximum = _pairwise(lambda builder, one, other: builder.select(builder.fcmp_ordered(">", one, other), one, other))
+at_most = _pairwise(lambda builder, one, other: builder.uitofp(builder.fcmp_ordered("<=", one, other), _VECTOR))
+"""1 in the lanes where the first is at most the second, and otherwise 0."""
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    type_callable(operation)(lambda context: lambda one, other: _TYPE if one == other == _TYPE else None)
+
+    @lower_builtin(operation, _LanesType, _LanesType)
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=("contract",))
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
