@@ -8,16 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray
-from sdcportal.engine.fitting.ridge import chunks, gram, prior_precision, solve_with_ridge
+from sdcportal.engine.fitting.logit_gradient import MAX_LOG_ODDS, logit_gradient
+from sdcportal.engine.fitting.ridge import chunks, gram, inverse_with_ridge, prior_precision
 
 MAX_CLASSES = 60
-# Beyond this, float32 probabilities underflow into denormal numbers, which are very slow.
-_MAX_LOG_ODDS = np.float32(30)
-_STEPS_PER_CURVATURE = 8
-_MAX_CURVATURES = 12
+_STEPS_PER_CURVATURE = 12
+_MAX_CURVATURES = 8
 _MAX_HALVINGS = 30
-# Iteration stops when the mean squared distance from the mode, in standard errors, is below this.
-_TOLERANCE = 2e-3
+# Iteration stops when the mean squared distance from the mode, in standard errors, is expected to be below this.
+_TOLERANCE = 1.5e-3
+_MAX_UNCHECKED = 0.05
+"""The largest last step, in the same units."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,12 @@ def fit_logit(
     x: FloatArray, y: IntArray, weights: FloatArray, ordered: bool = False, start: LogitFit | None = None
 ) -> LogitFit:
     """`y` numbers the classes from 0, and each occurs. `start` is an earlier fit of the same columns and classes."""
-    weights = weights.astype(np.float32, copy=False)
+    # Every other type or layout would be compiled apart.
+    x, y, weights = (
+        np.require(x, np.float32, "CW"),
+        np.require(y, np.int64, "CW"),
+        np.require(weights, np.float32, "CW"),
+    )
     totals = np.bincount(y, weights).astype(float)
     ordered = ordered and len(totals) > 2
     model = (_Ordinal if ordered else _Binary if len(totals) == 2 else _Multinomial)(x, y, weights)
@@ -58,11 +64,11 @@ def draw_classes(probabilities: FloatArray, rng: np.random.Generator) -> IntArra
 
 
 def _logistic(scores: FloatArray) -> FloatArray:
-    return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -_MAX_LOG_ODDS), _MAX_LOG_ODDS)))
+    return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -MAX_LOG_ODDS), MAX_LOG_ODDS)))
 
 
 def _softmax(scores: FloatArray) -> FloatArray:
-    odds = np.exp(np.maximum(scores - scores.max(axis=0), -_MAX_LOG_ODDS))
+    odds = np.exp(np.maximum(scores - scores.max(axis=0), -MAX_LOG_ODDS))
     odds /= odds.sum(axis=0)
     return odds
 
@@ -74,62 +80,49 @@ class _Model:
         self.x, self.y, self.weights = x, y, weights
         self.precision = prior_precision(len(x) - 1)
 
+    def allows(self, parameters: FloatArray) -> bool:
+        return True
+
     def _prior(self, parameters: FloatArray) -> tuple[float, FloatArray]:
         gradient = -self.precision * parameters
         return float(np.vdot(gradient, parameters)) / 2, gradient
 
     def _inverse(self, information: FloatArray) -> FloatArray:
-        return solve_with_ridge(information, self.precision, np.eye(len(information)))
+        return inverse_with_ridge(information, self.precision)
 
 
-class _Binary(_Model):
-    def __init__(self, x: FloatArray, y: IntArray, weights: FloatArray) -> None:
-        super().__init__(x, y, weights)
-        self.signs = (2 * y - 1).astype(np.float32)
+class _Unordered(_Model):
+    def value_and_gradient(self, parameters: FloatArray) -> tuple[float, FloatArray]:
+        value, of_prior = self._prior(parameters)
+        likelihood, gradient = logit_gradient(self.x, self.y, self.weights, parameters)
+        logs = np.log(likelihood, out=likelihood)
+        return value + sum(float(logs[rows] @ self.weights[rows]) for rows in chunks(len(logs))), gradient + of_prior
 
+
+class _Binary(_Unordered):
     def intercept_only(self, totals: FloatArray) -> FloatArray:
         return np.log(totals[1] / totals[0]) * np.eye(1, len(self.x))
-
-    def value_and_gradient(self, parameters: FloatArray) -> tuple[float, FloatArray]:
-        value, gradient = self._prior(parameters)
-        coefficients = parameters[0].astype(np.float32)
-        for rows in chunks(len(self.y)):
-            x, signs, weights = self.x[:, rows], self.signs[rows], self.weights[rows]
-            likelihood = _logistic(coefficients @ x * signs)
-            value += float(np.log(likelihood) @ weights)
-            gradient[0] += x @ ((1 - likelihood) * signs * weights)
-        return value, gradient
 
     def inverse_curvature(self, parameters: FloatArray) -> FloatArray:
         probability = _logistic(parameters[0].astype(np.float32) @ self.x)
         return self._inverse(gram(self.x, self.weights * probability * (1 - probability)))[None]
 
 
-class _Multinomial(_Model):
+class _Multinomial(_Unordered):
     """No class is the reference, so the prior treats all alike and the Hessian's diagonal blocks are a good guide."""
 
     def intercept_only(self, totals: FloatArray) -> FloatArray:
         return (np.log(totals) - np.log(totals).mean())[:, None] * np.eye(1, len(self.x))
 
-    def value_and_gradient(self, parameters: FloatArray) -> tuple[float, FloatArray]:
-        value, gradient = self._prior(parameters)
-        coefficients = parameters.astype(np.float32)
-        for rows in chunks(len(self.y)):
-            x, y, weights = self.x[:, rows], self.y[rows], self.weights[rows]
-            probabilities = _softmax(coefficients @ x)
-            own = y * len(y) + np.arange(len(y))
-            likelihood = probabilities.take(own)
-            value += float(np.log(likelihood) @ weights)
-            probabilities.put(own, likelihood - 1)
-            probabilities *= weights
-            gradient -= probabilities @ x.T
-        return value, gradient
-
     def inverse_curvature(self, parameters: FloatArray) -> FloatArray:
-        probabilities = _softmax(parameters.astype(np.float32) @ self.x)
+        # At the first step every record has the same probabilities, so one product serves all the classes.
+        alike = not parameters[:, 1:].any()
+        probabilities = _softmax(parameters[:, :1] if alike else parameters.astype(np.float32) @ self.x)
         # The plain p (1 - p) would overshoot twofold where two classes compete, because both of them move.
         spread = probabilities * (1 - probabilities**2)
-        return np.array([self._inverse(gram(self.x, self.weights * each)) for each in spread])
+        shared = gram(self.x, self.weights) if alike else None
+        blocks = (gram(self.x, self.weights * each) if shared is None else shared * each for each in spread)
+        return np.array([self._inverse(block) for block in blocks])
 
 
 class _Ordinal(_Model):
@@ -144,10 +137,13 @@ class _Ordinal(_Model):
         below = totals.cumsum()[:-1]
         return np.concatenate([np.log(below / (totals.sum() - below)), np.zeros(len(self.x))])[None]
 
+    def allows(self, parameters: FloatArray) -> bool:
+        return bool((np.diff(parameters[0, : self.cuts]) > 0).all())
+
     def value_and_gradient(self, parameters: FloatArray) -> tuple[float, FloatArray]:
-        gaps = np.diff(parameters[0, : self.cuts])
-        if (gaps <= 0).any():
+        if not self.allows(parameters):
             return -np.inf, np.zeros_like(parameters)
+        gaps = np.diff(parameters[0, : self.cuts])
         value, gradient = self._prior(parameters)
         # F(b) - F(a) = F(b) (1 - F(a)) (1 - exp(a - b)), which loses no digits in the tails.
         upper, lower = self._tails(parameters)
@@ -190,13 +186,17 @@ def _find_mode(
     which is what makes imputation fast.
     """
     value, gradient = posterior.value_and_gradient(parameters)
+    enough = _TOLERANCE * parameters.size
     for _ in range(_MAX_CURVATURES):
         current = posterior.inverse_curvature(parameters) if inverse is None else inverse
-        history: list[tuple[FloatArray, FloatArray]] = []
+        history: list[tuple[FloatArray, FloatArray, float]] = []
+        last = np.inf
         for _ in range(_STEPS_PER_CURVATURE):
             step = _lbfgs_direction(gradient, current, history)
-            if np.vdot(step, gradient) < _TOLERANCE * parameters.size:
-                return parameters, current
+            size = float(np.vdot(step, gradient))
+            # The steps shrink steadily, so the last two tell what would remain after this one. It needs no check.
+            if size * min(size / last if history else 1, 1) < enough and size < _MAX_UNCHECKED * parameters.size:
+                return parameters + step * posterior.allows(parameters + step), current
             for _ in range(_MAX_HALVINGS):
                 new_value, new_gradient = posterior.value_and_gradient(parameters + step)
                 # A slope that still rises proves a gain even where float32 cannot show it in the value.
@@ -205,21 +205,22 @@ def _find_mode(
                 step = step / 2
             else:
                 break
-            if np.vdot(step, gradient - new_gradient) > 0:
-                history.append((step, gradient - new_gradient))
-            parameters, value, gradient = parameters + step, new_value, new_gradient
+            change = gradient - new_gradient
+            if (bend := float(np.vdot(step, change))) > 0:
+                history.append((step, change, bend))
+            parameters, value, gradient, last = parameters + step, new_value, new_gradient, size
         inverse = None
     return parameters, current
 
 
 def _lbfgs_direction(
-    gradient: FloatArray, inverse: FloatArray, history: list[tuple[FloatArray, FloatArray]]
+    gradient: FloatArray, inverse: FloatArray, history: list[tuple[FloatArray, FloatArray, float]]
 ) -> FloatArray:
     direction, alphas = gradient, []
-    for step, change in reversed(history):
-        alphas.append(np.vdot(step, direction) / np.vdot(step, change))
+    for step, change, bend in reversed(history):
+        alphas.append(np.vdot(step, direction) / bend)
         direction = direction - alphas[-1] * change
     direction = (inverse @ direction[..., None])[..., 0]
-    for step, change in history:
-        direction = direction + (alphas.pop() - np.vdot(change, direction) / np.vdot(step, change)) * step
+    for step, change, bend in history:
+        direction += (alphas.pop() - np.vdot(change, direction) / bend) * step
     return direction

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from sdcportal.engine.core import FloatArray, IntArray, group_numbers
+from sdcportal.engine.core import BoolArray, FloatArray, IntArray, group_numbers
 from sdcportal.engine.records.follow_up import event_kinds, nelson_aalen
 from sdcportal.engine.records.records import Records
 
@@ -25,6 +25,8 @@ MIN_COLUMNS = 8
 MAX_JOINT_PREDICTORS = 30
 _SHORTLIST_COLUMNS = 120
 _MIN_VARIANCE_SHARE = 1e-4
+_FEW_CELLS = 40_000
+_NEARLY_ALL = 0.75
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,15 @@ def predictor_values(records: Records, name: str) -> FloatArray:
     return records[name]
 
 
+def rows_in_place(wanted: BoolArray) -> IntArray:
+    """The wanted rows. If they are nearly all, the last fill the gaps, so that the others can be copied as a block."""
+    if np.count_nonzero(wanted) < _NEARLY_ALL * len(wanted):
+        return np.flatnonzero(wanted)
+    rows = np.arange(np.count_nonzero(wanted))
+    rows[~wanted[: len(rows)]] = len(rows) + np.flatnonzero(wanted[len(rows) :])
+    return rows
+
+
 class PredictorMatrix:
     """Terms as float32 columns, updated in place as values are drawn.
 
@@ -153,10 +164,24 @@ class PredictorMatrix:
 
     def take(self, terms: Iterable[Term], rows: IntArray) -> FloatArray:
         """The intercept and the terms' columns, for some records."""
-        columns = [0, *(column for term in terms for column in self._spans[term])]
+        return self.take_columns(self.columns(terms), rows)
+
+    def columns(self, terms: Iterable[Term]) -> list[int]:
+        """The numbers of the intercept's and the terms' columns."""
+        return [0, *chain.from_iterable(map(self._spans.__getitem__, terms))]
+
+    def take_columns(self, columns: Sequence[int], rows: IntArray) -> FloatArray:
+        """It is several times as quick with `rows_in_place`."""
+        matrix, moved = self._matrix, np.flatnonzero(rows != np.arange(len(rows)))
+        if len(rows) * len(columns) <= _FEW_CELLS:
+            return matrix.take(np.array(columns)[:, None] * matrix.shape[1] + rows)
+        if 3 * len(moved) < len(rows) <= matrix.shape[1]:
+            x = matrix[columns, : len(rows)]
+            x.reshape(-1)[np.arange(len(x))[:, None] * len(rows) + moved] = self.take_columns(columns, rows[moved])
+            return x
         x = np.empty((len(columns), len(rows)), dtype=np.float32)
         for column, out in zip(columns, x, strict=True):
-            self._matrix[column].take(rows, out=out, mode="clip")
+            matrix[column].take(rows, out=out, mode="clip")
         return x
 
     def _width(self, term: Term) -> int:
@@ -182,10 +207,14 @@ class PredictorScreen:
         self._matrix = PredictorMatrix(records, terms, never_blank=self._names)
         self._widths = np.array([len(self._matrix.span(term)) for term in terms], dtype=int)
         self._owners = np.repeat(np.arange(len(terms)), self._widths)
-        self._sample = _subsample(np.arange(len(records)))
-        x = self._matrix.take(terms, self._sample)[1:]
+        # A fixed scatter of the rows: a regular stride could fall in step with the file's order.
+        self._scatter = np.random.default_rng(0).permutation(len(records))
+        self._sample = np.sort(self._scatter[:MAX_ROWS])
+        x = self._matrix.take(terms, self._sample)
+        self._products, x = x @ x.T, x[1:]
+        self._max_columns: dict[str, int] = {}
         answered = np.array([~np.isnan(records[name][self._sample]) for name in self._names], dtype=np.float32)
-        self._products, self._sums, self._squares = x @ x.T, answered @ x.T, answered @ (x * x).T
+        self._sums, self._squares = answered @ x.T, answered @ (x * x).T
 
     @property
     def varying(self) -> list[str]:
@@ -194,8 +223,7 @@ class PredictorScreen:
 
     def choose(self, target: str, candidates: Iterable[str], at_most: int, forced: Sequence[str] = ()) -> list[str]:
         """Up to `at_most` of the candidates, beside the forced ones. All of them, if there is enough data."""
-        rows = np.flatnonzero(~np.isnan(self._records[target]))
-        strength = self._strength(target, rows)
+        strength = self._strength(target)
         numbers = np.array(sorted({self._number[name] for name in {*candidates} - {target, *forced}}), dtype=int)
         numbers = numbers[np.isfinite(strength[numbers])]
         room = self.max_columns(target)
@@ -205,7 +233,7 @@ class PredictorScreen:
         threshold = 2 * np.log(self._widths[numbers].sum() + 1)
         ranked = numbers[np.argsort(-strength[numbers], kind="stable")]
         shortlist = ranked[self._widths[ranked].cumsum() <= max(_SHORTLIST_COLUMNS, 3 * at_most)]
-        stepwise = self._forward(target, shortlist, _subsample(rows), threshold, at_most)
+        stepwise = self._forward(target, shortlist, threshold, at_most)
         # Leaving a predictor out biases its relation towards zero, so a narrow table keeps as many as it can.
         others = ranked if len(numbers) <= at_most else ranked[strength[ranked] > threshold]
         chosen: list[str] = []
@@ -224,26 +252,33 @@ class PredictorScreen:
 
     def sample(self, target: str, names: Iterable[str], at_most: int) -> FloatArray:
         """The intercept and the variables' columns, for some of the records that have the target."""
-        rows = _subsample(np.flatnonzero(~np.isnan(self._records[target])), at_most)
-        return self._matrix.take([(name,) for name in names], rows)
+        return self._matrix.take([(name,) for name in names], self._answering(target, at_most))
 
     def max_columns(self, target: str) -> int:
         """How many predictor columns the data supports. A skewed target is limited by its rarer values (events)."""
-        values = self._records[target]
-        counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
-        effective_rows = min(counts.sum(), 2 * (counts.sum() - counts.max(initial=0)))
-        return max(int(effective_rows) // MIN_ROWS_PER_COLUMN, MIN_COLUMNS)
+        if target not in self._max_columns:
+            values = self._records[target]
+            counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+            effective_rows = min(counts.sum(), 2 * (counts.sum() - counts.max(initial=0)))
+            self._max_columns[target] = max(int(effective_rows) // MIN_ROWS_PER_COLUMN, MIN_COLUMNS)
+        return self._max_columns[target]
 
-    def _strength(self, target: str, rows: IntArray) -> FloatArray:
+    def _answering(self, target: str, at_most: int = MAX_ROWS) -> IntArray:
+        """Some of the records that have the target."""
+        wanted = ~np.isnan(self._records[target])
+        wanted[self._scatter.compress(wanted.take(self._scatter))[at_most:]] = False
+        return rows_in_place(wanted)
+
+    def _strength(self, target: str) -> FloatArray:
         """For each variable its best n r² with the target; minus infinity if it never varies where that is known."""
-        own = self._owners == self._number[target]
-        count = int((~np.isnan(self._records[target][self._sample])).sum())
-        if count < min(len(rows), MAX_ROWS) / 2:
+        own, answered = self._owners == self._number[target], ~np.isnan(self._records[target])
+        count = np.count_nonzero(answered[self._sample])
+        if count < min(np.count_nonzero(answered), MAX_ROWS) / 2:
             # The sample holds too few of a rarely asked question's answers.
-            x = self._matrix.take([(name,) for name in self._names], _subsample(rows))[1:]
+            x = self.sample(target, self._names, MAX_ROWS)[1:]
             count, products, sums, squares = x.shape[1], x[own] @ x.T, x.sum(axis=1), np.einsum("ij,ij->i", x, x)
         else:
-            products = self._products[own]
+            products = self._products[1:, 1:][own]
             sums, squares = self._sums[self._number[target]], self._squares[self._number[target]]
         spread = squares - sums**2 / max(count, 1)
         varies = spread > _MIN_VARIANCE_SHARE * squares + 1e-9
@@ -253,18 +288,26 @@ class PredictorScreen:
         np.maximum.at(strength, self._owners[varies], fit.max(axis=0, initial=0)[varies])
         return strength
 
-    def _forward(self, target: str, shortlist: IntArray, rows: IntArray, threshold: float, at_most: int) -> list[int]:
+    def _forward(self, target: str, shortlist: IntArray, threshold: float, at_most: int) -> list[int]:
         """The variables whose columns, one after another, explain most of what is left of the target."""
         owners = np.repeat(shortlist, self._widths[shortlist])
-        x = self._matrix.take([*((self._names[number],) for number in shortlist), (target,)], rows)
-        products = (x @ x.T).astype(float)
+        columns = self._matrix.columns([*((self._names[number],) for number in shortlist), (target,)])
+        blank = self._sample[np.isnan(self._records[target][self._sample])]
+        if 2 * len(blank) < len(self._sample):
+            # It is quicker to take away the few records that lack the target.
+            x, whole = self._matrix.take_columns(columns, blank), self._products[columns][:, columns].astype(float)
+            products, records = whole - x @ x.T, len(self._sample) - len(blank)
+        else:
+            x = self._matrix.take_columns(columns, self._answering(target))
+            products = whole = (x @ x.T).astype(float)
+            records = x.shape[1]
         left = _swept(products, 0)[1:, 1:]
-        floor, split = _MIN_VARIANCE_SHARE * products.diagonal()[1:] + 1e-9, len(owners)
+        floor, split = _MIN_VARIANCE_SHARE * whole.diagonal()[1:] + 1e-9, len(owners)
         chosen: list[int] = []
-        while split and len(set(chosen)) < at_most and len(chosen) < len(rows) - 2:
+        while split and len(set(chosen)) < at_most and len(chosen) < records - 2:
             spread = np.where(left.diagonal() > floor, left.diagonal(), np.inf)
             fit = left[split:, :split] ** 2 / np.outer(spread[split:], spread[:split])
-            gain = (len(rows) - len(chosen)) * fit.max(axis=0, initial=0)
+            gain = (records - len(chosen)) * fit.max(axis=0, initial=0)
             if gain.max() <= threshold:
                 break
             chosen.append(int(owners[gain.argmax()]))
@@ -275,13 +318,6 @@ class PredictorScreen:
 def _swept(products: FloatArray, column: int) -> FloatArray:
     """The cross-products of what remains of each column once one of them is regressed out."""
     return products - np.outer(products[column], products[column] / products[column, column])
-
-
-def _subsample(rows: IntArray, at_most: int = MAX_ROWS) -> IntArray:
-    """A fixed scatter of the rows: a regular stride could fall in step with the file's order."""
-    if len(rows) <= at_most:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, at_most, replace=False))
 
 
 def joint_predictors(records: Records, targets: Sequence[str], known: Collection[str]) -> tuple[str, ...]:

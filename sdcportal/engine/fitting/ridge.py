@@ -11,7 +11,7 @@ scikit-learn's take several times as long on that work (benchmark `fitting.ridge
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from sdcportal.engine.core import FloatArray
 
@@ -36,7 +36,9 @@ def posterior_weights(records: int, rng: np.random.Generator) -> FloatArray:
 
 
 def prior_precision(slopes: int, intercepts: int = 1) -> FloatArray:
-    return np.repeat([INTERCEPT_PRECISION, SLOPE_PRECISION], [intercepts, slopes])
+    precision = np.full(intercepts + slopes, SLOPE_PRECISION)
+    precision[:intercepts] = INTERCEPT_PRECISION
+    return precision
 
 
 def chunks(records: int) -> Iterator[slice]:
@@ -55,8 +57,22 @@ def gram(x: FloatArray, weights: FloatArray) -> FloatArray:
 
 
 def solve_with_ridge(information: FloatArray, precision: FloatArray, right: FloatArray) -> FloatArray:
-    guarded = information + np.diag(precision + _JITTER * information.diagonal())
-    return cho_solve(cho_factor(guarded, check_finite=False), right, check_finite=False)
+    return dpotrs(_cholesky(information, precision), right, lower=True)[0]
+
+
+def inverse_with_ridge(information: FloatArray, precision: FloatArray) -> FloatArray:
+    root = dtrtri(_cholesky(information, precision), lower=True, overwrite_c=True)[0]
+    return root.T @ root
+
+
+def _cholesky(information: FloatArray, precision: FloatArray) -> FloatArray:
+    """Straight from LAPACK, as SciPy's checks take longer than a small factorisation."""
+    guarded = np.array(information, dtype=float, order="F")
+    guarded.flat[:: len(guarded) + 1] += precision + _JITTER * information.diagonal()
+    root, failed_at = dpotrf(guarded, lower=True, overwrite_a=True)
+    if failed_at:
+        raise np.linalg.LinAlgError("The information is not positive definite.")
+    return root
 
 
 def fit_ridge(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:

@@ -99,10 +99,10 @@ class _ImputationChain:
             terms = step.model.predictors
             if self._unfilled:
                 # The first sweep uses only what is complete so far. Random starting values would take many to forget.
-                waiting = self._unfilled.union(*(self._dependents[name] for name in self._unfilled))
+                waiting = self._unfilled.union(*filter(None, map(self._dependents.__getitem__, self._unfilled)))
                 terms = tuple(filter(waiting.isdisjoint, terms))
             draft = self._draft(step)
-            self._store(step, draft.rows, step.draw(draft, terms, self._matrix, self._rng))
+            self._store(step, draft.rows, step.draw(draft, terms, self._matrix, self._rng, bool(self._unfilled)))
             self._unfilled.discard(step.name)
 
     def repair(self) -> None:

@@ -52,8 +52,9 @@ def _products(screen: PredictorScreen, x: FloatArray, y: FloatArray, terms: list
     """By forward selection, up to `room` columns. `terms` has each row's of `x`. A product comes with its parts."""
     found: list[Term] = []
     for _ in range(MAX_PRODUCTS):
-        evidence = np.max([_product_tests(x, residual) for residual in _residuals(x, y)], axis=0)
-        strong = np.argwhere(np.triu(evidence > _threshold(evidence.size / 2 * len(y), x, MIN_SHARE)))
+        threshold = _threshold(len(x) ** 2 / 2 * len(y), x, MIN_SHARE)
+        evidence = np.max([_product_tests(x, residual, threshold) for residual in _residuals(x, y)], axis=0)
+        strong = np.argwhere(np.triu(evidence > threshold))
         for one, other in sorted(strong.tolist(), key=lambda pair: -evidence[pair[0], pair[1]]):
             term = tuple(sorted((*terms[one], *terms[other])))
             powers = all(screen.is_number(name) for name in term if term.count(name) > 1)
@@ -82,10 +83,20 @@ def _residuals(x: FloatArray, responses: FloatArray) -> FloatArray:
     return responses - coefficients.T.astype(np.float32) @ x
 
 
-def _product_tests(x: FloatArray, residual: FloatArray) -> FloatArray:
-    """A chi-square for each pair of columns, by the sandwich variance."""
-    scaled = x * residual
-    return (scaled @ x.T) ** 2 / np.maximum(scaled**2 @ (x**2).T, 1e-6)
+def _product_tests(x: FloatArray, residual: FloatArray, threshold: float) -> FloatArray:
+    """A chi-square for each pair of columns, by the sandwich variance. Those below the threshold are not exact."""
+    scores = ((x * residual) @ x.T) ** 2
+
+    def variances(columns: FloatArray, rows: slice) -> FloatArray:
+        squares = columns[:, rows] ** 2 * np.abs(residual[rows])
+        return np.maximum(squares @ squares.T, 1e-6)
+
+    # Some of the rows give too small a variance, and even so few pairs pass.
+    evidence = scores / variances(x, slice(len(residual) // 3))
+    doubtful = np.flatnonzero((evidence > threshold).any(axis=0) | (evidence > threshold).any(axis=1))
+    pairs = np.ix_(doubtful, doubtful)
+    evidence[pairs] = scores[pairs] / variances(x[doubtful], slice(None))
+    return evidence
 
 
 def _threshold(tests: float, x: FloatArray, share: float) -> float:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from sdcportal.engine.core import FloatArray, IntArray, rank_by_size
+from sdcportal.engine.fitting.binning import bin_columns
+from sdcportal.engine.fitting.cart import fit_tree
 from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.predictors import MIN_LEVEL_ROWS
 from sdcportal.engine.fitting.ridge import PredictiveMeanMatcher, fit_ridge, posterior_weights
@@ -108,10 +110,6 @@ def _numbered(y: FloatArray) -> tuple[FloatArray, IntArray]:
 
 def _cart(task: ImputationTask, rng: np.random.Generator) -> Draw:
     """A donor from the record's leaf, by the Bayesian bootstrap (Burgette and Reiter 2010)."""
-    # Imported here because numba is slow to load, and no other model needs it.
-    from sdcportal.engine.fitting.binning import bin_columns
-    from sdcportal.engine.fitting.cart import fit_tree
-
     known = len(task.y)
     binned = bin_columns(list(np.hstack([task.x, task.new_x])), [False] * len(task.x))
     tree = fit_tree(binned.take(np.arange(known)), task.y, task.variable.categorical, MIN_LEAF)

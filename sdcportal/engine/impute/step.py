@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray
-from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
+from sdcportal.engine.fitting.predictors import PredictorMatrix, Term, rows_in_place
 from sdcportal.engine.impute.models import Draw, ImputationTask, WarmStart, sampler
 from sdcportal.engine.impute.setup import VariableModel
 from sdcportal.engine.records.consistency import derive
@@ -16,6 +16,7 @@ from sdcportal.engine.records.records import DraftRows, Records, with_inputs
 _MAX_ANSWER_RATE = 0.99
 _TRIES, _ROUNDS = 8, 25
 MIN_FOLLOW_UP_ROWS = 10
+MIN_STARTING_ROWS, MIN_STARTING_SHARE = 2000, 0.125
 MAX_BANDS, MIN_BAND_ROWS_PER_COLUMN = 6, 10
 
 _Cost = Callable[[str, DraftRows], FloatArray | IntArray]
@@ -86,17 +87,29 @@ class ImputationStep:
             self._usable &= values <= variable.max
         self._follow_ups = _FollowUpLikelihood(original, self.name, dependents) if model.follow_ups else None
         self._terms: tuple[Term, ...] = ()
+        self._share, self._columns = 1.0, [0]
         self._last: dict[tuple[bool, int], WarmStart] = {}
 
     def draw(
-        self, draft: DraftRows, terms: tuple[Term, ...], matrix: PredictorMatrix, rng: np.random.Generator
+        self,
+        draft: DraftRows,
+        terms: tuple[Term, ...],
+        matrix: PredictorMatrix,
+        rng: np.random.Generator,
+        starting: bool = False,
     ) -> FloatArray:
-        """A value for each row of the draft, or NaN if there is nothing to learn from."""
-        known = np.flatnonzero(self._usable)
-        if not len(draft) or not len(known):
+        """A value for each row of the draft, or NaN if there is nothing to learn from.
+
+        `starting` values are all drawn again, so a sample of a long file's answers serves for their model.
+        """
+        answers = np.count_nonzero(self._usable)
+        if not len(draft) or not answers:
             return np.full(len(draft), np.nan)
-        if terms != self._terms:
-            self._terms, self._last = terms, {}
+        share = min(max(MIN_STARTING_SHARE, MIN_STARTING_ROWS / answers), 1) if starting else 1
+        if (terms, share) != (self._terms, self._share):
+            self._terms, self._share, self._last = terms, share, {}
+        self._columns = matrix.columns(terms)
+        known = rows_in_place(self._usable & (rng.random(len(self._usable)) < share) if share < 1 else self._usable)
         draw = self._sampler_by_band(matrix, known, draft, rng)
         if self._follow_ups and (answered := self._follow_ups.answered[draft.rows]).any():
             unanswered = self._follow_ups.given_no_follow_up(draw, draft, rng)
@@ -138,8 +151,7 @@ class ImputationStep:
         self, matrix: PredictorMatrix, known: IntArray, draft: DraftRows, rng: np.random.Generator
     ) -> Draw:
         """A high count says much more about its predictors than a low one, which no single regression can express."""
-        columns = 1 + sum(len(matrix.span(term)) for term in self._terms)
-        bands = min(MAX_BANDS, len(known) // (MIN_BAND_ROWS_PER_COLUMN * columns))
+        bands = min(MAX_BANDS, len(known) // (MIN_BAND_ROWS_PER_COLUMN * len(self._columns)))
         if self.model.count is None or bands < 2:
             return self._sampler(matrix, known, draft.rows, rng, follow_ups=False)
         counts = np.nan_to_num(draft.records[self.model.count])
@@ -160,7 +172,7 @@ class ImputationStep:
         follow_ups: bool,
         band: int = 0,
     ) -> Draw:
-        x, new_x = matrix.take(self._terms, known), matrix.take(self._terms, wanted)
+        x, new_x = matrix.take_columns(self._columns, known), matrix.take_columns(self._columns, wanted)
         if follow_ups:
             # Their observed values only: imputed ones would just repeat the gate's last draw.
             more = [(name,) for name in self.model.follow_ups]
