@@ -1,6 +1,6 @@
 """One look for every form, and the fields that several apps share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -44,6 +44,19 @@ class Cards(forms.RadioSelect):
     """Radio buttons whose label is a title, a new line, and a sentence."""
 
     template_name = "forms/cards.html"
+
+    def __init__(self, common: Collection[str] | None = None) -> None:
+        """If `common` is given, the other choices are folded away."""
+        super().__init__()
+        self.common = common
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        context = super().get_context(name, value, attrs)
+        options = [option for _, group, _ in context["widget"]["optgroups"] for option in group]
+        folded = [each for each in options if self.common is not None and each["value"] not in self.common]
+        shown = [each for each in options if each not in folded]
+        context["widget"] |= {"shown": shown, "folded": folded, "is_open": any(each["selected"] for each in folded)}
+        return context
 
 
 class VariablesField(forms.MultipleChoiceField):

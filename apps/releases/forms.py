@@ -14,8 +14,7 @@ from sdcportal.engine.risk import risk_limits
 _MEANINGS = {
     "match_risk": "Assume an intruder who knows that a person took part. The safer choice.",
     "weighted_n": "For weighted surveys. Assume that the intruder does not know who took part, and protect only "
-    "records that "
-    "represent few people.",
+    "records that represent few people.",
 }
 
 

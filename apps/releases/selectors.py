@@ -6,7 +6,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from apps.accounts.models import User
-from apps.codebooks.selectors import further_variables, plan_of, released_variables, variables_of
+from apps.codebooks.selectors import further_variables, plan_of, quasi_names, released_variables, variables_of
 from apps.datasets.selectors import current_version
 from apps.releases.keys import KeyScope
 from apps.releases.models import (
@@ -62,6 +62,14 @@ def possible_keys(study: Study) -> set[str]:
         if current_version(study)
         else set()
     )
+
+
+def usual_keys(study: Study) -> list[str]:
+    """What the default intruder knows. A date that is released as an interval has a check of its own."""
+    released = released_variables(study) | further_variables(study)
+    withheld = possible_keys(study) - released.keys()
+    keys = [name for name, each in released.items() if each.role == "quasi"]
+    return keys + [name for name in quasi_names(plan_of(study)) if name in withheld]
 
 
 def quasi_that_no_intruder_knows(study: Study) -> list[str]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.accounts.mail import notify
 from apps.accounts.models import User
 from apps.audit.services import record
-from apps.codebooks.selectors import further_variables
+from apps.codebooks.selectors import plan_of
 from apps.datasets.selectors import current_version
 from apps.pages.refusals import RefusedError, refuse_if
 from apps.releases import policies, selectors
@@ -39,8 +39,8 @@ def confirm_keys(user: User, study: Study, intruders: Mapping[str, Sequence[str]
     refuse_if(policies.why_cannot_set_policy(user, studies.locked(study)))
     _check_keys(study, intruders)
     if usual := intruders.get(DEFAULT_INTRUDER):
-        # It knows these anyway. Named, one that a run finds to be a copy of the person's own would stop the run.
-        implied = {name for name, each in further_variables(study).items() if each.role == "quasi"}
+        # It knows these anyway. Named, one that a run does not make, or finds to be a copy, would stop the run.
+        implied = set(selectors.usual_keys(study)) - plan_of(study).variables.keys()
         intruders = {**intruders, DEFAULT_INTRUDER: [key for key in usual if key not in implied]}
     policy = studies.change_policy(user, study, {"intruders": intruders}).policy
     confirmed = {"intruders": policy.intruders, "scope": scope.model_dump(), "author": user}

@@ -36,6 +36,7 @@ def test_a_rate_model_is_declared_compared_and_fitted(page_of, study_url, look):
     steward.goto(f"{study_url}analyses/declare/")
     steward.get_by_label("Name", exact=True).fill("Visits")
     expect(steward.get_by_label("Exposure")).to_be_hidden()
+    steward.locator(".more-cards summary").click()
     steward.get_by_label("Negative binomial").check()
     steward.get_by_label("Outcome", exact=True).select_option("visits")
     steward.get_by_label("Exposure").select_option("years")

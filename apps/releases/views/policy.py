@@ -65,7 +65,7 @@ def intruders(request: StudyRequest, study: Study) -> HttpResponse:
             chosen = form.rows.intruders()
             services.confirm_keys(request.user, study, chosen, scope)
             messages.success(request, "The intruders are confirmed.")
-            offered = selectors.possible_keys(study).intersection(scope.quasi or ())
+            offered = set(selectors.usual_keys(study))
             if DEFAULT_INTRUDER in chosen and (left := sorted(offered - set(chosen[DEFAULT_INTRUDER]))):
                 still = f"“{DEFAULT_INTRUDER}” still knows {listed(left)}. To assume less, give it another name."
                 messages.warning(request, still)
@@ -101,5 +101,5 @@ def _intruders_form(study: Study, data: Any = None) -> IntrudersForm:
         {name: known[name] for name in quasi if name in known} | released_variables(study) | further_variables(study)
     )
     possible = selectors.possible_keys(study)
-    intruders = study.policy.intruder_keys(quasi).items()
+    intruders = study.policy.intruder_keys(selectors.usual_keys(study)).items()
     return IntrudersForm(data, {name: [key for key in keys if key in possible] for name, keys in intruders}, variables)

@@ -26,6 +26,8 @@ from sdcportal.engine.plan import DEFAULT_SPLINE_DF, Analysis, Design, Estimator
 NEW_INTERACTIONS = 3
 TIMES = " × "
 
+COMMON_MODELS = ("logistic", "linear", "prevalence", "mean", "cox", "survival")
+
 
 def _models() -> Choices:
     return [(name, f"{family.title}\n{family.question}") for name, family in FAMILIES.items()]
@@ -77,7 +79,7 @@ class AnalysisForm(MergingForm):
     gone = "Someone removed or renamed this analysis while you were editing. Save again to declare yours as a new one."
 
     name = forms.CharField(max_length=200, help_text="Such as “Diabetes by age and sex”.")
-    model = forms.ChoiceField(label="Kind", choices=_models, widget=Cards, initial=next(iter(FAMILIES)))
+    model = forms.ChoiceField(label="Kind", choices=_models, widget=Cards(COMMON_MODELS), initial=next(iter(FAMILIES)))
 
     def __init__(
         self,

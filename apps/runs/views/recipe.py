@@ -66,7 +66,8 @@ def preview(request: StudyRequest, study: Study) -> HttpResponse:
     except RefusedError as error:
         # Without an answer in its place, the card would seem to be checking for ever.
         found = previews.Preview(refusal=str(error))
-    floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in (found.floors or {}).items()]
+    kept = {name: floor for name, floor in (found.floors or {}).items() if floor.kept_keys}
+    floors = [(name, floor, floor_warning(floor, study.policy)) for name, floor in kept.items()]
     revealed = dict.fromkeys((found.giveaways | found.also_replaced).values())
     columns = found.giveaways | found.also_replaced
     cannot_withhold = columns and remedies.why_cannot_withhold(study, columns)

@@ -156,11 +156,17 @@ def test_the_preview_leads_to_what_stops_a_run(team):
     assert f'href="{reverse("classify", args=[team.study.id])}">Classify the variables' in steward.get("preview").text
 
 
-def test_the_preview_sets_no_floor_by_dates_that_a_run_will_blur(team):
+def test_dates_that_a_run_will_blur_are_no_usual_keys_and_set_no_floor(team):
     steward = Steward(team)
     steward.upload(cohort(200).to_csv(index=False).encode())
     steward.confirm_all()
     steward.post("suggestions", filled_in(steward.get("suggestions")))
+    coordinator = Steward(team, team.coordinator)
+    offered = filled_in(coordinator.get("policy"))
+    assert set(offered["form-0-keys"]) == {"sex", "index_year", "age_at_index"}
+    coordinator.post("policy_intruders", offered)
+    team.study.refresh_from_db()
+    assert list(team.study.policy.intruders.values()) == [("sex",)]
     change_policy(team.coordinator, team.study, {"intruders": {"nurse": ["sex", "relapse_date"]}})
     assert steward.get("preview").context["preview"].floors["nurse"].kept_keys == ()
 
