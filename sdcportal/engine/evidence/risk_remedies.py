@@ -91,6 +91,11 @@ def match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: MatchK
         larger = f"the coordinator to raise the records in a cluster{above}."
         if kept := [key for key in floor.kept_keys if key in evidence.quasi]:
             return f"Replace or coarsen {listed(kept)}, which the files leave unchanged, or ask {larger}"
+        if max(intruder.attempts, key=lambda attempt: match_rate(attempt, measure)).with_earlier:
+            return (
+                "Larger clusters cannot undo those that are already published. Replace more columns, "
+                "or ask the coordinator for an exception."
+            )
         return f"The clusters of tracts are too small. Ask {larger}"
     over = [attempt for attempt in intruder.attempts if not match_rate(attempt, measure) <= limit]
     if all(attempt.with_earlier for attempt in over):

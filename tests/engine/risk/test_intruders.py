@@ -49,6 +49,16 @@ def test_who_knows_the_address_knows_the_quasi_identifiers_too(linked):
     assert 'Replace or coarsen "sex" and "race"' in check.sentence
 
 
+def test_larger_clusters_are_no_remedy_for_published_ones(linked):
+    _, plan, evidence = linked
+    stranger, address = evidence.intruders
+    earlier = address.most_expected.model_copy(update={"with_earlier": True, "expected_rate": 0.9})
+    floor = address.floor.model_copy(update={"kept_keys": plan.geography.attached})
+    address = address.model_copy(update={"attempts": (*address.attempts, earlier), "floor": floor})
+    check = checks(evidence.model_copy(update={"intruders": (stranger, address)}), plan.policy)[ADDRESS]
+    assert "already published" in check.sentence
+
+
 def test_a_run_that_measured_the_address_alone_is_not_green(linked):
     _, plan, evidence = linked
     stranger, address = evidence.intruders
