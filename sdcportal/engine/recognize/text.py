@@ -9,6 +9,8 @@ import numpy as np
 from sdcportal.engine.recognize.cells import MIN_RECORDS, Cells
 from sdcportal.engine.recognize.vocabulary import CLINICAL, CODE, DEMOGRAPHIC, REGION
 
+MIN_TYPED_ANSWERS = 10
+
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -268,6 +270,13 @@ def are_coded_numbers(cells: Cells) -> bool:
 def are_regions(cells: Cells) -> bool:
     named = [any(word in REGIONS for word in _WORD.findall(answer.casefold())) for answer in cells.sample]
     return (len(named) > 1 and bool(np.mean(named) > 0.6)) or (len(named) > 4 and cells.share(STATE_CODE) > 0.9)
+
+
+def are_typed_freely(cells: Cells) -> bool:
+    """Whether the answers were typed in, as under "Other, please specify": many are phrases that one person gave."""
+    once = [answer for answer, count in cells.answers.items() if count == 1]
+    phrases = sum(" " in answer.strip() for answer in once)
+    return len(once) >= max(MIN_TYPED_ANSWERS, len(cells.present) / 4) and phrases >= len(once) / 3
 
 
 def are_ordinary_words(cells: Cells) -> bool:

@@ -16,6 +16,7 @@ from sdcportal.engine.recognize.copies import find_copies, identifier_of, in_ord
 from sdcportal.engine.recognize.groups import is_family, is_site
 from sdcportal.engine.recognize.repeats import find_repetitions
 from sdcportal.engine.recognize.replicates import ReplicateSet, replicate_sets
+from sdcportal.engine.recognize.text import are_typed_freely
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.suggest.cdisc import cdisc_roles
 from sdcportal.engine.suggest.suggestion import NOT_RECOGNIZED, DesignPart, Suggestion
@@ -111,6 +112,9 @@ def _role(name: str, column: Column, found: Recognition) -> Suggestion:
     elif found.kind == "date":
         reason += " To release it safely, open it, set its type to Date and its role to Quasi."
     change, recognized = VariablePlan(role=role), found.kind != "unknown"
+    if role in ("clinical", "sensitive") and column.type == "category" and are_typed_freely(Cells(name, column)):
+        change = VariablePlan(role=role, merge_below=MIN_CELL)
+        reason += f" Many answers are one person’s own words, so those of fewer than {MIN_CELL} people are merged."
     return Suggestion(variable=name, kind="role", change=change, reason=reason, recognized=recognized)
 
 

@@ -63,6 +63,15 @@ def test_roles_follow_names_and_values(name, values, role):
     assert suggest_role(name, column_of(values)).change.role == role
 
 
+@pytest.mark.parametrize(("common", "merged"), [(20, 5), (200, None)])
+def test_comments_are_not_released_in_one_persons_own_words(common, merged):
+    typed = [
+        f"{how} {what}" for how in ("sudden", "slow", "second") for what in ("bleed", "fall", "fit", "clot", "cut")
+    ]
+    change = suggest_role("v1", column_of(["tumour", "sepsis"] * (common // 2) + typed)).change
+    assert (change.role, change.merge_below) == ("clinical", merged)
+
+
 def test_a_label_counts_and_the_reason_says_so():
     suggestion = suggest_role("q7", replace(column_of(MANY), label="Patient's last name"))
     assert (suggestion.change.role, suggestion.reason) == ("direct", "Its label suggests a person's name.")
