@@ -19,7 +19,7 @@ class QuotaForm(MergingForm):
         min_value=1,
         max_value=MAX_QUOTA,
         label="Analyses for each person",
-        help_text="Refused ones count too. Every answer tells a little about the confidential data, so keep it low.",
+        help_text="Refused ones count too. Every answer reveals a little about the confidential data, so keep it low.",
     )
 
 
@@ -62,5 +62,5 @@ class AnswerForm(forms.Form):
         max_length=2000,
         widget=Paragraph(2),
         label="Note for the team (optional)",
-        help_text="The investigator never sees it, since a reason can tell of the data.",
+        help_text="The investigator never sees it, since a reason can reveal something about the data.",
     )

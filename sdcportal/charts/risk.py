@@ -106,7 +106,7 @@ def _before_and_after(evidence: RiskEvidence, policy: Policy) -> Section:
     return Section(
         "Risk before and after",
         "Each intruder knows that a person is in the study, and knows some facts about them: the keys. "
-        "The released figure is for the best of the searches that were tried.",
+        "The figure for the release is that of the most successful matching strategy.",
         [*notices, expected, true, Grid(["Intruder", "Knows", "Does best when it"], rows, text_columns=3)],
     )
 
@@ -124,7 +124,7 @@ def _models(evidence: RiskEvidence) -> list[Section]:
     ]
     if surest:
         note = "An intruder can tell good matches from poor ones, and may act only on the best."
-        blocks.append(Grid(["Intruder", "Right, of all its picks", "Right, when it is surest"], surest, note=note))
+        blocks.append(Grid(["Intruder", "Correct matches", "Correct among its most confident"], surest, note=note))
     telling = [
         [each.name, source_words(column), column.key, f"{exp(column.gain):,.2f} times"]
         for each in evidence.intruders
@@ -145,7 +145,10 @@ def _models(evidence: RiskEvidence) -> list[Section]:
 def _giveaways(evidence: RiskEvidence, policy: Policy) -> Section:
     found = [giveaway for giveaway in evidence.giveaways if giveaway.sources][:MAX_GIVEAWAYS]
     whom = "Changed records" if evidence.giveaways_among_changed else "Records"
-    by_models = ". Models count too, if they make under a quarter of a blind guess's errors" * evidence.models_fitted
+    by_models = (
+        ". A prediction model counts too, if it makes under a quarter of the errors of guessing"
+        * evidence.models_fitted
+    )
     block: Block
     if found:
         block = Grid(

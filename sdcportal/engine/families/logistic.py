@@ -19,7 +19,7 @@ MAX_ITERATIONS = 60
 MAX_UNCHECKED_LOG_ODDS = 10
 """Separation drives some record's log odds far beyond this."""
 SEPARATION = (
-    "Warning: separation. The predictors tell the outcome exactly for some records, so the unstable terms have "
+    "Warning: separation. The predictors determine the outcome exactly for some records, so the unstable terms have "
     "no finite estimate and their standard errors mean nothing. Merge rare levels or remove a predictor."
 )
 

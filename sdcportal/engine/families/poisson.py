@@ -34,7 +34,7 @@ def expected_counts(data: FitInput, coefficients: FloatArray) -> FloatArray:
 
 def with_exposure(data: FitInput) -> FitInput:
     """The records that were at risk, once the counts and the exposure are checked."""
-    data.refuse("outcome", data.y < 0, "is negative", "A count cannot be. Check its missing codes.")
+    data.refuse("outcome", data.y < 0, "is negative", "A count cannot be negative. Check its missing codes.")
     if not data.weights @ data.y:
         raise InputError(f'The outcome "{data.names["outcome"]}" is zero in all of its records.')
     if data.exposure is None:

@@ -63,7 +63,7 @@ def combine(fits: Sequence[Fit], rule: CombiningRule) -> AnalysisResult:
         notes.append(f"Combined over only the files that have records for it: {listed(names[partly])}.")
     if never.any() and not any(note.startswith("Not identified") for note in notes):
         is_curve = first.analysis.time and not first.analysis.is_regression
-        cause = "follow-up ends before it" if is_curve else "no records set it apart from the other terms"
+        cause = "follow-up ends before it" if is_curve else "it is collinear with the other terms"
         notes.append(f"Left out, because {cause}: {listed(names[never])}.")
     tests = []
     for predictor in dict.fromkeys(first.predictors):

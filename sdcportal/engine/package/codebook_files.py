@@ -84,7 +84,7 @@ def codebook_files(
 def _notes(variable: Variable, manifest: Manifest) -> Iterator[str]:
     design = manifest.codebook.design
     if variable.name in design.replicate_columns:
-        yield "A replicate weight, made afresh for each file. README.txt says how to use it."
+        yield "A replicate weight, generated separately for each file. README.txt says how to use it."
     elif variable.name in design.frame:
         masking = "coarsened" if variable.name in design.amounts else "under random labels"
         yield f"Part of the sample design, {masking}."

@@ -99,7 +99,7 @@ def _linking(manifest: Manifest) -> Iterator[str]:
 
 def changes(manifest: Manifest, plan: Plan) -> Iterator[str]:
     yield (
-        "Direct identifiers were removed. The records were shuffled and numbered afresh, so record_id links "
+        "Direct identifiers were removed. The records were shuffled and renumbered, so record_id links "
         "the files of this release to one another and to nothing else."
     )
     if manifest.imputed:

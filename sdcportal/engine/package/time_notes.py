@@ -38,9 +38,9 @@ def about_times(codebook: Codebook) -> Iterator[str]:
         )
     if any(each.follow_up and each.kind != "index" for each in timings.values()):
         yield (
-            f"No true age over {MAX_AGE} can be worked out from follow-up. An age at the start that is true is "
-            "top-coded where needed, as the codebook says. One that is synthetic is nobody's own and is left as drawn, "
-            f"so with follow-up it may come to more than {MAX_AGE}."
+            f"No true age over {MAX_AGE} can be worked out from follow-up. A real baseline age is top-coded where "
+            "needed, as the codebook says. A synthetic age belongs to no real person and is not top-coded, so with "
+            f"follow-up it may exceed {MAX_AGE}."
         )
     lines = [f"  {name}: {each.sentence}" for name, each in timings.items() if each.sentence]
     lines += [f"  {name}: {label}." for name, label in ADDED_LABELS.items() if dates and name in codebook]

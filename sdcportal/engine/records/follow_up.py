@@ -82,7 +82,9 @@ def martingale_residuals(records: Records, time: str, follow_up: FollowUp) -> Fl
 
 def _stated(records: Records, time: str, status: str, events: tuple[str, ...]) -> FollowUp:
     if records.variable(time).type not in ("integer", "number"):
-        raise InputError(f'"{time}" has a status, so it must be a length of time: a number, not a date or a category.')
+        raise InputError(
+            f'"{time}" has an event indicator, so it must be a length of time: a number, not a date or a category.'
+        )
     for event in events:
         if not answers_called(records, status, event):
             raise InputError(f'"{status}" is never "{event}", which is listed as an event of "{time}".')

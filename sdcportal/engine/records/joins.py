@@ -119,7 +119,8 @@ def rows_to_analyse(people: Records, analysis: Analysis) -> Records:
     """The analysis's table with the person's variables that it uses. It may name the person as its cluster."""
     if people.codebook.design.sampling:
         raise InputError(
-            f'The analysis "{analysis.name}" is of repeated rows, which a sample by outcome does not allow.'
+            f'The analysis "{analysis.name}" uses repeated measures, which is not supported when people were sampled '
+            "by their outcome."
         )
     table, cluster = str(analysis.table), analysis.grouping
     own = (name for name in people.columns if people.variable(name).of_rows in (None, "anchor"))

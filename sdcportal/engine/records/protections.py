@@ -122,7 +122,7 @@ def _revealing_skips(records: Records, coarse: Records) -> Iterator[str]:
         yield (
             f"{listed((variable.name for variable in asked), MAX_NAMED)} {verb} asked only when {when}, so {their} "
             f"skips tell more about {gates or 'that condition'} than the protected values do. "
-            f"Put an edge there, or withhold {them}."
+            f"Start a band at that threshold, or withhold {them}."
         )
 
 

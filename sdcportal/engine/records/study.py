@@ -129,8 +129,8 @@ def _check_names(people: Records, tables: Mapping[str, Table], plan: Plan) -> No
     for place, name in further:
         if name not in people.codebook:
             raise InputError(
-                f'"{name}" is named in {place}, but is withheld, says when or what a row is, or repeats a variable of '
-                "the person. Take it out there."
+                f'"{name}" is named in {place}, but cannot be used there: it is withheld, gives the time or kind '
+                "of a row, or copies a variable of the main table. Remove it from that list."
             )
 
 
@@ -156,8 +156,8 @@ def _notes(table: str, before: ChildTable, after: ChildTable) -> Iterator[str]:
         changed, blank = _differs(before, after, name), np.isnan(before.records[name])
         if contradicting := people.count(contradicted(before, after, name)):
             yield (
-                f'{place}, {format_count(contradicting)} people contradict themselves on "{name}". That is taken for '
-                "an error, and each gets the value that most of their records give."
+                f'{place}, {format_count(contradicting)} people contradict themselves on "{name}". '
+                "That is treated as an error, and each gets their most frequent value."
             )
         if filled := people.count(changed & blank):
             yield f'{place}, blanks in "{name}" are filled for {format_count(filled)} people from their own records.'
@@ -165,4 +165,7 @@ def _notes(table: str, before: ChildTable, after: ChildTable) -> Iterator[str]:
         same = listed(filter(None, [layout.time, layout.kind]))
         yield f"{place}, {format_count(repeats)} rows have the person and the {same} of another row. All are kept."
     if keys := [name for name in (layout.time,) if name in after.records.codebook.quasi and name not in layout.follows]:
-        yield f"{place}, {listed(keys)} orders the rows, so it is kept. The intruder is taken to know the first."
+        yield (
+            f"{place}, {listed(keys)} orders the rows, so it is not replaced. "
+            "The intruder is assumed to know its first value."
+        )

@@ -223,7 +223,7 @@ def _treatments(comparison: Comparison, plan: Plan, withheld: Mapping[str, str])
     codebook, attached = comparison.files[0].codebook, plan.geography.attached if plan.geography else ()
     special = dict.fromkeys(codebook.design.frame, "Given random labels") | dict.fromkeys(attached, "A cluster’s mean")
     special |= dict.fromkeys(codebook.design.amounts, "Coarsened")
-    special |= dict.fromkeys(codebook.design.replicate_columns, "Made afresh, to give the same variances")
+    special |= dict.fromkeys(codebook.design.replicate_columns, "Regenerated, to give the same variances")
     blurred, uploaded = set(comparison.blurred), comparison.original.codebook
     formulas = (
         name for name, each in uploaded.variables.items() if each.derived and blurred & uploaded.ancestors(name)

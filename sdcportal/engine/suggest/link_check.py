@@ -89,7 +89,7 @@ def _inconsistent(before: ChildTable, after: ChildTable) -> Iterator[LinkProblem
             who = "1 person who contradicts" if people == 1 else f"{people:,} people who contradict"
             yield LinkProblem(
                 title=f'{who} themselves on "{name}"',
-                outcome="Taken for an error. Each gets the value that most of their records give.",
+                outcome="Treated as an error. Each person gets their most frequent value.",
                 examples=_first(after.rows[wrong]),
             )
 

@@ -65,7 +65,9 @@ def compare_with_exact(
         note = f"It cannot be compared with an analysis of exact values of {listed(names)}: both sides are coarsened."
         return result.model_copy(update={"notes": (*result.notes, note)})
     whole = compare_results(before, released, analysis, fast)
-    note = f"The confidential side uses exact values of {listed(restored)}, so the overlap includes what coarsening "
+    note = (
+        f"The confidential analysis uses exact values of {listed(restored)}, so the overlap includes what coarsening "
+    )
     note += f"costs. Without that cost it is {result.overlap:.2f}."
     if left := len(alike.terms) - replaced:
         note += f" {left} of its estimates exist only for the bands, so they are compared with the same bands."

@@ -190,7 +190,8 @@ def find_ascertainment(records: Records, strata: Strata, outcome: str, y: FloatA
         return Ascertainment(layout) if layout else None
     if len(strata.names) != 2:
         raise InputError(
-            "Where any one case can bring its family in, there are two sampling strata: case families and the rest.",
+            "If any one case can lead to its family being sampled, there are two sampling strata: "
+            "case families and the rest.",
             in_plan='This follows from families = "gamma".',
         )
     all_affected = np.bincount(strata.stratum, totals == 0) == 0
@@ -199,7 +200,8 @@ def find_ascertainment(records: Records, strata: Strata, outcome: str, y: FloatA
     largest = int(np.bincount(strata.unit).max())
     if sampling.gamma and sampling.gamma * largest > 1:
         raise InputError(
-            "The chance that a case brings its family in, times the largest family's size, must not exceed 1. "
+            "The probability that a case leads to its family being sampled, times the largest family's size, must "
+            "not exceed 1. "
             f"Give at most {1 / largest:.3g}.",
             in_plan="Lower design.sampling.gamma.",
         )

@@ -33,8 +33,8 @@ def solve(sample: ModelData) -> Solution:
         shifts.append(np.where(lacking, (weights / full - 1) @ influence, shift))
     scaled = np.array(shifts).T * np.sqrt(replicates.scales)
     note = (
-        f"{approximated} of the {len(shifts)} replicates could not be fitted, for want of records or because of "
-        "negative weights. Their estimates are first-order approximations."
+        f"{approximated} of the {len(shifts)} replicates could not be fitted, because of too few records or negative "
+        "weights. Their estimates are first-order approximations."
     )
     return replace(solution, covariance=scaled @ scaled.T, notes=(*solution.notes, *([note] if approximated else [])))
 

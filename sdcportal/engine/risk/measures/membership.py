@@ -9,9 +9,8 @@ from sdcportal.engine.risk.measures.measure import Limit, RiskMeasure, share_che
 
 LIMIT = Limit(
     "membership",
-    "Telling who took part",
-    "Membership disclosure, if every column is replaced: "
-    "how much better than chance an intruder can tell who took part.",
+    "Membership disclosure",
+    "If every column is replaced: how much better than chance an intruder can tell who took part.",
     default=0.2,
 )
 

@@ -47,7 +47,7 @@ def calibrate(
     plan, strength = task.plan, task.settings.strength
     records, rows = sampler.records, np.arange(len(sampler.records))
     if len(rows) < MIN_ROWS:
-        note = f"With under {MIN_ROWS} records, calibration would give true values away, so there was none."
+        note = f"With under {MIN_ROWS} records, calibration could reveal real values, so it was skipped."
         return [sampler.draw(rows, rng) for _ in range(plan.copies)], None, (note,)
     allowed = int(2 * strength * _allowance(records) * len(rows))
     analyses = AnalysisScores(records, plan, sampler.names, max_implied=allowed / 2)

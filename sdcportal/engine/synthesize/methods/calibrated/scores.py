@@ -79,7 +79,7 @@ class AnalysisScores:
         reported = np.array([each.kind != "auxiliary" for each in fit.parameters])
         if left_out := np.count_nonzero(reported & ~usable):
             share = f"{left_out} of the {reported.sum()} estimates"
-            return f'Too few records bear on {share} of "{analysis.name}" to calibrate them safely.'
+            return f'There are too few records behind {share} of "{analysis.name}" to calibrate them safely.'
         return None
 
     def changes(self, drafts: list[DraftRows], truth: DraftRows) -> FloatArray:
