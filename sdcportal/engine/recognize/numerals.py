@@ -26,6 +26,7 @@ from sdcportal.engine.recognize.vocabulary import (
     SQUARED,
     STATE,
     WEEK,
+    YEAR,
 )
 
 # This many values one step apart, with no tie, is unlikely in a measurement: about half as many ties are expected.
@@ -42,7 +43,9 @@ _NO_ANSWER = (-9, -8, -7, -1, 77, 88, 97, 98, 99)
 
 def are_years(cells: Cells) -> bool:
     numbers = cells.numbers[(cells.numbers > 99) & (cells.numbers < 7777)]
-    return cells.whole and len(numbers) > 0.7 * len(cells.numbers) and 1850 <= numbers[0] <= numbers[-1] <= 2100
+    # Sources that were de-identified before have often had their dates moved into the next centuries.
+    last = 2300 if cells.mentions(YEAR) else 2100
+    return cells.whole and len(numbers) > 0.7 * len(cells.numbers) and 1850 <= numbers[0] <= numbers[-1] <= last
 
 
 def are_record_numbers(cells: Cells) -> bool:

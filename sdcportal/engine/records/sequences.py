@@ -93,10 +93,14 @@ def _unusual_rows(child: ChildTable, kind: str) -> tuple[BoolArray, str]:
                 hidden |= wanted
         if left := people.count((holders < MIN_CELL) & ~hidden):
             break
-    about = f'answers to "{kind}" that under {MIN_CELL} people have in that order'
-    notes = [f"for {format_count(people.count(hidden))} people, one of several {about} is merged"] * int(hidden.any())
+    rare = f'values of "{kind}" that fewer than {MIN_CELL} people share'
+    count, notes = format_count(people.count(hidden)), []
+    if hidden.any():
+        notes.append(f"{count} people had a sequence of {rare}, so one value in it is merged with the rare answers")
     if left:
-        notes.append(f"{format_count(left)} people keep {length} {about}, since hiding them would alter too many rows")
+        notes.append(
+            f"{format_count(left)} people keep {length} successive {rare}, as hiding them would alter too many rows"
+        )
     return hidden, "; ".join(notes)
 
 

@@ -38,6 +38,7 @@ def column_of(values):
         *((name, MANY, "clinical") for name in ("stage", "dosage", "lipid", "drug_name", "steroid", "weight", "bmi")),
         *((name, MANY, "quasi") for name in ("SchoolYears", "Work", "JobRole", "job")),
         *((name, MANY % 7, "quasi") for name in ("labor force status", "number of persons in household")),
+        ("year of the index date", 2102 + MANY, "clinical"),
         ("zip3", MANY + 300, "quasi"),
         ("JobSatisfaction", MANY, "clinical"),
         ("v1", 17001 + np.arange(200) % 20 + np.arange(200) // 20 * 10_000, "direct"),
