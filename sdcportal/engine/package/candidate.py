@@ -1,6 +1,5 @@
 """A candidate: the files that would be published."""
 
-import hashlib
 import io
 import platform
 import zipfile
@@ -17,6 +16,7 @@ from sdcportal.engine.package.exports import Exporter, renamings
 from sdcportal.engine.package.imputed import ImputedCells
 from sdcportal.engine.package.linked_files import folder_of, table_files
 from sdcportal.engine.package.manifest import IMPUTED, MANIFEST, Manifest
+from sdcportal.engine.package.packed_files import PackedFiles
 from sdcportal.engine.package.readme import readme
 from sdcportal.engine.package.scripts.join import PublishedTable
 from sdcportal.engine.package.scripts.write import analysis_scripts
@@ -34,7 +34,7 @@ _NO_DEPOSIT = Deposit()
 
 @dataclass(frozen=True)
 class Candidate:
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
     """By path, with forward slashes."""
     manifest: Manifest
 
@@ -45,7 +45,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class _ExportedTable:
-    files: dict[str, bytes]
+    files: PackedFiles
     manifest: Manifest
     released: Sequence[Records]
     entries: Sequence[CodebookEntry]
@@ -78,19 +78,20 @@ def build_candidate(
     further = {name: table.manifest for name, table in tables.items() if name != MAIN}
     libraries = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     manifest = tables[MAIN].manifest.model_copy(update={"study": study, "tables": further, "libraries": libraries})
-    content = {folder_of(name) + path: file for name, table in tables.items() for path, file in table.files.items()}
+    content = PackedFiles()
     for name, table in tables.items():
+        content.add(table.files, folder_of(name))
         own = (manifest if name == MAIN else table.manifest).model_copy(update={"study": study})
         described = codebook_files(own, table.entries, table.released[0], "" if name == MAIN else name)
-        content |= {folder_of(name) + path: file for path, file in described.items()}
+        content.add(described, folder_of(name))
     joinable = {name: PublishedTable(tables[name].released, files[0].children[name].layout.kind) for name in further}
     every = [table for each in true.values() for table in each]
     analyses = [each for each in plan.analyses if not (each.subset and quotes_a_value(each.subset, *every))]
     scripts = analysis_scripts(tables[MAIN].released, manifest, analyses, joinable)
-    content |= {path: script for each in scripts for path, script in each.files.items()}
-    content |= deposit_files(manifest, plan, {name: table.entries for name, table in tables.items()}, deposit)
+    content.add({path: script for each in scripts for path, script in each.files.items()})
+    content.add(deposit_files(manifest, plan, {name: table.entries for name, table in tables.items()}, deposit))
     content["README.txt"] = readme(manifest, plan, scripts, content)
-    checksums = _checksums(content, sorted(content))
+    checksums = content.checksums(sorted(content))
     apart = {*manifest.data_files, *manifest.reason_files}
     documents = tuple(path for path in checksums if path not in apart and not path.endswith(_OTHER_FORMATS))
     manifest = manifest.model_copy(update={"checksums": checksums, "documents": documents})
@@ -98,10 +99,6 @@ def build_candidate(
     content[MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
     progress(1.0)
     return Candidate(content, manifest)
-
-
-def _checksums(content: Mapping[str, bytes], paths: Sequence[str]) -> dict[str, str]:
-    return {path: hashlib.sha256(content[path]).hexdigest() for path in paths}
 
 
 def _table(
@@ -134,13 +131,14 @@ def _table(
         flagged=tuple(imputed.flags),
         renamed=renamings(codebook.variables),
     )
-    content = {IMPUTED: imputed.csv(manifest)} if plan.impute else {}
-    exporter = Exporter(released, manifest)
+    content, exporter = PackedFiles(), Exporter(released, manifest)
+    if plan.impute:
+        content[IMPUTED] = imputed.csv(manifest)
     for number, records in enumerate(released, start=1):
         for name, file in exporter.files(records, number):
             content[name] = file
             progress((number - 1) / len(files))
-    checksums = _checksums(content, (*manifest.data_files, *manifest.reason_files))
+    checksums = content.checksums((*manifest.data_files, *manifest.reason_files))
     entries = [CodebookEntry(variable, manifest, released[0], imputed) for variable in codebook.variables.values()]
     return _ExportedTable(content, manifest.model_copy(update={"checksums": checksums}), released, entries)
 

@@ -149,7 +149,7 @@ def test_the_manifest_has_every_other_checksum(candidate):
     ],
 )
 def test_a_changed_candidate_is_refused(candidate, name, old, new, message):
-    changed = candidate.files | {name: candidate.files[name].replace(old, new)}
+    changed = {**candidate.files, name: candidate.files[name].replace(old, new)}
     with pytest.raises(InputError, match=message):
         read_candidate(changed.__getitem__)
 
