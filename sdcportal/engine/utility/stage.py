@@ -25,7 +25,7 @@ _MAX_PROPENSITY_FILES = 2
 def measure_utility(
     comparison: Comparison, plan: Plan, progress: Progress = no_progress, judged_only: bool = False
 ) -> UtilityEvidence:
-    """`judged_only` leaves out the tables and figures that no check reads."""
+    """`judged_only` leaves out the tables and figures that no check reads, and fits as the battery does."""
     steps = in_steps(plan.analyses, part(progress, 0, 0.3))
     declared = tuple(compare_declared(comparison, analysis, plan, step, judged_only) for analysis, step in steps)
     answers = comparison.files[0].codebook.answers
@@ -66,7 +66,7 @@ def measure_utility(
 def compare_declared(
     comparison: Comparison, analysis: Analysis, plan: Plan, progress: Progress, judged_only: bool = False
 ) -> AnalysisComparison:
-    result = compare_with_exact(comparison.observed, comparison.files, analysis, exact_values(comparison))
+    result = compare_with_exact(comparison.observed, comparison.files, analysis, exact_values(comparison), judged_only)
     touched = _touches(analysis.mentions(), comparison)
     drawn = result.overlap is not None and not judged_only
     tables = group_tables(comparison, analysis, progress) if touched and drawn and not analysis.time else ()

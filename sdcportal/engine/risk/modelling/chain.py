@@ -11,9 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sdcportal.engine.core import FloatArray
-from sdcportal.engine.risk.modelling.key_model import KeyModel
+from sdcportal.engine.risk.modelling.key_model import MAX_CHAINED_LABELS, KeyModel
 
-MAX_LABELS = 6000
 MAX_EARLIER_COLUMNS = 80
 MAX_STEPS = 30
 PRECISION = 60.0
@@ -37,13 +36,13 @@ class ChainLink:
 def fit_chain(models: Sequence[KeyModel]) -> list[ChainLink]:
     """A link for each model but the first. They must all have learnt from the same copies."""
     links: list[ChainLink] = []
-    known, expected = np.empty((2, len(models[0].labels[:MAX_LABELS]), 0), dtype=np.float32)
+    known, expected = np.empty((2, len(models[0].labels[:MAX_CHAINED_LABELS]), 0), dtype=np.float32)
     for model in models:
-        chances = model.held_out_chances(MAX_LABELS)
+        chances = model.held_out_chances
         if known.size:
             links.append(_fit_link(model, chances, known, expected))
         responses = model.scale.responses
-        known = with_responses(known, responses[model.labels[:MAX_LABELS]])
+        known = with_responses(known, responses[model.labels[:MAX_CHAINED_LABELS]])
         expected = with_responses(expected, chances @ responses)
     return links
 
@@ -54,7 +53,7 @@ def with_responses(earlier: FloatArray, responses: FloatArray) -> FloatArray:
 
 def _fit_link(model: KeyModel, chances: FloatArray, known: FloatArray, expected: FloatArray) -> ChainLink:
     """A conditional logit. Its prior favours the earlier keys' errors over the keys themselves, and smooth tilts."""
-    scale, labels, rows = model.scale, model.labels[:MAX_LABELS], np.arange(len(known))
+    scale, labels, rows = model.scale, model.labels[:MAX_CHAINED_LABELS], np.arange(len(known))
     basis = scale.responses.copy()
     if scale.amounts is not None:
         basis[:, 1 : scale.classes[-2] + 3] *= CLASS_SCALE

@@ -50,7 +50,7 @@ def modelled_giveaway(models: KeyModels, comparison: Comparison, name: str, evid
     counted, rows = len(rows), rows[~np.isnan(truth[rows] + comparison.original[name][rows])]
     if len(rows) < MIN_GROUP:
         return nothing
-    chances = key.model.from_columns(FeatureRows.of(key.features, rows))[:, :-1]
+    chances = key.model.from_columns(FeatureRows(key.features, rows))[:, :-1]
     chances, values = chances / chances.sum(axis=1, keepdims=True), key.values[rows]
     strongest = [at for at in np.argsort(-parts, kind="stable")[:MAX_SOURCES] if parts[at] >= 0.1 * parts.max()]
     is_number = key.model.scale.amounts is not None

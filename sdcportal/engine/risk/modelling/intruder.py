@@ -21,6 +21,7 @@ from sdcportal.engine.risk.modelling.scores import Detail, ModelledKey, Scorer
 from sdcportal.engine.risk.strategies import composition
 
 MAX_TRAINING_RECORDS = 40_000
+MAX_REMEMBERED_CHANCES = 25_000_000
 MIN_RECORDS = 12
 MAX_TRIED_BOTH_WAYS = 20_000
 SUREST_SHARE = 0.05
@@ -72,8 +73,9 @@ class KeyModels:
                 released_sources(comparison, linked, self._partly, [key.name for key in group if not key.replaced])
             )
             features = Features(sources, training, responses)
+            remembers = len(self.order) * sum(len(scale.margin) for scale in scales) <= MAX_REMEMBERED_CHANCES
             for (key, scale, each), _ in in_steps(list(zip(group, scales, copies, strict=True)), step):
-                self.keys[key.name] = self._modelled(key, features, KeyModel(features, scale, each))
+                self.keys[key.name] = self._modelled(key, features, KeyModel(features, scale, each, remembers))
 
     def _copies(self, key: Key) -> Sequence[FloatArray]:
         copies = key.released if key.replaced and not self._partly else key.released[:1]

@@ -6,6 +6,7 @@ adds what they missed. Curves for a number and the limits that other columns set
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -19,7 +20,7 @@ from sdcportal.engine.risk.modelling.scale import Scale
 
 MAX_LABELS = 12_000
 """Pairs of a record and a copy to learn from. A long file gives one for each training record."""
-MAX_TESTED_LABELS = 3000
+MAX_TESTED_LABELS, MAX_CHAINED_LABELS = 3000, 6000
 FOLDS = 4
 # Values count as ruled out where the margin would have put this many answers, and no copy has any.
 MIN_ABSENT = 12
@@ -34,18 +35,23 @@ CLASSES_WEIGHT, NORMAL_WEIGHT, STUDENT_WEIGHT = 0.45, 0.33, 0.27
 class FeatureRows:
     """Some records, as every key's model takes them."""
 
+    features: Features
     rows: IntArray
-    x: FloatArray
-    codes: Codes
 
-    @classmethod
-    def of(cls, features: Features, rows: IntArray) -> "FeatureRows":
-        return cls(rows, features.matrix(rows), features.codes(rows))
+    @cached_property
+    def x(self) -> FloatArray:
+        return self.features.matrix(self.rows)
+
+    @cached_property
+    def codes(self) -> Codes:
+        return self.features.codes(self.rows)
 
 
 class KeyModel:
-    def __init__(self, features: Features, scale: Scale, copies: Sequence[FloatArray]) -> None:
+    def __init__(self, features: Features, scale: Scale, copies: Sequence[FloatArray], remembers: bool) -> None:
+        """If it `remembers`, each record's chances are worked out once for all the intruders and their searches."""
         self.scale, self.copies = scale, copies
+        self._known = np.full((len(copies[0]), len(scale.margin)), np.nan, dtype=np.float32) if remembers else None
         values = np.stack([scale(copy[features.training]) for copy in copies])
         self.regression = features.regress(scale.responses[values])
         self._closed = _closed_values(features.binned, values, scale)
@@ -92,11 +98,16 @@ class KeyModel:
 
     def from_columns(self, batch: FeatureRows) -> FloatArray:
         """The chances, as (records, values), that the kept columns alone give."""
-        return self._chances(self.scores(batch), batch.codes)
+        if self._known is None:
+            return self._chances(self.scores(batch), batch.codes)
+        if np.isnan(self._known[batch.rows, 0]).any():
+            self._known[batch.rows] = self._chances(self.scores(batch), batch.codes)
+        return self._known[batch.rows]
 
-    def held_out_chances(self, at_most: int) -> FloatArray:
+    @cached_property
+    def held_out_chances(self) -> FloatArray:
         """For the first of `labels`, from regressions that did not see them."""
-        return self._chances(self._scores[:at_most], self._codes[:at_most])
+        return self._chances(self._scores[:MAX_CHAINED_LABELS], self._codes[:MAX_CHAINED_LABELS])
 
     def with_copies(self, chances: FloatArray, rows: IntArray) -> FloatArray:
         chances = chances * np.float32(1 - self.own_weight)

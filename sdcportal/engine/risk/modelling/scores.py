@@ -66,7 +66,7 @@ class Scorer:
     def __call__(self, rows: IntArray, own_copies: bool = False) -> Callable[[IntArray], FloatArray]:
         """`own_copies` lets a record's own synthetic values count for more than other records' do."""
         features = {key.features for key in (*self._chained, *self._others)}
-        batches = {each: FeatureRows.of(each, rows) for each in features}
+        batches = {each: FeatureRows(each, rows) for each in features}
         terms = [proxy.term(rows) for proxy in self._proxies]
         odds, tables, expected = [], [], np.empty((len(rows), 0), dtype=np.float32)
         for key, link in zip(self._chained, self._links, strict=True):
