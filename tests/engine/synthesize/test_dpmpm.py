@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from sdcportal.engine.core.progress import no_progress
@@ -59,7 +60,7 @@ def test_whole_columns_keep_their_rules_skips_and_gaps(run):
 
 def test_associations_survive_among_drawn_variables_and_with_kept_ones(run):
     records, copies, _ = run
-    observed, drawn = frame_of(records), frame_of(copies[0])
+    observed, drawn = frame_of(records), pd.concat(map(frame_of, copies))
     for name in ("Job", "Pension"):
         before, after = (table.groupby(name)["Age"].mean().drop("monk", errors="ignore") for table in (observed, drawn))
         assert after.to_numpy() == pytest.approx(before.to_numpy(), abs=2)

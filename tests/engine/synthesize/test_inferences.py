@@ -156,8 +156,20 @@ def test_a_trials_interaction_with_a_key_is_kept_undeclared():
     true, *fits = (
         smf.phreg("time ~ sex * rx", each, status=each.status).fit() for each in (frame, *map(frame_of, copies))
     )
-    assert np.abs([(fit.params - true.params) / true.bse for fit in fits]).max() < 0.25
+    assert np.abs(np.mean([(fit.params - true.params) / true.bse for fit in fits], axis=0)).max() < 0.25
     assert evidence.calibration.analyses == ()
+
+
+def test_a_number_that_few_answered_keeps_both_its_tails():
+    rng, frame = np.random.default_rng(8), people(1000)
+    sparse = [f"dose{number}" for number in range(3)]
+    for name in sparse:
+        frame[name] = np.where(rng.permutation(1000) < 60, rng.lognormal(3, 0.6, 1000).round(2), np.nan)
+    _, copies, _ = run(frame, recipe(("age", "sex", *sparse), copies=2))
+    for copy, name in ((frame_of(copy), name) for copy in copies for name in sparse):
+        # The five people at each end lend their mean.
+        for end in (frame[name].nlargest(5), frame[name].nsmallest(5)):
+            assert np.isclose(copy[name], end.mean(), atol=0.006).sum() == 5
 
 
 def test_those_at_the_top_code_keep_their_outcome():

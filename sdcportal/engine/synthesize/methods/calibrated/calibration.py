@@ -14,6 +14,7 @@ from sdcportal.engine.synthesize.methods.calibrated.descent import Candidates, S
 from sdcportal.engine.synthesize.methods.calibrated.design import DesignTargets, design_targets
 from sdcportal.engine.synthesize.methods.calibrated.moments import Moments, choose_moments, effective_size
 from sdcportal.engine.synthesize.methods.calibrated.scores import AnalysisScores
+from sdcportal.engine.synthesize.methods.calibrated.tails import Tail, sparse_tails
 from sdcportal.engine.synthesize.sampler import SequentialSampler
 from sdcportal.engine.synthesize.task import SynthesisTask
 
@@ -67,7 +68,9 @@ def calibrate(
     blocks, crowd = _blocks(1 + cells // CELLS_AT_ONCE, analyses.leverages, rng), effective_size(records)
     # By copy, and then before and after calibration. The gaps that a block leaves are carried over to the next.
     gaps = np.zeros((plan.copies, 2, *moments.weights.shape), dtype=np.float32)
-    score_gaps = np.zeros((plan.copies, 2, analyses.terms + design.terms + len(sampler.models) + 1), dtype=np.float32)
+    tails = sparse_tails(task, sampler.models)
+    terms = analyses.terms + design.terms + len(sampler.models) + 1 + len(tails)
+    score_gaps = np.zeros((plan.copies, 2, terms), dtype=np.float32)
     for (number, block), step in in_steps(list(enumerate(blocks, start=1)), progress):
         # Plain draws open the gaps as the root of their number, and choices close them in proportion to theirs.
         squares = np.sum(moments.weights * gaps[:, 1] ** 2, axis=(1, 2)) + np.sum(score_gaps[:, 1] ** 2, axis=1)
@@ -78,7 +81,7 @@ def calibrate(
         )
         draws = plan.copies if plain else count
         pool = sampler.draw(np.repeat(block, draws), rng, part(step, 0, 0.5))
-        candidates, targets, curvature = _candidates(sampler, moments, stairs, analyses, design, pool, draws)
+        candidates, targets, curvature = _candidates(sampler, moments, stairs, analyses, design, tails, pool, draws)
         turns = 0 if plain else sweeps if number > len(blocks) - LAST_BLOCKS else EARLY_SWEEPS
         for copy, _ in in_steps(range(plan.copies), part(step, 0.7, 1)):
             choices = np.full(len(block), copy)
@@ -130,6 +133,7 @@ def _candidates(
     stairs: Staircase,
     analyses: AnalysisScores,
     design: DesignTargets,
+    tails: list[Tail],
     pool: DraftRows,
     count: int,
 ) -> tuple[Candidates, FloatArray, FloatArray]:
@@ -154,6 +158,7 @@ def _candidates(
     drafts = [truth.with_drawn({name: each[:, turn] for name, each in values.items()}) for turn in range(count)]
     scores: list[FloatArray] = [analyses.changes([*map(design.as_released, drafts)], truth)]
     scores += [_excess_closeness(each, len(records)) for each in (*closeness, alignment)]
+    scores += [tail.scores(values[tail.name], truth.rows) for tail in tails]
     scores.append(design.error_scores(scores[0], truth.rows))
     own = features.take(combinations[:, -1], axis=0)
     own *= scales[:, -1:]
