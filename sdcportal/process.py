@@ -1,8 +1,11 @@
 """What a process that does statistics sets before NumPy is imported, and how a worker ends with its parent."""
 
+import gc
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 LAUNCHER_PID = "SDCPORTAL_LAUNCHER_PID"
@@ -16,6 +19,16 @@ def set_up_process() -> None:
     # The installed package's folder may be read-only, and without a cache every start would compile again.
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("NUMBA_CACHE_DIR", str(caches / "sdcportal"))
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Imports leave no garbage, and looking for it takes a fifth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def exit_with_parent(parent: int) -> None:

@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from typing import Any, TypeVar
 
 from sdcportal.engine.core import Progress
-from sdcportal.process import exit_with_parent
+from sdcportal.process import exit_with_parent, loading_libraries
 
 Result = TypeVar("Result")
 
@@ -33,7 +33,7 @@ class _Worker:
         self.share_done = _SPAWN.RawValue("d", 0)
         self.pool = ProcessPoolExecutor(1, _SPAWN, _init_worker, (self.share_done, os.getpid()))
         self.index: int | None = None
-        self.future: Future[Any] = self.pool.submit(callable, function)
+        self.future: Future[Any] = self.pool.submit(_load, pickle.dumps(function))
 
     def start(self, index: int, job: Callable[[Progress], object]) -> None:
         # Pickled here, as the pool's own thread would read the records while this one fills their caches.
@@ -92,6 +92,11 @@ def _init_worker(share_done: Any, parent: int) -> None:
     # Ctrl-C reaches the whole process group. The parent reports it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent(parent)
+
+
+def _load(pickled: bytes) -> None:
+    with loading_libraries():
+        pickle.loads(pickled)
 
 
 def _run_job(pickled: bytes) -> object:

@@ -9,6 +9,7 @@ from sdcportal.engine.core import printable
 from sdcportal.engine.evidence import Evidence
 from sdcportal.engine.plan import Policy
 from sdcportal.engine.run import judge
+from sdcportal.process import loading_libraries
 
 OUTSIDE_POLICY = 3
 
@@ -47,8 +48,9 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from sdcportal.cli.local_run import Inputs, make_candidate
-    from sdcportal.cli.output import check_unused, run_files, write_output
+    with loading_libraries():
+        from sdcportal.cli.local_run import Inputs, make_candidate
+        from sdcportal.cli.output import check_unused, run_files, write_output
 
     check_unused(options.out)
     inputs = Inputs.read(options)

@@ -14,7 +14,6 @@ from functools import partial
 from itertools import chain, combinations, islice
 
 import numpy as np
-from scipy.stats import ortho_group
 
 from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, InputError, IntArray
 from sdcportal.engine.fitting.terms import gram_schmidt
@@ -57,6 +56,8 @@ def rebuild_replicates(
     design, true = files[0].codebook.design, replicate_weights(observed[0], weights_of(observed[0]))
     if design.replicates is None or true is None:
         return list(files)
+    from scipy.stats import ortho_group  # Slow to import.
+
     count, records = len(true.scales), len(files[0])
     # Released replicate r then has nothing to do with the study's replicate r, whose strata may be documented.
     deviations = true.deviations @ ortho_group.rvs(count, random_state=rng).astype(np.float32)

@@ -47,7 +47,6 @@ class Values:
 
 
 _MIN_ROWS_TO_LOOK_UP = 1000
-_TRUTH_VALUES = np.array([0, 1, np.nan])
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -250,7 +249,9 @@ def _compared(left: Values, op: ast.cmpop, right: Values) -> FloatArray:
         a, b = _on_one_scale(left, right, ordering=not isinstance(op, ast.Eq | ast.NotEq))
         holds = _COMPARISONS[type(op)](a, b)
     blank, skipped = np.isnan(a) | np.isnan(b), left.skipped | right.skipped
-    return _TRUTH_VALUES.take((holds & ~(blank | skipped)).view(np.int8) - (blank & ~skipped))
+    result = (holds & ~(blank | skipped)).astype(float)
+    result[blank & ~skipped] = np.nan
+    return result
 
 
 def _on_one_scale(values: Values, other: Values, ordering: bool) -> tuple[FloatArray, FloatArray]:

@@ -10,7 +10,6 @@ from sdcportal.engine.evidence.risk import Measurement
 from sdcportal.engine.plan.codebook import Codebook
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.records import Comparison, content_order, systematic_sample
-from sdcportal.engine.risk.membership import membership_advantage
 from sdcportal.engine.synthesize.stage import synthesize
 
 MAX_RECORDS = 4_000
@@ -24,6 +23,9 @@ def is_fully_synthetic(codebook: Codebook, synthesized: Collection[str], plan: P
 
 def measure_membership(comparison: Comparison, plan: Plan, progress: Progress) -> Measurement:
     """A model recalls each of fewer records better, so the figure errs on the high side."""
+    # It needs scikit-learn, which takes each worker a second to import.
+    from sdcportal.engine.risk.membership import membership_advantage
+
     assert plan.synthesize is not None
     observed = comparison.observed[0]
     people = observed.take(systematic_sample(content_order(observed), MAX_RECORDS))
