@@ -9,7 +9,9 @@ from sdcportal.engine.core import BoolArray, FloatArray, listed
 from sdcportal.engine.plan.design import Repetition
 from sdcportal.engine.recognize.repeated_ids import (
     MAX_COLUMNS_COMPARED,
+    MAX_CONDITIONS,
     MIN_PEOPLE_UNNAMED,
+    UNRELATED,
     IdEvidence,
     TableMeanings,
 )
@@ -36,7 +38,7 @@ def consecutive_rows(data: TableMeanings) -> Repetition | None:
             continue
         steady = runs.same("sex", "birth", "age", "trait", "other", at_most=MAX_COLUMNS_COMPARED)
         unsorted = [name for name in steady if _goes_both_ways(data.table[name].values, starts)]
-        if len(unsorted) >= MIN_STEADY and set(unsorted) & set(runs.traits):
+        if len(unsorted) >= MIN_STEADY and set(unsorted) & set(runs.traits) and _has_measurement(runs):
             reason = f"runs of rows that follow one another agree on {listed(unsorted, at_most=4)}"
             return Repetition(people=int(starts.sum()), rows=rows, reason=reason)
     return None
@@ -49,7 +51,15 @@ def _starts_of_runs(data: TableMeanings) -> Iterator[BoolArray]:
         starts = np.append(True, np.diff(values) != 1)
         if starts.mean() <= MAX_RUNS_A_ROW and 2 < len(pd.unique(values[starts])) < starts.sum() / 2:
             yield starts
-    yield np.diff(codes_of(*data.columns("sex", "birth", "age", "trait").values()), prepend=-1) != 0
+    if data.columns("birth", "age"):
+        yield np.diff(codes_of(*data.columns("sex", "birth", "age", "trait").values()), prepend=-1) != 0
+
+
+def _has_measurement(runs: IdEvidence) -> bool:
+    """A table that was expanded from counts has runs too, but nothing of many values changes along them."""
+    columns, sample = runs.data.columns("other", "outcome", at_most=MAX_COLUMNS_COMPARED), runs.data.random_rows
+    varied = (values for values in columns.values() if len(pd.unique(values[sample])) > MAX_CONDITIONS)
+    return any(runs.groups.agreement(values).kappa < UNRELATED for values in varied)
 
 
 def _goes_both_ways(values: FloatArray, starts: BoolArray) -> bool:

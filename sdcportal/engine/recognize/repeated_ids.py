@@ -216,7 +216,8 @@ class IdEvidence:
 def repeating_ids(data: TableMeanings) -> list[Repetition]:
     """The repeating ids, those named as ids first. One that is constant within an earlier id is left out."""
     found: list[tuple[Repetition, RowGroups]] = []
-    for name, within, groups in _candidates(data):
+    # Any code can seem to start again within a person's id, so ids that stand alone come first.
+    for name, within, groups in sorted(_candidates(data), key=lambda each: each[1] is not None):
         values = data.table[within or name].values
         if any(each.column == name or _is_fixed(values, earlier) for each, earlier in found):
             continue

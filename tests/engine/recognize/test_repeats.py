@@ -108,6 +108,7 @@ LONG = {
         visits().assign(site=lambda frame: frame.id // 1280, id=lambda frame: 1000 + (frame.id - 1000) % 280),
         "id",
     ),
+    "with a code that is named like an id": (visits().assign(ind_code=np.arange(1200) // 2 % 11), "id"),
     "moving between sites": (visits().assign(site=np.arange(1200) % 7), "id"),
     "the id removed": (visits(15).drop(columns="id"), None),
 }
@@ -173,6 +174,7 @@ WIDE = {
     "children in order of sex": grouped("family", 4)
     .assign(childNum=[1, 2, 3, 4] * 150, sex=np.where(np.arange(600) % 4 < np.arange(600) // 4 % 5 // 4 + 2, "M", "F"))
     .drop(columns="age"),
+    "expanded from counts": visits().drop(columns=["id", "visit"]).assign(sbp=np.arange(1200) % 4),
     "a few categories": small_categories(),
     "a questionnaire": questionnaire(),
     "a table of rates": rates(),
