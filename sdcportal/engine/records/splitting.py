@@ -169,7 +169,7 @@ class _Splitter:
         variable, is_age = self.child.records.variable(name), name in self.meanings.ages
         if not variable.released or variable.type not in ("integer", "number"):
             return False
-        if name == self.child.layout.time and not is_age:
+        if name == self.child.layout.time and (not is_age or self._is_schedule(name)):
             return False
         if variable.role != "quasi" and (variable.time or not self._along(name).counts_time(self.child.times)):
             return False
@@ -192,6 +192,11 @@ class _Splitter:
             return
         own = self._lift(name, self._first(self.child.records[name]), "first" if drawable else "summary")
         self.firsts[name] = own
+
+    def _is_schedule(self, name: str) -> bool:
+        """The few ages at which everyone is seen. A drawn start would move a person off them."""
+        rows = self.child.records
+        return self.table == MAIN and len(rows.codebook.quasi) > 1 and is_coded(rows[name], rows.variable(name))
 
     def _along(self, name: str) -> AlongRows:
         return AlongRows(self.child.records[name], self.child.person, len(self.people))

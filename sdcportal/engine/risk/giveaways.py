@@ -18,6 +18,7 @@ from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.imputed_cells import imputation_flags
 from sdcportal.engine.records.learnt_checks import StructuralZeroCheck, feasible_range
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample
+from sdcportal.engine.records.relatives import families_of, shared_variables
 from sdcportal.engine.risk.keys import kept_earlier
 from sdcportal.engine.risk.strategies import agree
 
@@ -36,6 +37,8 @@ _MAX_THRESHOLD_COLUMNS = 4
 _MAX_TREE_CLASSES = 128
 _MAX_TRAINING_ROWS = 20_000
 _MIN_LEAF = 10
+# Fewer would be too few to show a real giveaway, if each counted once.
+_MIN_FAMILIES = 100
 
 _Reveal = tuple[str, Channel, BoolArray]
 """A column, what about it is used, and the records whose true value it reveals."""
@@ -70,11 +73,16 @@ def find_giveaways(
     predictors = list(predictors_in(comparison, kept, sample, among_changed))
     predictors += [] if among_changed or kept_only else kept_blanks(comparison, sample)
     predictors += [Predictor(name, "earlier", true[sample], ordered=True) for name, true in kept_earlier(comparison)]
-    found = []
+    found, family = [], families_of(comparison.original)
+    shared = () if family is None or family.max() < _MIN_FAMILIES else shared_variables(comparison.original, names, family)
     for done, name in enumerate(names):
         truth = comparison.observed[0][name][sample]
         rows = np.flatnonzero(~np.isnan(comparison.original[name][sample]) & ~np.isnan(truth))
         counted = ~agree(truth, comparison.files[0][name][sample]) if among_changed else np.ones(len(sample), bool)
+        if family is not None and name in shared:
+            # A family counts once, or any column that it shares would seem to tell the value from a relative's.
+            firsts = np.unique(family[sample], return_index=True)[1]
+            rows, counted = np.intersect1d(rows, firsts), counted & np.isin(np.arange(len(sample)), firsts)
         usable = [predictor for predictor in predictors if predictor.column != name or predictor.through == "earlier"]
         variable = comparison.observed[0].variable(name)
         decimals = None if variable.categorical else variable.decimals

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.core import MIN_CELL, listed
+from sdcportal.engine.core import MIN_CELL, group_sizes, listed
 from sdcportal.engine.plan.replicates import REPLICATE_METHODS
 from sdcportal.engine.plan.variables import MAX_AGE, Role, VariablePlan
 from sdcportal.engine.recognize import vocabulary
@@ -16,6 +16,7 @@ from sdcportal.engine.recognize.copies import find_copies, identifier_of, in_ord
 from sdcportal.engine.recognize.groups import is_family, is_site
 from sdcportal.engine.recognize.repeats import find_repetitions
 from sdcportal.engine.recognize.replicates import ReplicateSet, replicate_sets
+from sdcportal.engine.recognize.row_groups import codes_of
 from sdcportal.engine.recognize.text import are_typed_freely
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.suggest.cdisc import cdisc_roles
@@ -151,6 +152,10 @@ def _groups(table: Table, design: Collection[str]) -> Iterator[tuple[str, Sugges
         yield cells.name, Suggestion(variable=cells.name, kind="role", change=change, reason=reason)
     if (family := next(filter(is_family, others), None)) and not find_repetitions(table):
         yield family.name, _as_part(family.name, "family")
+        sizes = group_sizes(codes_of(family.column.values))
+        reason = "It is the number of rows in each family, which the file shows anyway. The family’s intruder knows it."
+        for name in (each.name for each in others if np.ptp(sizes) and np.mean(each.column.values == sizes) >= 0.95):
+            yield name, Suggestion(variable=name, kind="role", change=VariablePlan(role="clinical"), reason=reason)
 
 
 def _withheld(name: str, reason: str) -> Suggestion:

@@ -49,11 +49,21 @@ def test_models_find_a_household_that_they_would_not_find_in_its_members(tmp_pat
     assert intruder["family"]["knowing_relatives"]["expected_rate"] > by_hand / 2
 
 
+def test_a_household_keeps_its_size_and_a_rent_that_tells_nothing(tmp_path):
+    upload = couples().drop(index=range(0, 100, 4))
+    upload["famsize"] = upload.groupby("household_id").age.transform("size")
+    upload["rent"] = 500 + upload.household_id * 37 % 401
+    result = release(tmp_path, written(tmp_path, homes=upload), RECIPE)
+    assert {each["variable"]: each["share"] for each in result.evidence["risk"]["giveaways"]}["race"] == 0
+    file = result.table()
+    assert (file.famsize == file.groupby("household_id").age.transform("size")).all()
+
+
 def test_a_high_risk_value_changes_for_the_whole_household(tmp_path):
     upload = couples()
     upload.loc[upload.household_id % 10 == 0, "race"] = "Other"
     upload["sampling_weight"] = 20 + upload.household_id % 7
-    recipe = '[synthesize.high_risk]\ncore = ["sex"]\nkeys = ["race"]\nmin_weighted_n = 800\n[policy]\njudge_by = "weighted_n"\n'
+    recipe = '[synthesize.high_risk]\ncore = ["sex"]\nkeys = ["race"]\nmin_weighted_n = 800\n'
     file = release(tmp_path, written(tmp_path, homes=upload), recipe).table().sort_index()
     assert (file.race != upload.race).any()
     assert file.groupby("household_id").race.nunique().max() == 1

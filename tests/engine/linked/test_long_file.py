@@ -111,3 +111,9 @@ def test_no_dose_is_invented_for_a_row_that_holds_a_measurement(tmp_path):
     file = release(tmp_path, written(tmp_path, doses=timed)).table().sort_index()
     assert file.serial.tolist() == rows.serial.tolist(), "a row's number is no rare code"
     assert file.dose.isna().tolist() == rows.dose.isna().tolist()
+
+
+def test_the_ages_at_which_everyone_is_seen_stay(tmp_path):
+    rows = long_file(80).query("visit > 0 or patient_id % 3 > 0").reset_index(drop=True)
+    rows = rows.assign(age=rows.visit.map({0: 2, 1: 3, 2: 5, 3: 9, 4: 13})).drop(columns=["visit", "married"])
+    assert release(tmp_path, written(tmp_path, ages=rows)).table().sort_index().age.tolist() == rows.age.tolist()
