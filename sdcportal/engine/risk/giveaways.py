@@ -74,7 +74,9 @@ def find_giveaways(
     predictors += [] if among_changed or kept_only else kept_blanks(comparison, sample)
     predictors += [Predictor(name, "earlier", true[sample], ordered=True) for name, true in kept_earlier(comparison)]
     found, family = [], families_of(comparison.original)
-    shared = () if family is None or family.max() < _MIN_FAMILIES else shared_variables(comparison.original, names, family)
+    shared = (
+        () if family is None or family.max() < _MIN_FAMILIES else shared_variables(comparison.original, names, family)
+    )
     for done, name in enumerate(names):
         truth = comparison.observed[0][name][sample]
         rows = np.flatnonzero(~np.isnan(comparison.original[name][sample]) & ~np.isnan(truth))
