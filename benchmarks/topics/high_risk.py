@@ -42,7 +42,7 @@ def sampler() -> Iterator[Result]:
     seconds, sorted_margins = _chains(codes, reorder=True)
     ratio = peer_seconds.mean() / seconds.mean()
     times = f"{seconds.mean() * 1e3:.2f} ms against {peer_seconds.mean() * 1e3:.1f} ms: {ratio:.1f} times as fast"
-    yield Result("One iteration on cat25, K = 80, beside NPBayesImputeCat", times, "at least 8 times", ratio >= 8)
+    yield Result("One iteration on cat25, K = 80, beside NPBayesImputeCat", times, "at least 15 times", ratio >= 15)
     # The peer leaves empty classes between full ones, where each keeps a record's worth of weight. So must ours.
     _, margins = _chains(codes, reorder=False)
     gaps = margins.mean(axis=0) - peer_margins.mean(axis=0)

@@ -62,13 +62,13 @@ def defaults() -> Iterator[Result]:
 
 def matching() -> Iterator[Result]:
     theirs = run_peer("mice.R", ADULTS, "pmm", 5, 5)["seconds"]
-    yield _faster("NHANES adults, mice with matching only", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 10)
+    yield _faster("NHANES adults, mice with matching only", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 30)
 
 
 def wide() -> Iterator[Result]:
     theirs = 25 * run_peer("mice.R", WIDE, "quickpred", 1, 1)["seconds"]
     yield _faster(
-        "5,000 × 500, mice with quickpred (one iteration × 25)", _seconds(records_of(_frame(WIDE)), Plan()), theirs, 50
+        "5,000 × 500, mice with quickpred (one iteration × 25)", _seconds(records_of(_frame(WIDE)), Plan()), theirs, 150
     )
 
 

@@ -65,7 +65,7 @@ def beside_synthpop() -> Iterator[Result]:
     yield Result("calibrated, declared overlap", f"{ours.declared:.3f}", ">= 0.99", ours.declared >= 0.99)
     yield Result("calibrated, undeclared overlap", f"{ours.undeclared:.3f}", ">= 0.93", ours.undeclared >= 0.93)
     yield Result("calibrated, Set 2 expected matches", f"{ours.matches:.1f}", "<= 20", ours.matches <= 20)
-    races = [("calibrated", "CART", peer.seconds, 1), ("logit", "parametric", parametric, 100)]
+    races = [("calibrated", "CART", peer.seconds, 12), ("logit", "parametric", parametric, 100)]
     for method, rival, seconds, times in [*races, ("cart", "CART", peer.seconds, 10)]:
         ratio = seconds / scores[method].seconds
         yield Result(f"{method}, speed over synthpop's {rival}", f"{ratio:.1f}x", f">= {times}x", ratio >= times)

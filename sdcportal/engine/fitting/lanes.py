@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from sdcportal.engine.core import FloatArray
@@ -60,6 +61,21 @@ def store(typing: Any, array: Any, place: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return types.void(array, types.intp, _TYPE), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, place: Any, size: Any) -> Any:
+    """Have the processor bring these numbers into its cache, without waiting for them."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word, pointer, whole = ir.IntType(32), ir.IntType(8).as_pointer(), arguments[2].type
+        start = builder.bitcast(_address(context, builder, signature, arguments), pointer)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        with cgutils.for_range_slice(builder, whole(0), builder.mul(arguments[2], whole(4)), whole(_LINE)) as (at, _):
+            builder.call(function, [builder.gep(start, [at]), word(0), word(3), word(1)])
+
+    return types.void(array, types.intp, types.intp), build
 
 
 @intrinsic

@@ -106,6 +106,9 @@ class BinnedPredictors:
 
     def all_codes(self, target: str, draft: DraftRows) -> tuple[Codes, IntArray]:
         """A matrix whose columns are right for the target's predictors, and where the draft's rows stand in it."""
+        known, records = self._task.predictors[target], self._task.records
+        if not any(name in draft.drawn or draft.records[name] is not records[name] for name in known):
+            return self._binned.codes, draft.rows
         if not isinstance(draft, DraftPart) or draft.drawn.own:
             return self._updated(self._binned.codes.take(draft.rows, axis=0), {}, target, draft), np.arange(len(draft))
         if draft.all_rows is not self._rows:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from sdcportal.engine.core import FloatArray, IntArray
+from sdcportal.engine.fitting.lanes import LANES, broadcast, load, prefetch, total
 
 TOLERANCE = 0.1
 SCORE_TOLERANCE = 0.04
@@ -58,13 +60,11 @@ class Staircase:
             self.blocks.append((slice(start, end), slice(0, widths[start])))
             start = end
 
-    def add_sums(self, sums: FloatArray, drawn: FloatArray, kept: FloatArray) -> FloatArray:
-        for rows, columns in self.blocks:
-            sums[rows, columns] += drawn[:, rows].T @ kept[:, columns]
-        return sums
-
     def sums(self, drawn: FloatArray, kept: FloatArray) -> FloatArray:
-        return self.add_sums(np.zeros_like(self.weights), drawn, kept)
+        sums = np.zeros_like(self.weights)
+        for rows, columns in self.blocks:
+            sums[rows, columns] = drawn[:, rows].T @ kept[:, columns]
+        return sums
 
     def along_rows(self, values: FloatArray, kept: FloatArray) -> FloatArray:
         """`kept @ values.T`, for values that are zero wherever the weights are."""
@@ -96,7 +96,9 @@ def descend(
     size = int(max(effective_moments / MOMENTS_PER_BATCH_ROW, np.sqrt(records) / 6, 1))
     steps, movers = np.empty((size, len(weights)), dtype=np.float32), np.empty(size, dtype=np.int64)
     enough, score_enough = TOLERANCE**2 * weights.sum(), SCORE_TOLERANCE**2 * len(score_gaps)
-    pulls = np.zeros_like(gaps)
+    # Each rectangle is copied, as NumPy is several times as quick on contiguous arrays.
+    blocks = [(*block, weights[block].copy(), gaps[block].copy()) for block in stairs.blocks]
+    gradient, work = np.empty_like(steps), np.empty((3, len(weights) + len(score_gaps)), dtype=np.float32)
     cautions, score_weights = (
         np.linspace(MIN_CAUTION, 1, sweeps),
         np.geomspace(MIN_SCORE_WEIGHT, MAX_SCORE_WEIGHT, sweeps),
@@ -107,20 +109,24 @@ def descend(
         noise = ERROR_WEIGHT / 2 * np.minimum(np.sum(psu_gaps**2, axis=0), MAX_PSU_NOISE)
         errors += noise
         for start in range(0, records, size):
-            distance = 0.0
-            for block in stairs.blocks:
-                np.multiply(weights[block], gaps[block], out=pulls[block])
-                distance += np.vdot(pulls[block], gaps[block])
+            pulls = [weight * gap for _, _, weight, gap in blocks]
+            distance = sum(np.vdot(pull, gap) for pull, (*_, gap) in zip(pulls, blocks, strict=True))
             if distance <= enough and score_gaps @ score_gaps + np.sum(psu_gaps**2) <= score_enough:
                 break
             batch = slice(start, start + size)
             kept = candidates.kept[batch]
+            for pull, (rows, columns) in zip(pulls, stairs.blocks, strict=True):
+                np.matmul(kept[:, columns], pull.T, out=gradient[: len(kept), rows])
             count = _choose(
                 candidates.features, candidates.combinations[batch], candidates.scales[batch], candidates.scores[batch],
-                stairs.along_rows(pulls, kept), curvature[batch], caution, score_weight, choices[batch], score_gaps,
-                candidates.psu[batch], psu_gaps, steps, movers,
+                gradient, curvature[batch], caution, score_weight, choices[batch], score_gaps,
+                candidates.psu[batch], psu_gaps, steps, movers, work,
             )  # fmt: skip
-            stairs.add_sums(gaps, steps[:count], kept[movers[:count]])
+            moved = kept.take(movers[:count], axis=0)
+            for rows, columns, _, gap in blocks if count else ():
+                gap += steps[:count, rows].T @ moved[:, columns]
+    for rows, columns, _, gap in blocks:
+        gaps[rows, columns] = gap
     errors -= noise
 
 
@@ -140,41 +146,59 @@ def _choose(
     psu_gaps: FloatArray,
     steps: FloatArray,
     movers: IntArray,
+    work: FloatArray,
 ) -> int:
-    """Returns how many records changed. They lead `movers`, and the changes in their features lead `steps`."""
+    """Returns how many records changed. They lead `movers`, and the changes in their features lead `steps`.
+
+    `work` holds the record's present features and then its scores, negated, and for each the loss's slope and bend.
+    """
     height, terms, count = features.shape[1], scores.shape[2], 0
-    own, slope = np.empty(height, np.float32), np.empty(height, np.float32)
+    candidates, local_terms, first = combinations.shape[1], psu_gaps.shape[1], np.uint64(height)
     for record in range(len(choices)):
-        current, local = choices[record], psu_gaps[psu[record]]
-        row, scale, bend = features[combinations[record, current]], scales[record, current], curvature[record]
+        current, own_psu = choices[record], psu[record]
+        row, scale = combinations[record, current], scales[record, current]
         for j in range(height):
-            own[j], slope[j] = row[j] * scale, gradient[record, j] * np.float32(2) / caution
+            work[0, j], work[1, j] = -features[row, j] * scale, gradient[record, j] * np.float32(2)
+            work[2, j] = curvature[record, j] * caution
+        for term in range(np.uint64(terms)):
+            work[0, first + term], work[2, first + term] = -scores[record, current, term], score_weight
+            work[1, first + term] = np.float32(2) * score_weight * score_gaps[term]
+        for term in range(np.uint64(local_terms)):
+            work[1, first + term] += np.float32(2) * score_weight * psu_gaps[own_psu, term]
+            work[2, first + term] += score_weight
         best, best_change = current, np.float32(0)
-        for candidate in range(combinations.shape[1]):
+        for candidate in range(candidates):
+            prefetch(features, combinations[min(record + 1, len(choices) - 1), candidate] * height, height)
             if candidate == current:
                 continue
-            row, scale = features[combinations[record, candidate]], scales[record, candidate]
-            change, score_change = np.float32(0), np.float32(0)
-            for j in range(height):
-                step = row[j] * scale - own[j]
-                change += step * (slope[j] + step * bend[j])
-            for term in range(terms):
-                step = scores[record, candidate, term] - scores[record, current, term]
-                score_change += step * (score_gaps[term] + score_gaps[term] + step)
-            for term in range(len(local)):
-                step = scores[record, candidate, term] - scores[record, current, term]
-                score_change += step * (local[term] + local[term] + step)
-            change = caution * change + score_weight * score_change
+            start = combinations[record, candidate] * height
+            change = _rise(features, start, scales[record, candidate], work, np.int64(0), height)
+            change += _rise(scores, (record * candidates + candidate) * terms, np.float32(1), work, height, terms)
             if change < best_change:
                 best, best_change = candidate, change
         if best != current:
-            row, scale = features[combinations[record, best]], scales[record, best]
+            row, scale = combinations[record, best], scales[record, best]
             for j in range(height):
-                steps[count, j] = row[j] * scale - own[j]
+                steps[count, j] = features[row, j] * scale + work[0, j]
             for term in range(terms):
                 score_gaps[term] += scores[record, best, term] - scores[record, current, term]
-            for term in range(len(local)):
-                local[term] += scores[record, best, term] - scores[record, current, term]
+            for term in range(local_terms):
+                psu_gaps[own_psu, term] += scores[record, best, term] - scores[record, current, term]
             choices[record], movers[count] = best, record
             count += 1
     return count
+
+
+@register_jitable(fastmath=True)
+def _rise(values: FloatArray, start: int, scale: float, work: FloatArray, first: int, size: int) -> float:
+    """Of the loss, if the entries of `work` from `first` on give way to the scaled values from `start` on."""
+    width, whole, factor, sums = work.shape[1], size - size % LANES, broadcast(scale), broadcast(0)
+    for j in range(0, whole, LANES):
+        step = load(values, start + j) * factor + load(work, first + j)
+        sums = sums + step * (load(work, width + first + j) + step * load(work, 2 * width + first + j))
+    rise = total(sums)
+    for j in range(size % LANES):
+        at = np.uint64(first + whole + j)
+        last = values.flat[np.uint64(start + whole + j)] * scale + work[0, at]
+        rise += last * (work[1, at] + last * work[2, at])
+    return rise
