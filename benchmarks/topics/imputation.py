@@ -56,7 +56,7 @@ def _faster(work: str, ours: float, theirs: float, target: int) -> Result:
 def defaults() -> Iterator[Result]:
     theirs = 5 * run_peer("mice.R", ADULTS, "default", 1, 5)["seconds"]
     yield _faster(
-        "NHANES adults, mice's defaults (one chain × 5)", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 100
+        "NHANES adults, mice's defaults (one chain × 5)", _seconds(*_planned(ADULTS, "adults.toml")), theirs, 400
     )
 
 
