@@ -14,6 +14,7 @@ from sdcportal.engine.records.records import Comparison, EarlierFile
 from sdcportal.engine.risk.measures.registry import risk_checks
 from sdcportal.engine.risk.modelling import linkage
 from sdcportal.engine.risk.stage import measure_risk
+from sdcportal.engine.run.risk_trial import RiskTrial
 from tests.comparisons import comparison_of
 from tests.records import plan_of, records_of
 
@@ -97,6 +98,22 @@ def test_dropping_beaten_targets_keeps_the_rate_and_sampling_nearly_does(evidenc
     for name, value in ({"MIN_WATCHED": 100, "MAX_PAIRS": 1, "_RECORDS_AT_ONCE": 300} | limits).items():
         monkeypatch.setattr(linkage, name, value)
     assert rate(measured(*study()[:2])) == pytest.approx(rate(evidence), abs=error)
+
+
+def test_a_trial_that_watches_no_target_finds_the_same_people(evidence, monkeypatch):
+    for name, value in {"MIN_WATCHED": 100, "MAX_PAIRS": 1, "_FIRST_RECORDS": 40}.items():
+        monkeypatch.setattr(linkage, name, value)
+    found = measure_risk(comparison_of(*study()[:2], KEYS, PLAN), plan_of(PLAN), judged_only=True)[0]
+    assert rate(found) == pytest.approx(rate(evidence), abs=1e-9)
+    assert found.intruders[0].surest is None
+
+
+def test_a_trials_forecast_is_cautious_beside_what_replacing_a_column_does(evidence):
+    frame, files, _ = study()
+    forecast = RiskTrial(evidence, Policy(), 1).after_replacing({"b0"}).evidence
+    without = measured(frame.drop(columns="b0"), [file.drop(columns="b0") for file in files])
+    assert rate(without) < rate(forecast) < 0.9 * rate(evidence)
+    assert rate(forecast, "per_copy") == rate(evidence, "per_copy")
 
 
 def test_the_size_of_a_tile_changes_nothing(evidence, monkeypatch):
