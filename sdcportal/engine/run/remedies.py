@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from sdcportal.engine.core import FloatArray
 from sdcportal.engine.evidence.escalation import Addition
 from sdcportal.engine.evidence.risk import Giveaway, IntruderRisk
 from sdcportal.engine.evidence.risk_remedies import match_limit, match_rate, revealing_columns
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.records.records import with_inputs
+from sdcportal.engine.records.outcomes import treatment_and_outcomes
+from sdcportal.engine.records.records import Records, with_inputs
+from sdcportal.engine.records.splitting import repeated_visits
 from sdcportal.engine.records.time_orders import timings_of
 from sdcportal.engine.risk.measures import intervals
 from sdcportal.engine.risk.prescreen import (
@@ -172,11 +176,31 @@ def _replace_rest(case: _Case, among: Collection[str]) -> Iterator[Addition]:
 
     if any(may_suffice(*each) for each in case.excesses):
         reason = "Each column reveals little, but together they let an intruder find too many people."
+        columns = worth_replacing(case.prepared.records, among)
+        yield from (Addition(column=column, reason=reason) for column in columns)
+
+
+def worth_replacing(records: Records, among: Collection[str]) -> Iterator[str]:
+    """The columns that may be replaced wholesale, with no sign that any one of them tells."""
+    # Tests and events of one time follow no order, so no value can be drawn from the one before.
+    listed = (
+        each for each in records.children.values() if each.layout.kind or len(repeated_visits(each)) > len(records)
+    )
+    unordered = {name for child in listed for name in child.layout.firsts.values()}
+    arms = [name for name in treatment_and_outcomes(records).treatments if name not in among]
+    for column in sorted(set(among) - unordered):
+        given = records[column][~np.isnan(records[column])]
         # A column that few people answered tells of few, and a model of it would not keep its distribution.
-        records = case.prepared.records
-        few = min(MIN_ANSWERS, len(records) / 20)
-        answered = (column for column in sorted(among) if np.count_nonzero(~np.isnan(records[column])) >= few)
-        yield from (Addition(column=column, reason=reason) for column in answered)
+        tells = len(given) >= min(MIN_ANSWERS, len(records) / 20) and np.ptp(given) > 0
+        if tells and not any(_nearly_repeats(records[column], records[arm]) for arm in arms):
+            yield column
+
+
+def _nearly_repeats(values: FloatArray, arms: FloatArray) -> bool:
+    """As the treatment received does the one assigned. Drawn, it would hide nothing and contradict that."""
+    counts = pd.DataFrame({"arm": arms, "value": values}).value_counts().unstack(fill_value=0).to_numpy()
+    misses, by_guessing = (counts.sum() - each.max(axis=-1, initial=0).sum() for each in (counts, counts.sum(axis=0)))
+    return bool(misses < 0.2 * by_guessing)
 
 
 def _coarsen_keys(case: _Case) -> Iterator[Addition]:

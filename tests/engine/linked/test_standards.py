@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.plan import Plan
-from sdcportal.engine.suggest import find_study
+from sdcportal.engine.plan import MAIN, Plan, plan_from_toml
+from sdcportal.engine.records import people_of
+from sdcportal.engine.run.remedies import worth_replacing
+from sdcportal.engine.suggest import find_study, starting_plan
+from sdcportal.engine.tables import upload_of
 from tests.engine.linked.cohort import cohort, release, written
 from tests.exports.defaults import EXPORTS
 
@@ -122,3 +125,16 @@ def test_the_patients_are_the_main_table_though_others_have_more_ids():
     found = find_study(files, Plan(), main="")
     assert (found.main_name, [*found.left_out]) == ("patients", ["providers"])
     assert {table.person for table in found.plan.tables.values()} == {"patient"}
+
+
+def test_constants_the_treatment_received_and_test_results_are_not_replaced_wholesale():
+    people, visits, _ = cohort(100)
+    people = people.assign(study=7, pulse=60 + people.index % 23, received=people.arm.mask(people.index < 3, "drug"))
+    labs = pd.concat([visits[["patient_id", "visit", "sbp"]].assign(test=each) for each in ("left", "right")])
+    tables = {"people": people, "labs": labs, "visits": visits[["patient_id", "visit", "sbp"]]}
+    files = [(f"{name}.csv", table.to_csv(index=False).encode()) for name, table in tables.items()]
+    found = find_study(files, Plan())
+    plan = plan_from_toml(starting_plan(found.tables[MAIN].table, found.plan.read, (), found).encode())
+    records = people_of(upload_of(found.tables, plan), plan)
+    among = ["study", "pulse", "received", "labs.sbp", "visits.sbp"]
+    assert [*worth_replacing(records, among)] == ["pulse", "visits.sbp"]
