@@ -17,7 +17,8 @@ _DATE = r".*(DTC|DT|DTM)"
 # A variable's pattern, that of another which the table must have, the entry and the reason.
 # The first that fits decides.
 _STANDARD: tuple[tuple[str, str, VariablePlan, str], ...] = (
-    (r"U?SUBJID|INVNAM|(..|SRC|A)SEQ|..(SP|REF|GRP|LNK)ID|..LNKGRP|..XFN", "", _DIRECT, "an id in the study's files"),
+    (r"U?SUBJID|INVNAM|..(SP|REF|GRP|LNK)ID|..LNKGRP|..XFN", "", _DIRECT, "an id in the study's files"),
+    (r"(..|SRC|A)SEQ", "", _WITHHELD, "the row's number among the person's"),
     (r"COVAL\d*|..(MODIFY|REASND|UPDES|NAM)|ARMNRS|ACTARMUD|RACEOTH", "", _DIRECT, "free text"),
     (r"..TERM|(CM|PR|SU)TRT", "..DECOD", _DIRECT, "the words as reported, beside the coded term"),
     (r"..(LLT|HLT|HLGT|SOC|LLTCD|PTCD|HLTCD|HLGTCD|BDSYCD|SOCCD)", "..DECOD", _WITHHELD, "a copy of the coded term"),

@@ -59,12 +59,15 @@ def sdtm(size=150):
 def test_a_folder_of_sdtm_lets_no_copy_out(tmp_path):
     upload, folder = sdtm(), tmp_path / "sdtm"
     folder.mkdir()
-    written(folder, **upload)
+    # Everyone answers the same questions in the same order, so each row's number tells its question.
+    qs = upload["dm"][["STUDYID", "USUBJID"]].merge(pd.DataFrame({"QSSEQ": range(1, 7)}), how="cross")
+    written(folder, **upload, qs=qs.assign(QSTESTCD="ITEM" + qs.QSSEQ.astype(str), QSSTRESN=qs.index % 5))
     result = release(
         tmp_path, [folder], "copies = 2\n", lambda plan: plan.replace("giveaways = true", "giveaways = false")
     )
     assert result.status in (0, 3), result.said
-    assert [path.name for path in (result.out / "candidate" / "tables").iterdir()] == ["ae"]
+    assert {path.name for path in (result.out / "candidate" / "tables").iterdir()} == {"ae", "qs"}
+    assert not result.evidence["scan"]["findings"]
     dm, ae = result.table().set_index("person_id"), result.table("ae")
     assert not {"USUBJID", "AGEGR1", "AESEQ", "AETERM", "AESTDY"} & {*dm, *ae}
     assert (ae.person_id.map(dm.AGE) == ae.AGE).all()
@@ -97,7 +100,7 @@ def test_what_adam_repeats_follows_the_person_and_rare_terms_are_merged(tmp_path
     adae = adae.rename(columns={"ARM": "TRTA"})[adae.USUBJID.isin(adsl.USUBJID[:110])].reset_index(drop=True)
     adae["AEDECOD"] = np.where(adae.index == 7, "KURU", rng.choice(["RASH", "ITCH", "NAUSEA", "ULCER"], len(adae)))
     adae["AEBODSYS"] = np.where(adae.AEDECOD.isin(["NAUSEA", "ULCER"]), "GUT", "SKIN")
-    adae["VISITDY"] = 7 * rng.integers(1, 40, len(adae))
+    adae["VISITDY"] = 7 * rng.integers(1, 12, len(adae))
     adae["ANRHI"] = np.where(adae.SEX == "F", 34, 43)
     recipe = '[synthesize]\nreplace_giveaways = false\ncopies = 2\nvariables = ["AGE", "SEX", "ARM", "VISNUMEN"]\n'
     formula = """AEBODSYS]\nderived = "'SKIN' if AEDECOD in ['RASH', 'ITCH', 'KURU'] else 'GUT'"\n"""
