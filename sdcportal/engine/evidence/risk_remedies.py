@@ -136,7 +136,11 @@ def giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway], high_risk
             "What is published cannot be taken back, so treat these variables as known: "
             "leave them unchanged and protect the others."
         )
-    return _withholding_remedy(evidence, pairs, high_risk)
+    remedy = _withholding_remedy(evidence, pairs, high_risk)
+    # Some columns can be neither spared nor synthesised, such as the diagnosis that a row of events stands for.
+    if not high_risk and not any(column in evidence.design for _, column in pairs):
+        remedy += f" Failing that, release {listed(dict(pairs))} unchanged, if the other checks then pass."
+    return remedy
 
 
 def _exceeded(risk: MatchRisk, policy: Policy) -> list[MatchKind]:

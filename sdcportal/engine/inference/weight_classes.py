@@ -16,11 +16,33 @@ DISCLOSING_SHARE = 0.97
 COMMON_SHARE = 0.9
 MAX_DISCLOSED = 0.05
 """The share of all records whose value of a synthesised variable their class may disclose."""
+MAX_SHIFT = 0.01
+"""Merging may move a weighted share by its standard error, or by this much if that is more."""
 
 
 def released_weights(original: Records, synthesized: Iterable[str]) -> FloatArray:
-    """`original` holds the true values."""
-    return coarsen_weights(weights_of(original), [original[name] for name in synthesized if name in original.columns])
+    """`original` holds the true values.
+
+    Weights that were made from a variable cannot hide it and still do their work. They are then left to tell it,
+    which the check of giveaways reports, since merging them would bias every weighted estimate.
+    """
+    weights, protected = weights_of(original), [original[name] for name in synthesized if name in original.columns]
+    coarse = coarsen_weights(weights, protected)
+    while protected and max(shifts := [_largest_shift(column, weights, coarse) for column in protected]) > 1:
+        del protected[int(np.argmax(shifts))]
+        coarse = coarsen_weights(weights, protected)
+    return coarse
+
+
+def _largest_shift(column: FloatArray, weights: FloatArray, coarse: FloatArray) -> float:
+    """In the weighted share of any value, as a multiple of what is allowed."""
+    known = ~np.isnan(column) & (weights > 0)
+    if not known.any():
+        return 0.0
+    codes, weights, coarse = np.unique(column[known], return_inverse=True)[1], weights[known], coarse[known]
+    before, after = (np.bincount(codes, each) / each.sum() for each in (weights, coarse))
+    errors = np.sqrt(np.maximum(before * (1 - before), 0) * np.square(weights).sum()) / weights.sum()
+    return float(np.max(np.abs(after - before) / np.maximum(errors, MAX_SHIFT)))
 
 
 def coarsen_weights(weights: FloatArray, protected: Sequence[FloatArray]) -> FloatArray:

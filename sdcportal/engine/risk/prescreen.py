@@ -7,6 +7,7 @@ import numpy as np
 
 from sdcportal.engine.core import Progress, no_progress
 from sdcportal.engine.evidence.risk import Giveaway
+from sdcportal.engine.inference.weight_classes import released_weights
 from sdcportal.engine.plan.codebook import Codebook
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.dependencies import drawn_variables, recomputed_variables
@@ -68,11 +69,15 @@ def prescreen_giveaways(
 
 
 def revealed_by_design(records: Records, plan: Plan) -> list[str]:
-    """The drawn variables that the strata and PSUs give away, as they do a region. Replacing more is no cure."""
+    """The drawn variables that the design gives away, as PSUs do a region. Replacing more is no cure."""
     design = records.codebook.design
-    labels = {name for name in (design.strata, design.psu) if name}
+    labels = {name for name in (design.strata, design.psu, design.weight) if name}
     if not (labels and plan.draws_every_value):
         return []
+    if design.weight:
+        records = records.with_columns(
+            {design.weight: released_weights(records, drawn_variables(records.codebook, plan))}
+        )
     sample = records.take(systematic_sample(content_order(records), MAX_SCREENED_RECORDS))
     if design.strata and design.psu:
         # PSUs are often numbered within strata, and the release gives each a label of its own.

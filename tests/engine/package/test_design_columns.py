@@ -8,8 +8,9 @@ from sdcportal.engine.inference.analyses import fit_analysis
 from sdcportal.engine.inference.weight_classes import MIN_CLASS, coarsen_weights
 from sdcportal.engine.package.masking import mask_design
 from sdcportal.engine.plan.analyses import Analysis
+from sdcportal.engine.risk.prescreen import revealed_by_design
 from tests.engine.inference.made_up import people
-from tests.records import frame_of, records_of
+from tests.records import frame_of, plan_of, records_of
 
 SURVEY = {"design": {"weight": "w", "strata": "area", "psu": "psu"}}
 
@@ -64,6 +65,20 @@ def test_weights_made_from_a_synthesised_variable_no_longer_tell_it():
     assert pd.Series(sex).groupby(coarse).mean().between(0.4, 0.6).all()
     assert len(set(coarse)) == 2
     assert len(set(coarsen_weights(weights, []))) == 4
+
+
+def test_weights_that_correct_an_oversample_are_not_merged_and_are_said_to_tell_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"race": rng.choice(["a", "b"], 2000), "sex": rng.choice(["f", "m"], 2000)})
+    frame["w"] = np.where(frame.race == "a", 1000, 6000)
+    quasi = {name: {"role": "quasi"} for name in ("race", "sex")}
+    plan = plan_of({"design": {"weight": "w"}, "variables": quasi, "synthesize": {}})
+    records = records_of(frame, plan)
+    weights = masked(records, ["race", "sex"])[0]["w"]
+    assert np.average(frame.race == "a", weights=weights) == pytest.approx(
+        np.average(frame.race == "a", weights=frame.w)
+    )
+    assert revealed_by_design(records, plan) == ["race"]
 
 
 @pytest.mark.parametrize(
