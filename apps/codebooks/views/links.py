@@ -37,6 +37,7 @@ def links(request: StudyRequest, study: Study, version: DatasetVersion) -> HttpR
                 return redirect("links", study.id)
             return redirect("classify", study.id)
     main, *further = (_box(stored, proposed, form) for stored in tables.values())
+    further.sort(key=lambda box: not box["included"])
     context = {
         "form": form,
         "main": main,

@@ -100,9 +100,20 @@ class Gaps:
         self._published[np.searchsorted(keys, earlier)] = published.released
         self._people = len(people)
         self._kinds = np.zeros(len(keys), dtype=np.uint64)
+        self._within_a_date = np.zeros(len(keys), dtype=bool)
+        if kinds is not None and not self._whole.all():
+            is_date = pd.Series(own.imag % 1 == 0).groupby(kinds[known]).transform("all").to_numpy()
+            self._within_a_date = self._gaps_beside(keys, own[is_date])
         if kinds is not None:
             # A time that two columns share is a kind of its own.
             np.add.at(self._kinds, np.searchsorted(keys, own), pd.util.hash_array(kinds[known]))
+
+    def _gaps_beside(self, keys: NDArray[np.complex128], dates: NDArray[np.complex128]) -> BoolArray:
+        """The gaps that lie within a day of these dates, such as from the date of a death to its time."""
+        edges = np.zeros(len(keys) + 2, dtype=np.int64)
+        np.add.at(edges, np.searchsorted(keys, dates - 1j, side="right") + 1, 1)
+        np.add.at(edges, np.searchsorted(keys, dates + 1j), -1)
+        return (np.cumsum(edges)[: len(keys)] > 0) & (self._gap > 0)
 
     def drawn(self, strength: Strength, rng: np.random.Generator) -> TimeMap:
         drawn = self.redrawn(strength.rank_noise, rng) if strength.rank_noise else self.blurred(strength.blur, rng)
@@ -173,6 +184,9 @@ class Gaps:
         for attempt in range(2 * _TRIES):
             if attempt < _TRIES:
                 gaps[again] = draw()[again]
+                # These may only shrink, or an event would leave its own date.
+                longer = self._within_a_date & (gaps > self._gap)
+                gaps[longer] = self._gap[longer] ** 2 / gaps[longer]
             released = self._stretched(gaps, fixed)
             too_far = ((released >= self._time + above) | (released <= self._time - below)) & np.isnan(fixed)
             if not too_far.any():

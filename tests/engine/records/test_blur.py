@@ -73,3 +73,13 @@ def test_visits_that_crowd_round_a_target_day_do_not_hold_the_redrawn_times():
     drawn = Gaps(person, 1.0 * time, kinds=np.repeat([0, 1], 300)).redrawn(1, rng)(person, 1.0 * time)
     assert np.mean(drawn[:300] != time[:300]) > 0.5
     assert (drawn[300:450] == 90).all()
+
+
+def test_a_time_of_day_stays_with_its_date():
+    rng, person = np.random.default_rng(0), np.tile(np.arange(300), 2)
+    died, late = rng.integers(1, 90, 300), np.arange(300) % 2 == 0
+    time = np.concatenate([died, died + rng.uniform(0.1, 0.9, 300) + 30 * late])
+    drawn = Gaps(person, time, kinds=np.repeat([0, 1], 300)).redrawn(1, rng)(person, time).reshape(2, -1)
+    gaps = (drawn[1] - drawn[0])[~late]
+    assert 0 < gaps.min() < gaps.max() < 1
+    assert np.mean(np.isclose(gaps, (time[300:] - died)[~late])) < 0.05
