@@ -82,10 +82,8 @@ def test_the_tutorial_s_run_passes_and_keeps_its_analysis(tmp_path, monkeypatch,
 def follow_tutorial(folder, monkeypatch, leave_out=None):
     monkeypatch.chdir(folder)
     page = PAGES["docs/tutorial.md"]
-    for program, *arguments in map(shlex.split, "".join(examples("sh", page)).splitlines()):
-        if program == "cd":
-            monkeypatch.chdir(arguments[0])
-        elif not {"demo", leave_out} & set(arguments):
+    for _, *arguments in map(shlex.split, "".join(examples("sh", page)).splitlines()):
+        if not {"demo", leave_out} & set(arguments):
             assert main([*arguments, "--seed=1"] if "run" in arguments else arguments) == 0
         if "--write-plan" in arguments:
             Path("plan.toml").write_text(Path("plan.toml").read_text() + examples("toml", page)[0])
