@@ -83,8 +83,7 @@ def formula_notes(table: Table, plan: Plan, records: Records) -> Iterator[str]:
         if variable.derived and "missing()" in variable.derived:
             answered = ~np.any([np.isnan(records[source]) for source in variable.sources], axis=0)
             uncovered = answered & np.isnan(records.evaluate(variable.derived).numbers)
-            blank_in_file = np.isnan(table[name].values) if name in table else False
-            if (rows := uncovered & ~(records.not_asked(name) | blank_in_file)).any():
+            if (rows := uncovered & ~records.not_asked(name)).any():
                 count = records.people.suppress_small(rows)
                 yield (
                     f'The formula of "{name}" does not cover the answer to {listed(variable.sources)} of '
