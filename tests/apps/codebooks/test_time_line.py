@@ -25,7 +25,7 @@ def test_the_events_are_drawn_in_order_from_the_index(team, steward):
     places = [page.index(f">{name}</a>") for name in ("dx_date", "relapse_date", "last_contact_date")]
     assert places == sorted(places)
     assert "Automatic: dx_date" in page
-    assert "“dob” is taken for the date of birth" in page
+    assert "“dob” is read as the date of birth" in page
     assert {"index_year", "age_at_index", "relapse_date"} <= set(released_variables(team.study))
 
 

@@ -88,13 +88,15 @@ def test_columns_that_give_a_value_away_are_foreseen_and_dealt_with(team, act):
     plan = PLAN.replace("[variables]", '[variables]\nhormone = { role = "clinical" }\nbeard = { role = "clinical" }')
     first, steward = finished_run(classified(team, data.to_csv(index=False).encode(), plan)), Steward(team)
     assert steward.get("preview").context["preview"].giveaways == {"beard": "sex", "hormone": "sex"}
-    assert giveaways_of(first) in (["beard"], ["hormone"])
+    # Each tells the sex for certain, so a run may name either or both.
+    assert sorted(giveaways_of(first)) in (["beard"], ["hormone"], ["beard", "hormone"])
     # The other column would fail the next run, so none is started yet.
-    assert steward.post("protect_columns", filled_in(steward.get("run", 1)) | {act: ""}).url.endswith("/recipe/")
+    one = filled_in(steward.get("run", 1)) | {act: "", "column": giveaways_of(first)[0]}
+    assert steward.post("protect_columns", one).url.endswith("/recipe/")
     steward.post("protect_columns", filled_in(steward.get("preview")) | {act: "", "run": ""})
     second = team.study.runs.get(number=2)
     assert giveaways_of(second) == []
-    assert second.plan.synthesize.also_replace == (() if act == "withhold" else ("beard", "hormone"))
+    assert sorted(second.plan.synthesize.also_replace) == ([] if act == "withhold" else ["beard", "hormone"])
     assert steward.post("protect_columns", {"column": "mrn"}).status_code == 409
 
 
