@@ -4,12 +4,14 @@ scikit-learn has no ordinal logit, and its others take several times as long to 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray
 from sdcportal.engine.fitting.logit_gradient import MAX_LOG_ODDS, logit_gradient
-from sdcportal.engine.fitting.ridge import chunks, gram, inverse_with_ridge, prior_precision
+from sdcportal.engine.fitting.ridge import gram, inverse_with_ridge, prior_precision
+from sdcportal.engine.fitting.submatrix import Submatrix
 
 MAX_CLASSES = 60
 _STEPS_PER_CURVATURE = 12
@@ -40,21 +42,26 @@ class LogitFit:
 
 
 def fit_logit(
-    x: FloatArray, y: IntArray, weights: FloatArray, ordered: bool = False, start: LogitFit | None = None
+    x: FloatArray | Submatrix, y: IntArray, weights: FloatArray, ordered: bool = False, start: LogitFit | None = None
 ) -> LogitFit:
     """`y` numbers the classes from 0, and each occurs. `start` is an earlier fit of the same columns and classes."""
     # Every other type or layout would be compiled apart.
-    x, y, weights = (
-        np.require(x, np.float32, "CW"),
-        np.require(y, np.int64, "CW"),
-        np.require(weights, np.float32, "CW"),
-    )
-    totals = np.bincount(y, weights).astype(float)
-    ordered = ordered and len(totals) > 2
-    model = (_Ordinal if ordered else _Binary if len(totals) == 2 else _Multinomial)(x, y, weights)
+    y, weights = np.require(y, np.int64, "CW"), np.require(weights, np.float32, "CW")
+    classes = int(y.max()) + 1
+    ordered = ordered and classes > 2
+    if isinstance(x, Submatrix) and x.has_nearly_all_rows and not ordered:
+        # Passing over the other records too, with no weight, is quicker than copying these.
+        some, (y, weights) = (y, weights), (np.zeros(x.matrix.shape[1], each.dtype) for each in (y, weights))
+        y[x.rows], weights[x.rows] = some
+        matrix, columns = x.matrix, x.columns
+    else:
+        matrix = x.values if isinstance(x, Submatrix) else x
+        columns = np.arange(len(matrix))
+    kind = _Ordinal if ordered else _Binary if classes == 2 else _Multinomial
+    model = kind(np.require(matrix, np.float32, "CW"), columns, y, weights)
     if start is None:
-        return LogitFit(len(totals), ordered, *_find_mode(model, model.intercept_only(totals), None))
-    return LogitFit(len(totals), ordered, *_find_mode(model, start.parameters, start.inverse_curvature))
+        return LogitFit(classes, ordered, *_find_mode(model, model.intercept_only(np.bincount(y, weights)), None))
+    return LogitFit(classes, ordered, *_find_mode(model, start.parameters, start.inverse_curvature))
 
 
 def draw_classes(probabilities: FloatArray, rng: np.random.Generator) -> IntArray:
@@ -76,9 +83,14 @@ def _softmax(scores: FloatArray) -> FloatArray:
 class _Model:
     """A log posterior. Parameters are (blocks, size), and each block's inverse Hessian is (size, size)."""
 
-    def __init__(self, x: FloatArray, y: IntArray, weights: FloatArray) -> None:
-        self.x, self.y, self.weights = x, y, weights
-        self.precision = prior_precision(len(x) - 1)
+    def __init__(self, matrix: FloatArray, columns: IntArray, y: IntArray, weights: FloatArray) -> None:
+        self.matrix, self.columns, self.y, self.weights = matrix, columns, y, weights
+        self.precision = prior_precision(len(columns) - 1)
+
+    @cached_property
+    def x(self) -> FloatArray:
+        is_whole = np.array_equal(self.columns, np.arange(len(self.matrix)))
+        return self.matrix if is_whole else self.matrix[self.columns]
 
     def allows(self, parameters: FloatArray) -> bool:
         return True
@@ -94,9 +106,10 @@ class _Model:
 class _Unordered(_Model):
     def value_and_gradient(self, parameters: FloatArray) -> tuple[float, FloatArray]:
         value, of_prior = self._prior(parameters)
-        likelihood, gradient = logit_gradient(self.x, self.y, self.weights, parameters)
+        likelihood, gradient = logit_gradient(self.matrix, self.columns, self.y, self.weights, parameters)
         logs = np.log(likelihood, out=likelihood)
-        return value + sum(float(logs[rows] @ self.weights[rows]) for rows in chunks(len(logs))), gradient + of_prior
+        logs *= self.weights
+        return value + float(logs.sum()), gradient + of_prior
 
 
 class _Binary(_Unordered):
@@ -128,9 +141,9 @@ class _Multinomial(_Unordered):
 class _Ordinal(_Model):
     """Proportional odds: P(y <= k) = logistic(cut k - slopes x)."""
 
-    def __init__(self, x: FloatArray, y: IntArray, weights: FloatArray) -> None:
-        super().__init__(x, y, weights)
-        self.x, self.cuts = x[1:], int(y.max())
+    def __init__(self, matrix: FloatArray, columns: IntArray, y: IntArray, weights: FloatArray) -> None:
+        super().__init__(matrix, columns, y, weights)
+        self.x, self.cuts, self._inner = self.x[1:], int(y.max()), self._by_class(weights)[1:-1]
         self.precision = prior_precision(len(self.x), self.cuts)
 
     def intercept_only(self, totals: FloatArray) -> FloatArray:
@@ -147,7 +160,7 @@ class _Ordinal(_Model):
         value, gradient = self._prior(parameters)
         # F(b) - F(a) = F(b) (1 - F(a)) (1 - exp(a - b)), which loses no digits in the tails.
         upper, lower = self._tails(parameters)
-        inner = self._by_class(self.weights)[1:-1]
+        inner = self._inner
         value += float(np.log(upper * lower) @ self.weights.astype(float) + inner @ np.log(-np.expm1(-gaps)))
         up, down = (1 - upper) * self.weights, (1 - lower) * self.weights
         apart = inner * np.exp(-gaps) / -np.expm1(-gaps)
@@ -160,7 +173,7 @@ class _Ordinal(_Model):
         upper, lower = (tail * (1 - tail) * self.weights for tail in self._tails(parameters))
         gaps = np.diff(parameters[0, : self.cuts])
         differences = np.diff(np.eye(self.cuts), axis=0)
-        apart = self._by_class(self.weights)[1:-1] * np.exp(-gaps) / np.expm1(-gaps) ** 2
+        apart = self._inner * np.exp(-gaps) / np.expm1(-gaps) ** 2
         cuts = np.diag(self._by_class(upper)[:-1] + self._by_class(lower)[1:]) + differences.T * apart @ differences
         cross = -np.array([self.x @ (upper * (self.y == k) + lower * (self.y == k + 1)) for k in range(self.cuts)])
         return self._inverse(np.block([[cuts, cross], [cross.T, gram(self.x, upper + lower)]]))[None]

@@ -10,6 +10,7 @@ from numba.extending import register_jitable
 from numpy import float32, uint64
 
 from sdcportal.engine.core import FloatArray, IntArray
+from sdcportal.engine.fitting.lanes import LANES, aligned_zeros, broadcast, load, store, total
 
 TILE = 512
 MAX_LOG_ODDS = float32(30)
@@ -18,41 +19,73 @@ _AT_ONCE = 8
 
 
 def logit_gradient(
-    x: FloatArray, y: IntArray, weights: FloatArray, coefficients: FloatArray
+    x: FloatArray, columns: IntArray, y: IntArray, weights: FloatArray, coefficients: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """Each record's likelihood, and the gradient of the weighted sum of their logarithms.
 
-    `coefficients` has a row for each class, or just one for the second of two.
+    `coefficients` are for these `columns` of `x`. They have a row for each class, or just one for the second of two.
     """
-    rows, columns = coefficients.shape
-    padded, gradient = np.zeros((rows, columns + _AT_ONCE), float32), np.zeros((rows + 3, columns + 3))
-    padded[:, :columns], likelihood = coefficients, np.empty(len(y), float32)
-    _logit_gradient(x, y, weights, padded, np.zeros((rows + 3, TILE), float32), gradient, likelihood)
-    return likelihood, gradient[:rows, :columns]
+    rows, used = coefficients.shape
+    # The columns that fill up the last group are the intercept again, with a coefficient of 0.
+    width = used + -used % _AT_ONCE
+    padded, gradient, all_columns = (
+        np.zeros((rows, width), float32),
+        np.zeros((rows, width)),
+        np.zeros(width, np.uint32),
+    )
+    padded[:, :used], all_columns[:used], likelihood = coefficients, columns, np.empty(len(y), float32)
+    _logit_gradient(x, all_columns, y, weights, padded, aligned_zeros(rows + 2, TILE), gradient, likelihood)
+    return likelihood, gradient[:, :used]
 
 
 @register_jitable(fastmath=True)
-def _add_dots(tile: FloatArray, first: int, x: FloatArray, start: int, size: int, sums: FloatArray) -> None:
-    """Add the products of three rows of the tile and the columns of `x` to those rows of `sums`, twelve at a time."""
-    a, begin, last = uint64(first), uint64(start), len(x) - 1
-    b, c = a + uint64(1), a + uint64(2)
-    for column in range(0, len(x), 4):
-        p, q = uint64(column), uint64(min(column + 1, last))
-        r, s = uint64(min(column + 2, last)), uint64(min(column + 3, last))
-        ap = aq = ar = as_ = bp = bq = br = bs = cp = cq = cr = cs = float32(0)
-        for at in range(uint64(size)):
-            one, two, three = tile[a, at], tile[b, at], tile[c, at]
-            value = x[p, begin + at]
-            ap, bp, cp = ap + one * value, bp + two * value, cp + three * value
-            value = x[q, begin + at]
-            aq, bq, cq = aq + one * value, bq + two * value, cq + three * value
-            value = x[r, begin + at]
-            ar, br, cr = ar + one * value, br + two * value, cr + three * value
-            value = x[s, begin + at]
-            as_, bs, cs = as_ + one * value, bs + two * value, cs + three * value
-        dots = (ap, aq, ar, as_, bp, bq, br, bs, cp, cq, cr, cs)
-        for place in range(12):
-            sums[uint64(first + place // 4), uint64(column + place % 4)] += dots[place]
+def _add_scores(
+    tile: FloatArray, k: int, x: FloatArray, columns: IntArray, first: int, begin: int, size: int, slopes: FloatArray
+) -> None:
+    """Add eight columns, times row k of `slopes`, to that row of the tile."""
+    start, width, own = np.int64(begin), x.shape[1], np.int64(k) * TILE - np.int64(begin)
+    p, q, r, s = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
+    t, u, v, w = columns[first + 4], columns[first + 5], columns[first + 6], columns[first + 7]
+    a, b = broadcast(slopes[k, first]), broadcast(slopes[k, first + 1])
+    c, d = broadcast(slopes[k, first + 2]), broadcast(slopes[k, first + 3])
+    e, f = broadcast(slopes[k, first + 4]), broadcast(slopes[k, first + 5])
+    g, h = broadcast(slopes[k, first + 6]), broadcast(slopes[k, first + 7])
+    whole = np.int64(size) // LANES * LANES
+    for at in range(start, start + whole, LANES):
+        some = load(tile, own + at) + a * load(x, p * width + at) + b * load(x, q * width + at)
+        some = some + c * load(x, r * width + at) + d * load(x, s * width + at)
+        some = some + e * load(x, t * width + at) + f * load(x, u * width + at)
+        store(tile, own + at, some + g * load(x, v * width + at) + h * load(x, w * width + at))
+    for left in range(uint64(whole), size):
+        for place in range(first, first + _AT_ONCE):
+            tile[k, left] += slopes[k, place] * x[columns[place], begin + left]
+
+
+@register_jitable(fastmath=True)
+def _add_dots(
+    tile: FloatArray, k: int, x: FloatArray, columns: IntArray, first: int, begin: int, size: int, sums: FloatArray
+) -> None:
+    """Add the products of four columns and three rows of the tile, from k on, to those rows of `sums`."""
+    start, width, own = np.int64(begin), x.shape[1], k * TILE - np.int64(begin)
+    p, q, r, s = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
+    ap = aq = ar = as_ = bp = bq = br = bs = cp = cq = cr = cs = broadcast(0)
+    whole = np.int64(size) // LANES * LANES
+    for at in range(start, start + whole, LANES):
+        a, b, c = load(tile, own + at), load(tile, own + TILE + at), load(tile, own + 2 * TILE + at)
+        values = load(x, p * width + at)
+        ap, bp, cp = ap + a * values, bp + b * values, cp + c * values
+        values = load(x, q * width + at)
+        aq, bq, cq = aq + a * values, bq + b * values, cq + c * values
+        values = load(x, r * width + at)
+        ar, br, cr = ar + a * values, br + b * values, cr + c * values
+        values = load(x, s * width + at)
+        as_, bs, cs = as_ + a * values, bs + b * values, cs + c * values
+    dots = (ap, aq, ar, as_, bp, bq, br, bs, cp, cq, cr, cs)
+    for place in range(4 * min(3, len(sums) - k)):
+        row, column = uint64(k + place // 4), uint64(first + place % 4)
+        sums[row, column] += total(dots[place])
+        for left in range(uint64(whole), size):
+            sums[row, column] += tile[row, left] * x[columns[column], begin + left]
 
 
 @register_jitable(fastmath=True)
@@ -70,6 +103,7 @@ def _exp(value: float) -> float:
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _logit_gradient(
     x: FloatArray,
+    columns: IntArray,
     y: IntArray,
     weights: FloatArray,
     coefficients: FloatArray,
@@ -77,21 +111,16 @@ def _logit_gradient(
     gradient: FloatArray,
     likelihood: FloatArray,
 ) -> None:
-    """The tile has a row for each class, which holds scores, then odds, then residuals. A last row has their totals."""
-    classes, last, one = uint64(len(coefficients)), len(x) - 1, float32(1)
+    """The tile has a row for each class, which holds scores, then odds, then residuals. The next row has their totals."""
+    classes, one = uint64(len(coefficients)), float32(1)
     for start in range(0, len(y), TILE):
         begin, size = uint64(start), uint64(min(TILE, len(y) - start))
         for k in range(classes + uint64(1)):
             for at in range(size):
                 tile[k, at] = 0
-        for column in range(0, len(x), _AT_ONCE):
+        for column in range(0, len(columns), _AT_ONCE):
             for k in range(classes):
-                for at in range(size):
-                    score = tile[k, at]
-                    for offset in range(_AT_ONCE):
-                        own = uint64(column + offset)
-                        score += coefficients[k, own] * x[uint64(min(column + offset, last)), begin + at]
-                    tile[k, at] = score
+                _add_scores(tile, k, x, columns, column, begin, size, coefficients)
         if classes == 1:
             for at in range(size):
                 sign = float32(2 * y[begin + at] - 1)
@@ -114,5 +143,6 @@ def _logit_gradient(
             for k in range(classes):
                 for at in range(size):
                     tile[k, at] *= -weights[begin + at] / tile[classes, at]
-        for first in range(0, len(coefficients), 3):
-            _add_dots(tile, first, x, start, np.int64(size), gradient)
+        for column in range(0, len(columns), 4):
+            for first in range(0, len(coefficients), 3):
+                _add_dots(tile, first, x, columns, column, begin, size, gradient)

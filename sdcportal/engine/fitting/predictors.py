@@ -7,7 +7,8 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from sdcportal.engine.core import BoolArray, FloatArray, IntArray, group_numbers
+from sdcportal.engine.core import FloatArray, IntArray, group_numbers
+from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
 from sdcportal.engine.records.follow_up import event_kinds, nelson_aalen
 from sdcportal.engine.records.records import Records
 
@@ -25,8 +26,6 @@ MIN_COLUMNS = 8
 MAX_JOINT_PREDICTORS = 30
 _SHORTLIST_COLUMNS = 120
 _MIN_VARIANCE_SHARE = 1e-4
-_FEW_CELLS = 40_000
-_NEARLY_ALL = 0.75
 
 
 @dataclass(frozen=True)
@@ -110,15 +109,6 @@ def predictor_values(records: Records, name: str) -> FloatArray:
     return records[name]
 
 
-def rows_in_place(wanted: BoolArray) -> IntArray:
-    """The wanted rows. If they are nearly all, the last fill the gaps, so that the others can be copied as a block."""
-    if np.count_nonzero(wanted) < _NEARLY_ALL * len(wanted):
-        return np.flatnonzero(wanted)
-    rows = np.arange(np.count_nonzero(wanted))
-    rows[~wanted[: len(rows)]] = len(rows) + np.flatnonzero(wanted[len(rows) :])
-    return rows
-
-
 class PredictorMatrix:
     """Terms as float32 columns, updated in place as values are drawn.
 
@@ -164,25 +154,15 @@ class PredictorMatrix:
 
     def take(self, terms: Iterable[Term], rows: IntArray) -> FloatArray:
         """The intercept and the terms' columns, for some records."""
-        return self.take_columns(self.columns(terms), rows)
+        return self.part(self.columns(terms), rows).values
 
-    def columns(self, terms: Iterable[Term]) -> list[int]:
+    def columns(self, terms: Iterable[Term]) -> IntArray:
         """The numbers of the intercept's and the terms' columns."""
-        return [0, *chain.from_iterable(map(self._spans.__getitem__, terms))]
+        return np.array([0, *chain.from_iterable(map(self._spans.__getitem__, terms))])
 
-    def take_columns(self, columns: Sequence[int], rows: IntArray) -> FloatArray:
-        """It is several times as quick with `rows_in_place`."""
-        matrix, moved = self._matrix, np.flatnonzero(rows != np.arange(len(rows)))
-        if len(rows) * len(columns) <= _FEW_CELLS:
-            return matrix.take(np.array(columns)[:, None] * matrix.shape[1] + rows)
-        if 3 * len(moved) < len(rows) <= matrix.shape[1]:
-            x = matrix[columns, : len(rows)]
-            x.reshape(-1)[np.arange(len(x))[:, None] * len(rows) + moved] = self.take_columns(columns, rows[moved])
-            return x
-        x = np.empty((len(columns), len(rows)), dtype=np.float32)
-        for column, out in zip(columns, x, strict=True):
-            matrix[column].take(rows, out=out, mode="clip")
-        return x
+    def part(self, columns: IntArray, rows: IntArray) -> Submatrix:
+        """It must be used before the next update."""
+        return Submatrix(self._matrix, columns, rows)
 
     def _width(self, term: Term) -> int:
         if len(term) == 1:
@@ -295,10 +275,10 @@ class PredictorScreen:
         blank = self._sample[np.isnan(self._records[target][self._sample])]
         if 2 * len(blank) < len(self._sample):
             # It is quicker to take away the few records that lack the target.
-            x, whole = self._matrix.take_columns(columns, blank), self._products[columns][:, columns].astype(float)
+            x, whole = self._matrix.part(columns, blank).values, self._products[np.ix_(columns, columns)].astype(float)
             products, records = whole - x @ x.T, len(self._sample) - len(blank)
         else:
-            x = self._matrix.take_columns(columns, self._answering(target))
+            x = self._matrix.part(columns, self._answering(target)).values
             products = whole = (x @ x.T).astype(float)
             records = x.shape[1]
         left = _swept(products, 0)[1:, 1:]

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from sdcportal.engine.core import FloatArray, IntArray, rank_by_size
+from sdcportal.engine.core import BoolArray, FloatArray, IntArray, rank_by_size
 from sdcportal.engine.fitting.binning import bin_columns
 from sdcportal.engine.fitting.cart import fit_tree
 from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.predictors import MIN_LEVEL_ROWS
 from sdcportal.engine.fitting.ridge import PredictiveMeanMatcher, fit_ridge, posterior_weights
+from sdcportal.engine.fitting.submatrix import Submatrix
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.recipe import ImputationModel
 from sdcportal.engine.records.consistency import rounded
@@ -20,17 +22,34 @@ from sdcportal.engine.records.consistency import rounded
 MIN_LEAF = 5
 
 
+class _Classes(NamedTuple):
+    levels: FloatArray
+    rare: BoolArray
+    """The levels that share the last class."""
+    of_record: IntArray
+
+    @classmethod
+    def of(cls, values: FloatArray, ordered: bool) -> "_Classes":
+        levels, y = _numbered(values)
+        counts = np.bincount(y)
+        rare = (counts < MIN_LEVEL_ROWS) | (rank_by_size(counts) >= MAX_CLASSES)
+        rare &= not ordered and len(levels) > 2
+        classes = np.where(rare, (~rare).sum(), (~rare).cumsum() - 1)
+        return cls(levels, rare, classes.astype(np.min_scalar_type(len(levels)))[y])
+
+
 @dataclass
 class WarmStart:
     """Kept from sweep to sweep, so that a fit starts near its answer."""
 
     logit: LogitFit | None = None
+    classes: _Classes | None = None
 
 
 @dataclass(frozen=True)
 class ImputationTask:
     variable: Variable
-    x: FloatArray
+    x: Submatrix
     y: FloatArray
     new_x: FloatArray
     """The predictors of the records that need a value."""
@@ -55,14 +74,14 @@ def _matching(task: ImputationTask, rng: np.random.Generator) -> Draw:
         scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
         draw = _matching(replace(task, y=scores[places], by_ranks=False), rng)
         return lambda positions, widen: values[scores.searchsorted(draw(positions, widen))]
-    matcher = PredictiveMeanMatcher(task.x, task.y, posterior_weights(len(task.y), rng), task.bends)
+    matcher = PredictiveMeanMatcher(task.x.values, task.y, posterior_weights(len(task.y), rng), task.bends)
     predictions = matcher.predict(task.new_x)
     return lambda positions, widen: matcher.draw(predictions[positions], rng, widen)
 
 
 def _linear(task: ImputationTask, rng: np.random.Generator) -> Draw:
     """Normal errors. Unlike matching, this can reach beyond the observed range."""
-    x, y, weights = task.x, task.y, posterior_weights(len(task.y), rng)
+    x, y, weights = task.x.values, task.y, posterior_weights(len(task.y), rng)
     residuals = y - fit_ridge(x, y, np.ones(len(y))) @ x
     sigma = np.sqrt(residuals @ residuals / rng.chisquare(max(len(y) - len(x), 2)))
     means = fit_ridge(x, y, weights) @ task.new_x
@@ -73,22 +92,20 @@ def _two_part(task: ImputationTask, rng: np.random.Generator) -> Draw:
     """Whether the value is zero by logit, and if not its amount by matching."""
     nonzero = task.y != 0
     is_nonzero = sampler("logit", replace(task, y=nonzero.astype(float)), rng)
-    amount = sampler("matching", replace(task, x=task.x.compress(nonzero, axis=1), y=task.y[nonzero]), rng)
+    amount = sampler("matching", replace(task, x=replace(task.x, rows=task.x.rows[nonzero]), y=task.y[nonzero]), rng)
     return lambda positions, widen: np.where(is_nonzero(positions, widen), amount(positions, widen), 0.0)
 
 
 def _logit(task: ImputationTask, rng: np.random.Generator, ordered: bool) -> Draw:
     """Binary, multinomial or ordinal logit. Rare unordered levels share one class, and are drawn in proportion."""
-    levels, y = _numbered(task.y)
-    weights, counts = posterior_weights(len(y), rng), np.bincount(y)
-    rare = (counts < MIN_LEVEL_ROWS) | (rank_by_size(counts) >= MAX_CLASSES)
-    rare &= not ordered and len(levels) > 2
-    classes = np.where(rare, (~rare).sum(), (~rare).cumsum() - 1)
+    task.last.classes = task.last.classes or _Classes.of(task.y, ordered)
+    levels, rare, classes = task.last.classes
+    weights = posterior_weights(len(classes), rng)
     probabilities: FloatArray = np.ones((1, task.new_x.shape[1]))
-    if classes.any():
-        task.last.logit = fit_logit(task.x, classes[y], weights, ordered, task.last.logit)
+    if (~rare).sum() + rare.any() > 1:
+        task.last.logit = fit_logit(task.x, classes, weights, ordered, task.last.logit)
         probabilities = task.last.logit.probabilities(task.new_x)
-    rare_weights = np.bincount(y, weights)[rare]
+    rare_weights = np.bincount(levels.searchsorted(task.y), weights)[rare] if rare.any() else np.empty(0)
 
     def draw(positions: IntArray, widen: int) -> FloatArray:
         values = np.append(levels[~rare], np.nan)[draw_classes(probabilities[:, positions], rng)]
@@ -111,7 +128,7 @@ def _numbered(y: FloatArray) -> tuple[FloatArray, IntArray]:
 def _cart(task: ImputationTask, rng: np.random.Generator) -> Draw:
     """A donor from the record's leaf, by the Bayesian bootstrap (Burgette and Reiter 2010)."""
     known = len(task.y)
-    binned = bin_columns(list(np.hstack([task.x, task.new_x])), [False] * len(task.x))
+    binned = bin_columns(list(np.hstack([task.x.values, task.new_x])), [False] * len(task.new_x))
     tree = fit_tree(binned.take(np.arange(known)), task.y, task.variable.categorical, MIN_LEAF)
     leaves = tree.leaves(binned.codes[known:])
     return lambda positions, widen: task.y[tree.donors(leaves[positions], rng)]

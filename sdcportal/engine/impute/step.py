@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray
-from sdcportal.engine.fitting.predictors import PredictorMatrix, Term, rows_in_place
+from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
+from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
 from sdcportal.engine.impute.models import Draw, ImputationTask, WarmStart, sampler
 from sdcportal.engine.impute.setup import VariableModel
 from sdcportal.engine.records.consistency import derive
@@ -87,7 +88,7 @@ class ImputationStep:
             self._usable &= values <= variable.max
         self._follow_ups = _FollowUpLikelihood(original, self.name, dependents) if model.follow_ups else None
         self._terms: tuple[Term, ...] = ()
-        self._share, self._columns = 1.0, [0]
+        self._share, self._columns = 1.0, np.zeros(1, dtype=int)
         self._last: dict[tuple[bool, int], WarmStart] = {}
 
     def draw(
@@ -172,12 +173,13 @@ class ImputationStep:
         follow_ups: bool,
         band: int = 0,
     ) -> Draw:
-        x, new_x = matrix.take_columns(self._columns, known), matrix.take_columns(self._columns, wanted)
+        x, new_x = matrix.part(self._columns, known), matrix.part(self._columns, wanted).values
         if follow_ups:
             # Their observed values only: imputed ones would just repeat the gate's last draw.
             more = [(name,) for name in self.model.follow_ups]
             given = PredictorMatrix(self._original, more)
-            x, new_x = np.vstack([x, given.take(more, known)[1:]]), np.vstack([new_x, given.take(more, wanted)[1:]])
+            x = Submatrix.whole(np.vstack([x.values, given.take(more, known)[1:]]))
+            new_x = np.vstack([new_x, given.take(more, wanted)[1:]])
         last = self._last.setdefault((follow_ups, band), WarmStart())
         variable, y = self._original.variable(self.name), self._original[self.name][known]
         task = ImputationTask(variable, x, y, new_x, last, self.model.bends, self.model.by_ranks)
