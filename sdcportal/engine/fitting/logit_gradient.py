@@ -111,7 +111,7 @@ def _logit_gradient(
     gradient: FloatArray,
     likelihood: FloatArray,
 ) -> None:
-    """The tile has a row for each class, which holds scores, then odds, then residuals. The next row has their totals."""
+    """A class's row of the tile holds scores, then odds, then residuals. The row after the last has the total odds."""
     classes, one = uint64(len(coefficients)), float32(1)
     for start in range(0, len(y), TILE):
         begin, size = uint64(start), uint64(min(TILE, len(y) - start))

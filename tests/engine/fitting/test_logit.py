@@ -5,6 +5,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from sdcportal.engine.fitting.logit import draw_classes, fit_logit
 from sdcportal.engine.fitting.ridge import fit_ridge, posterior_weights
+from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
 
 ROWS = 2000
 
@@ -63,3 +64,18 @@ def test_classes_are_drawn_in_proportion_and_never_at_no_chance():
     drawn = draw_classes(np.repeat([[0.0], [1.0], [0.0], [3.0], [0.0]], 20_000, axis=1), np.random.default_rng(6))
     assert set(drawn) == {1, 3}
     assert (drawn == 3).mean() == pytest.approx(0.75, abs=0.01)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.9])
+def test_a_part_of_a_matrix_is_fitted_as_its_copy_is(classes, share):
+    rng = np.random.default_rng(5)
+    matrix = np.vstack([np.ones(9001), rng.normal(size=(11, 9001))], dtype=np.float32)
+    wanted, columns = rng.random(9001) < share, np.array([0, 7, 2, 11, 5, 6])
+    rows = rows_in_place(wanted)
+    part, copy = Submatrix(matrix, columns, rows), matrix[np.ix_(columns, rows)]
+    assert sorted(rows) == np.flatnonzero(wanted).tolist()
+    assert (part.values == copy).all()
+    y = (copy[1] + rng.logistic(size=len(rows))).argsort().argsort() * classes // len(rows)
+    weights = posterior_weights(len(rows), rng)
+    assert fit_logit(part, y, weights).parameters == pytest.approx(fit_logit(copy, y, weights).parameters, abs=1e-3)

@@ -98,22 +98,10 @@ def _break_stick(members: IntArray, concentration: float, rng: np.random.Generat
     return weights, rng.standard_gamma(CONCENTRATION_SHAPE + classes - 1.0) / (CONCENTRATION_RATE - log_stick)
 
 
-@njit(cache=True, error_model="numpy")
 def _draw_probabilities(counts: IntArray, sizes: IntArray, rng: np.random.Generator) -> FloatArray:
     """A Dirichlet draw for each variable in each class, under a flat prior."""
-    classes = counts.shape[1]
-    probabilities, start = np.empty(counts.shape), 0
-    for size in sizes:
-        totals = np.zeros(classes)
-        for level in range(start, start + size):
-            for k in range(classes):
-                probabilities[level, k] = rng.standard_gamma(counts[level, k] + 1.0)
-                totals[k] += probabilities[level, k]
-        for level in range(start, start + size):
-            for k in range(classes):
-                probabilities[level, k] /= totals[k]
-        start += size
-    return probabilities
+    gammas = rng.standard_gamma(counts + 1.0)
+    return gammas / np.add.reduceat(gammas, sizes.cumsum() - sizes).repeat(sizes, axis=0)
 
 
 def run_chain(chain: GibbsSampler, progress: Progress) -> tuple[list[Mixture], MixtureTrace]:
