@@ -54,7 +54,7 @@ def _chart(measure: RepeatedMeasure) -> Chart:
         traces,
         350,
         xaxis=ticks | {"title": {"text": label(measure.time)}, "showgrid": False, "zeroline": False},
-        yaxis={"title": {"text": "Share of rows"}, "tickformat": ".1~%"}
+        yaxis={"title": {"text": "Share of rows"}, "tickformat": ".1~%", "minallowed": -0.05, "maxallowed": 1.05}
         if measure.is_share
         else {"title": {"text": "Mean"}},
     )

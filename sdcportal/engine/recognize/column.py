@@ -121,7 +121,7 @@ def _identifiers(cells: Cells) -> Iterator[Recognition]:
             yield Recognition("name", "Some of its answers seem to name people.")
         if text.has_dates(cells):
             yield Recognition("date", "Its answers hold dates or months.")
-        if text.are_coded_numbers(cells):
+        if text.are_coded_numbers(cells) or _are_document_numbers(cells):
             yield _by_values("record_number", "record numbers")
     if what := numerals.part_of_a_date(cells):
         yield Recognition("date_part", f"It seems to hold {what}, which are parts of dates.")
@@ -137,6 +137,12 @@ def _identifiers(cells: Cells) -> Iterator[Recognition]:
         yield _by_values("record_number", "record numbers")
     if cells.spellings and cells.nearly_unique and np.mean([len(answer.split()) for answer in cells.sample]) < 3:
         yield Recognition("record_number", "It is text that differs from record to record, as names and ids do.")
+
+
+def _are_document_numbers(cells: Cells) -> bool:
+    """Passports and licences, however few people have one."""
+    each_their_own = 3 <= cells.distinct == len(cells.present)
+    return each_their_own and all(re.fullmatch(r"[A-Z]{1,3}\d{6,}[A-Z]?", answer) for answer in cells.sample)
 
 
 def _named_identifiers(cells: Cells) -> Iterator[Recognition]:

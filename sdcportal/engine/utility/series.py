@@ -73,6 +73,8 @@ def series_of(comparison: Comparison, table: str) -> list[Series]:
         return []
     rows = each_table(comparison, view, (*(name for name in comparison.synthesized if name in keys), *replaced))
     steady = {*layout.follows, *codebook.design.mentions(), layout.time, layout.kind}
+    # A row's other dates only say again when it was.
+    steady.update(name for name in usable if (timing := codebook[name].time) and timing.from_date)
     measures = tuple(sorted(name for name in usable if name not in steady and not codebook[name].derived))
     if layout.kind is None or layout.kind not in usable or layout.kind in replaced:
         return [Series(table, "", rows, time, measures)]

@@ -210,3 +210,8 @@ def test_a_plain_name_is_not_put_down_to_a_standard():
 def test_dates_of_death_are_dates_although_the_living_share_the_last_day():
     days = np.minimum(np.random.default_rng(0).integers(8400, 13_000, 500), 11_504)
     assert recognize("death", table_of({"x": days})["x"]).kind == "date"
+
+
+def test_a_few_passport_numbers_are_record_numbers():
+    passports = [f"X{79835501 + 1237 * at}X" if at < 6 else None for at in range(27)]
+    assert recognize("PASSPORT", table_of({"PASSPORT": passports})["PASSPORT"]).kind == "record_number"
