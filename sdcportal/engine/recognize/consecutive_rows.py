@@ -31,7 +31,7 @@ def consecutive_rows(data: TableMeanings) -> Repetition | None:
     for starts in _starts_of_runs(data):
         if not MIN_PEOPLE_UNNAMED <= starts.sum() <= MAX_RUNS_A_ROW * rows:
             continue
-        runs = IdEvidence(data, "", RowGroups.of(np.cumsum(starts), data.random_rows))
+        runs = IdEvidence(data, "", RowGroups.of(np.cumsum(1 * starts), data.random_rows))
         if not runs.same("sex", "birth", "age") or runs.different_people or runs.matched_sets:
             continue
         if any(len(pd.unique(data.table[name].values)) > starts.sum() / 2 for name in runs.same("group", "id")):

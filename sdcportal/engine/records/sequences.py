@@ -132,7 +132,7 @@ class _Events:
         Of a pair that is the rarer event, which is in many rare pairs. Of more it is the commonest, since otherwise a
         rare kind would lose its sickest people. The caller may add to `hidden` between lengths.
         """
-        spans = np.arange(len(self._kinds))[:, None]
+        spans: IntArray = np.arange(len(self._kinds))[:, None]
         sequence, time = self._kinds, self._next(spans[:, 0], np.zeros(len(spans), dtype=int))
         while 0 < (counts := self._counts[spans[:, 0]]).sum() <= (MAX_LONGER if spans.shape[1] > 1 else MAX_PAIRS):
             before = np.repeat(np.arange(len(spans)), counts)

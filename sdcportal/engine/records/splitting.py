@@ -62,7 +62,7 @@ def split(people: Records, table: str, child: ChildTable, meanings: Meanings, of
     changing = [name for name in changing if not splitter.lift_if_clock(name)]
     kind = _kind_column(child, [name for name in changing if name != time])
     fixed = {time, kind, codebook.design.instrument, *(name for name in changing if codebook[name].time)}
-    fixed.update(codebook.ancestors(time) if time in codebook else ())
+    fixed.update(codebook.ancestors(time) if time and time in codebook else ())
     fixed.update(name for name in changing if kind and _goes_with_kind(child.records, name, kind))
     for name in codebook.in_dependency_order:
         sources = codebook.ancestors(name).intersection(plain)
