@@ -202,7 +202,7 @@ def _sample(
     turn: int,
     sample: IntArray,
     derivatives: IntArray,
-) -> tuple[int, int]:
+) -> tuple[np.int64, int]:
     """Each round's trees see a different half of the rows. Returns how many train this one, and their sums."""
     rows, count, total = uint64(len(response)), uint64(0), 0
     row = uint64(rows * (turn * 618 % 1000 / 1000))

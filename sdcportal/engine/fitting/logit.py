@@ -46,21 +46,23 @@ def fit_logit(
 ) -> LogitFit:
     """`y` numbers the classes from 0, and each occurs. `start` is an earlier fit of the same columns and classes."""
     # Every other type or layout would be compiled apart.
-    y, weights = np.require(y, np.int64, "CW"), np.require(weights, np.float32, "CW")
+    y, weights = np.require(y, np.int64, ["C", "W"]), np.require(weights, np.float32, ["C", "W"])
     classes = int(y.max()) + 1
     ordered = ordered and classes > 2
     if isinstance(x, Submatrix) and x.has_nearly_all_rows and not ordered:
         # Passing over the other records too, with no weight, is quicker than copying these.
-        some, (y, weights) = (y, weights), (np.zeros(x.matrix.shape[1], each.dtype) for each in (y, weights))
-        y[x.rows], weights[x.rows] = some
+        all_y, all_weights = np.zeros(x.matrix.shape[1], np.int64), np.zeros(x.matrix.shape[1], np.float32)
+        all_y[x.rows], all_weights[x.rows] = y, weights
+        y, weights = all_y, all_weights
         matrix, columns = x.matrix, x.columns
     else:
         matrix = x.values if isinstance(x, Submatrix) else x
         columns = np.arange(len(matrix))
     kind = _Ordinal if ordered else _Binary if classes == 2 else _Multinomial
-    model = kind(np.require(matrix, np.float32, "CW"), columns, y, weights)
+    model = kind(np.require(matrix, np.float32, ["C", "W"]), columns, y, weights)
     if start is None:
-        return LogitFit(classes, ordered, *_find_mode(model, model.intercept_only(np.bincount(y, weights)), None))
+        totals = np.bincount(y, weights).astype(float)
+        return LogitFit(classes, ordered, *_find_mode(model, model.intercept_only(totals), None))
     return LogitFit(classes, ordered, *_find_mode(model, start.parameters, start.inverse_curvature))
 
 

@@ -89,7 +89,7 @@ def _add_dots(
 
 
 @register_jitable(fastmath=True)
-def _exp(value: float) -> float:
+def _exp(value: float32) -> float32:
     """To 3e-7, by a power of two and a Taylor series. The library's is not vectorised."""
     value = value if value > -MAX_LOG_ODDS else -MAX_LOG_ODDS
     value = value if value < MAX_LOG_ODDS else MAX_LOG_ODDS

@@ -24,22 +24,22 @@ _kernel = register_jitable(fastmath=True, error_model="numpy")
 
 
 @_kernel
-def packed(gradient: float, curvature: float) -> int:
+def packed(gradient: float, curvature: float) -> np.int64:
     return (np.int64(np.rint(gradient * UNIT)) << 32) + np.int64(curvature * UNIT + 0.5)
 
 
 @_kernel
-def _gradient(sums: int) -> float:
+def _gradient(sums: int) -> float32:
     return float32(np.int32(sums >> 32)) * float32(1 / UNIT)
 
 
 @_kernel
-def _curvature(sums: int) -> float:
+def _curvature(sums: int) -> float32:
     return float32(np.int32(sums & 0x7FFFFFFF)) * float32(1 / UNIT)
 
 
 @_kernel
-def newton_step(sums: int) -> float:
+def newton_step(sums: int) -> float32:
     return _gradient(sums) / (_curvature(sums) + float32(RIDGE))
 
 
@@ -105,9 +105,9 @@ def score_cuts(
                         slot -= _ONE
                     gains[slot], levels[slot] = mean, cell - first
                     at += _ONE
-            for slot in range(begin, at):
-                left += sums[first + levels[slot]]
-                lefts[slot], gains[slot] = left, float32(-LEVEL_COST) * (float32(at - begin) - float32(2))
+            for cut in range(begin, at):
+                left += sums[first + levels[cut]]
+                lefts[cut], gains[cut] = left, float32(-LEVEL_COST) * (float32(at - begin) - float32(2))
         else:
             for turn in range(2 if sums[first] else 1):
                 left = -sums[first] * turn
@@ -128,7 +128,7 @@ def score_cuts(
 
 
 @_kernel
-def highest(ranks: IntArray, start: int, end: int) -> int:
+def highest(ranks: IntArray, start: int, end: int) -> np.int32:
     """The maximum of some gains, read as integers. Those rank alike, and only their maximum is vectorised."""
     best = np.int32(0)
     for cut in range(start, end):
@@ -161,14 +161,13 @@ def write_cut(
             if (slot > chosen) != heavier_right:
                 cuts[first + (uint64(levels[slot]) >> uint64(6))] ^= _ONE << (levels[slot] & uint64(63))
         return
-    second_turn, last = chosen >= begin + bins, chosen
-    while lefts[last + _ONE] == lefts[chosen]:
-        last += _ONE
+    second_turn, ties = chosen >= begin + bins, _ONE
+    while chosen + ties < end and lefts[chosen + ties] == lefts[chosen]:
+        ties += _ONE
     below = np.int64(chosen - begin) - np.int64(bins) * second_turn
-    above = below + np.int64(last - chosen) + 1
     # The cut between no value and any value leaves no bin in doubt.
-    with_value = 1 if below == 0 else (below + above) // 2 + 1
+    with_value = 1 if below == 0 else 256 if chosen + ties == end else below + np.int64(ties) // 2 + 1
     for word in range(_WORDS):
         skipped = with_value - 64 * np.int64(word)
-        cuts[first + word] = ~uint64(0) << uint64(max(skipped, 0)) if skipped < 64 else uint64(0)
+        cuts[first + word] = ~uint64(0) << uint64(skipped if skipped > 0 else 0) if skipped < 64 else uint64(0)
     cuts[first] |= uint64(second_turn or (heavier_right and not lefts[begin]))

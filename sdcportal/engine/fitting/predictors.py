@@ -253,7 +253,7 @@ class PredictorScreen:
         """For each variable its best n r² with the target; minus infinity if it never varies where that is known."""
         own, answered = self._owners == self._number[target], ~np.isnan(self._records[target])
         count = np.count_nonzero(answered[self._sample])
-        if count < min(np.count_nonzero(answered), MAX_ROWS) / 2:
+        if count < min(int(answered.sum()), MAX_ROWS) / 2:
             # The sample holds too few of a rarely asked question's answers.
             x = self.sample(target, self._names, MAX_ROWS)[1:]
             count, products, sums, squares = x.shape[1], x[own] @ x.T, x.sum(axis=1), np.einsum("ij,ij->i", x, x)
