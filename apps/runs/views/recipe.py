@@ -92,7 +92,7 @@ def remedy(request: StudyRequest, study: Study) -> HttpResponse:
 @under_lock
 def protect_columns(request: StudyRequest, study: Study) -> HttpResponse:
     """From a run's page it starts the next run, unless that one is already seen to fail."""
-    chosen = next((each for each in remedies.REMEDIES if each in request.POST), "replace")
+    chosen: remedies.Remedy = next((each for each in remedies.REMEDIES if each in request.POST), "replace")
     done = remedies.protect_columns(request.user, study, request.POST.getlist("column"), chosen)
     page = redirect("recipe", study.id)
     try:
