@@ -174,7 +174,7 @@ def test_odd_keys_in_tiny_files_are_measured(rows, method):
     keys = {"same": at * 0, "two": at % 2, "own": [f"n{i}" for i in at], "rare": np.where(at < 3, at, np.nan)}
     frame = pd.DataFrame(keys | {"huge": 1e12 * at**3, "kept": at % 5})
     names, rng = (*keys, "huge"), np.random.default_rng(0)
-    files = [frame.assign(**{name: rng.permutation(frame[name]) for name in names}) for _ in range(2)]
+    files = [frame.assign(**{name: rng.permutation(frame[name].values) for name in names}) for _ in range(2)]
     plan = {"variables": {name: {"role": "quasi", "type": "category" if name == "own" else "number"} for name in names}}
     found = measured(frame, files, names, plan | {"synthesize": {"method": method}})
     assert all(0 <= each.true_rate <= each.expected_rate <= 1 for each in found.intruders[0].attempts)
