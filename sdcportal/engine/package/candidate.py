@@ -137,6 +137,7 @@ def _table(
     for number, records in enumerate(released, start=1):
         for name, file in exporter.files(records, number):
             content[name] = file
+            del file  # Or it would be held, uncompressed, while the next is made.
             progress((number - 1) / len(files))
     checksums = content.checksums((*manifest.data_files, *manifest.reason_files))
     entries = [CodebookEntry(variable, manifest, released[0], imputed) for variable in codebook.variables.values()]

@@ -81,8 +81,9 @@ def calibrate(
         )
         draws = plan.copies if plain else count
         pool = sampler.draw(np.repeat(block, draws), rng, part(step, 0, 0.5))
-        candidates, targets, curvature = _candidates(sampler, moments, stairs, analyses, design, tails, pool, draws)
-        turns = 0 if plain else sweeps if number > len(blocks) - LAST_BLOCKS else EARLY_SWEEPS
+        candidates, targets = _candidates(sampler, moments, stairs, analyses, design, tails, pool, draws)
+        curvature = None if plain else stairs.along_rows(moments.weights, candidates.kept**2)
+        turns = sweeps if number > len(blocks) - LAST_BLOCKS else EARLY_SWEEPS
         for copy, _ in in_steps(range(plan.copies), part(step, 0.7, 1)):
             choices = np.full(len(block), copy)
             gaps[copy] += stairs.sums(candidates.drawn(choices), candidates.kept) - targets
@@ -91,7 +92,10 @@ def calibrate(
             # A copy makes up for what the earlier ones left, so that their errors cancel in an analyst's average.
             owed = CARRIED_SHARE * gaps[:copy, 1].sum(axis=0)
             gaps[copy, 1] += owed
-            descend(candidates, choices, stairs, curvature, gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy], turns)
+            if curvature is not None:
+                descend(
+                    candidates, choices, stairs, curvature, gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy], turns
+                )
             gaps[copy, 1] -= owed
             for name, column in copies[copy].items():
                 column[block] = pool[name][np.arange(len(block)) * draws + choices]
@@ -136,8 +140,8 @@ def _candidates(
     tails: list[Tail],
     pool: DraftRows,
     count: int,
-) -> tuple[Candidates, FloatArray, FloatArray]:
-    """With the block's target for each moment, and `descend`'s curvature. `pool` has `count` draws of each record."""
+) -> tuple[Candidates, FloatArray]:
+    """With the block's target for each moment. `pool` has `count` draws of each record in turn."""
     records, truth = sampler.records, DraftRows(sampler.records, pool.rows[::count])
     values = {name: pool[name].reshape(-1, count) for name in sampler.names}
     # The true values come last, as one more candidate.
@@ -168,10 +172,9 @@ def _candidates(
         # nothing. But a gap beyond chance is a relation that the models shrank or missed.
         by_chance = MAX_CHANCE_GAP * np.sqrt(stairs.sums(variances, kept_squares) * (1 + 1 / count)) * ~moments.matched
         targets += (stairs.sums(means, kept) - targets).clip(-by_chance, by_chance)
-    curvature = stairs.along_rows(moments.weights, kept_squares)
     all_scores = np.concatenate(scores, axis=2, dtype=np.float32)
     drawn = combinations[:, :-1].copy(), scales[:, :-1].copy()
-    return Candidates(features, *drawn, kept, all_scores, design.psu[truth.rows]), targets, curvature
+    return Candidates(features, *drawn, kept, all_scores, design.psu[truth.rows]), targets
 
 
 def _cap_leverage(kept: FloatArray, moments: Moments) -> FloatArray:
