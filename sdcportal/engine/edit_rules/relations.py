@@ -20,7 +20,6 @@ from sdcportal.engine.records.records import Records, content_order, systematic_
 MAX_ERROR_SHARE = 0.02
 MIN_INFORMATIVE_ROWS = 10
 MAX_WIDTH_IN_SD = 0.5
-MIN_SPIKE = 0.03
 _EXACT = 1e-3
 _TRIMMED = 0.005
 _SAMPLE_ROWS = 3000
@@ -56,28 +55,17 @@ def _forms(terms: dict[str, float], is_product: bool, records: Records) -> list[
     """The relation solved for each variable, the likeliest result first. A result is blank wherever a source is."""
     incomplete = np.any([np.isnan(records[name]) for name in terms], axis=0)
 
-    def rank(form: tuple[str, dict[str, float]]) -> tuple[bool, bool, float, bool, float, str]:
+    def rank(form: tuple[str, dict[str, float]]) -> tuple[bool, bool, bool, float, str]:
         name, weights = form[0], np.array(list(form[1].values()))
         unlikely = bool(np.mean(incomplete & ~np.isnan(records[name])) > MAX_ERROR_SHARE * incomplete.mean())
-        # The result is solved for and not drawn, so it would lose a spike, such as 40 hours a week or none.
-        spike = _spike(records[name])
         if is_product:
             whole = bool(np.allclose(weights, weights.round(), atol=0.05))
-            return unlikely, not whole, spike, bool(weights.min() > 0), -float(np.abs(weights).sum().round()), name
+            return unlikely, not whole, bool(weights.min() > 0), -float(np.abs(weights).sum().round()), name
         # Of an age and two years, the age spreads most and is the one that was worked out.
-        return unlikely, False, spike, False, -float(np.nanstd(records[name]) * abs(terms[name])), name
+        return unlikely, False, False, -float(np.nanstd(records[name]) * abs(terms[name])), name
 
     forms = [(name, {other: -terms[other] / terms[name] for other in sorted(terms) if other != name}) for name in terms]
     return sorted(forms, key=rank)[:3]
-
-
-def _spike(values: FloatArray) -> float:
-    """The share of a value that is far commoner than those beside it, or 0 if there is none."""
-    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
-    top = int(counts.argmax())
-    beside = np.delete(counts, top)[max(top - 3, 0) : top + 3]
-    is_spike = counts[top] >= max(MIN_INFORMATIVE_ROWS, MIN_SPIKE * counts.sum(), 4 * np.median(beside))
-    return float(counts[top] / counts.sum()) if is_spike else 0.0
 
 
 def _verified(
