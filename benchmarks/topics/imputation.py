@@ -13,6 +13,7 @@ import pandas as pd
 from benchmarks.measure import SHARED, Result, cpu_seconds, run_peer
 from sdcportal.engine.edit_rules.learn import with_learnt_constraints
 from sdcportal.engine.evidence.combining_rule import CombiningRule
+from sdcportal.engine.fitting.logit import fit_logit
 from sdcportal.engine.impute.chain import impute_chain
 from sdcportal.engine.impute.setup import MOSTLY_BLANK, set_up_imputation, unimputed
 from sdcportal.engine.inference.analyses import analyze_files
@@ -36,6 +37,8 @@ def imputed(records: Records, plan: Plan, seed: int = 1) -> list[Records]:
 
 
 def _seconds(records: Records, plan: Plan) -> float:
+    # Loading compiled code is left out of the time, as loading R's packages is.
+    fit_logit(np.ones((1, 2)), np.arange(2), np.ones(2))
     return cpu_seconds(lambda: imputed(records, plan))[0]
 
 

@@ -39,7 +39,6 @@ class Mixture:
 class GibbsSampler:
     """`codes` is (variables, records), from 0, with -1 for missing. `sizes` counts each variable's levels."""
 
-    _class_of: IntArray
     _counts: IntArray
     _members: IntArray
 
@@ -69,13 +68,12 @@ class GibbsSampler:
         """
         order = np.argsort(-self._members, kind="stable")
         self._members, self._counts = self._members[order], self._counts.take(order, axis=1)
-        self._patterns = self._patterns.sorted_by(self._class_of)
 
     def _assign(self, mixture: Mixture) -> None:
         self.mixture = mixture
         weights, probabilities = mixture.weights, mixture.probabilities
-        self._class_of, self.log_likelihood = self._patterns.draw_classes(weights, probabilities, self._rng)
-        self._counts, self._members = self._patterns.count(self._class_of, *probabilities.shape)
+        class_of, self.log_likelihood = self._patterns.draw_classes(weights, probabilities, self._rng)
+        self._counts, self._members = self._patterns.count(class_of, *probabilities.shape)
 
 
 @njit(cache=True, error_model="numpy")

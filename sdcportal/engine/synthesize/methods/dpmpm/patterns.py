@@ -4,7 +4,7 @@ Variables are packed into groups, and a record's answers in a group form one pat
 look-up per group instead of one per variable.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
@@ -59,10 +59,6 @@ class Patterns:
             levels.append(np.full((len(examples), VARIABLES_PER_GROUP), -1))
             levels[-1][:, : len(group)] = np.where(answers < 0, -1, answers + starts[group])
         return cls(of_record, np.concatenate(levels), np.bincount(of_record.ravel()).astype(float))
-
-    def sorted_by(self, class_of: IntArray) -> "Patterns":
-        """Similar records side by side, which helps the processor's cache and branch prediction."""
-        return replace(self, of_record=self.of_record[np.lexsort((*self.of_record.T[::-1], class_of))])
 
     def draw_classes(
         self, weights: FloatArray, probabilities: FloatArray, rng: np.random.Generator
