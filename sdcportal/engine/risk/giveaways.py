@@ -156,7 +156,8 @@ class _Answers:
 
 
 def _revealed_by_cells(cells: IntArray, answers: _Answers, ordered: bool = False) -> BoolArray:
-    return _reliable(*_predict_in_cells(cells, answers.codes, answers.order, ordered), answers)
+    pools, predicted, right = _predict_in_cells(cells, answers.codes, answers.order, ordered)
+    return _reliable(pools, predicted, right, answers)
 
 
 @njit(cache=True)

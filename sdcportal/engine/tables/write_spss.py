@@ -58,11 +58,9 @@ def _compressed(table: Table) -> Iterator[bytes]:
     columns = [_words(column) for column in table.values()]
     step = max(_CELLS_AT_ONCE // len(table), 1)
     for start in range(0, row_count(table), step):
-        codes, words = (
-            np.hstack([each[start : start + step] for each in side]).ravel() for side in zip(*columns, strict=True)
-        )
+        sides = (np.hstack([each[start : start + step] for each in side]) for side in zip(*columns, strict=True))
         # Code 0 is padding.
-        codes, words = (np.pad(each, (0, -len(each) % 8)).reshape(-1, 8) for each in (codes, words))
+        codes, words = (np.pad(each.ravel(), (0, -each.size % 8)).reshape(-1, 8) for each in sides)
         written = np.pad(codes == _FOLLOWS, ((0, 0), (1, 0)), constant_values=True)
         yield np.hstack([codes.view(np.uint64), words])[written].tobytes()
 
