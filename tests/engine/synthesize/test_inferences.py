@@ -71,7 +71,9 @@ def test_a_long_file_is_calibrated_block_by_block(monkeypatch):
 def test_later_blocks_make_up_for_plain_ones_even_in_a_small_subset(monkeypatch):
     chosen, descend = [], calibrate.descend
     monkeypatch.setattr(calibrate, "CELLS_AT_ONCE", 100_000)
-    monkeypatch.setattr(calibrate, "descend", lambda *arguments: (chosen.append(len(arguments[1])), descend(*arguments)))
+    monkeypatch.setattr(
+        calibrate, "descend", lambda *arguments: (chosen.append(len(arguments[1])), descend(*arguments))
+    )
     frame = people(20_000).assign(ward=np.arange(20_000) % 200)
     in_ward = PRESSURE | {"name": "Ward", "subset": "ward == 0"}
     _, copies, _ = run(frame, recipe(copies=1, strength=0) | {"analyses": [PRESSURE, in_ward]})
