@@ -62,20 +62,22 @@ class ImputationSetup(Frozen):
     """Each variable whose missing cells get no draw, with the reason."""
 
 
-def set_up_imputation(records: Records, plan: Plan) -> ImputationSetup:
+def set_up_imputation(records: Records, plan: Plan, context: Collection[str] = ()) -> ImputationSetup:
+    """`context` names the columns that only predict, such as the person's own in a table of visits."""
     recipe = plan.impute or Imputation()
     _check_overrides(records, recipe)
-    excluded = unimputed(records, plan)
+    excluded = {name: reason for name, reason in unimputed(records, plan).items() if name not in context}
+    own = sorted(name for name in records.codebook.answers if name not in context)
     mostly_blank = [name for name, reason in excluded.items() if reason == MOSTLY_BLANK]
-    groups, notes = [], [*_mostly_blank_notes(mostly_blank, plan), *_column_notes(records)]
+    groups, notes = [], [*_mostly_blank_notes(mostly_blank, plan), *_column_notes(records, own)]
     for group in groups_of(records, recipe.within):
         basis = training_records(records, group)
-        models = tuple(_models(basis, excluded, plan, recipe))
+        models = tuple(_models(basis, {*excluded, *context}, plan, recipe))
         groups.append(GroupModels(label=group.label, models=models))
         if group.pooled and recipe.within:
             notes.append("Records whose group is unknown or very small are imputed from models of the whole table.")
         else:
-            notes += _unanswered_notes(records, basis, group.label)
+            notes += _unanswered_notes(records, basis, own, group.label)
             notes += unseen_level_notes(basis, {model.name: model.predictors for model in models}, group.label)
     return ImputationSetup(
         iterations=recipe.iterations,
@@ -241,7 +243,9 @@ def groups_of(records: Records, within: tuple[str, ...]) -> list[ImputationGroup
     groups, rest = [], np.ones(len(records), dtype=bool)
     for rows in (rows[~unknown[rows]] for rows in found):
         if len(rows) >= MIN_GROUP_ROWS:
-            groups.append(ImputationGroup(", ".join(_group_label(records, name, rows[0]) for name in within), rows))
+            label = ", ".join(_group_label(records, name, rows[0]) for name in within)
+            rare = records.people[rows].rows_to_reach(MIN_CELL) > len(rows)
+            groups.append(ImputationGroup(f"a group of under {MIN_CELL} people" if rare else label, rows))
             rest[rows] = False
     if rest.any():
         groups.append(ImputationGroup("small or unknown groups", np.flatnonzero(rest), pooled=True))
@@ -277,8 +281,8 @@ def _has_own_blanks(records: Records, name: str) -> bool:
     return bool(records.missing(name).any()) and not (time and time.kind == "index")
 
 
-def _column_notes(records: Records) -> Iterator[str]:
-    names = sorted(name for name in records.codebook.answers if not records.variable(name).of_rows)
+def _column_notes(records: Records, own: list[str]) -> Iterator[str]:
+    names = [name for name in own if not records.variable(name).of_rows]
     distinct = {name: len(np.unique(records[name][~np.isnan(records[name])])) for name in names}
     if empty := [name for name in names if distinct[name] == 0]:
         yield f"No observed values, so left empty and not used as a predictor: {listed(empty, _MAX_NAMED)}."
@@ -309,9 +313,9 @@ def _collinear_pairs(records: Records, names: list[str]) -> list[tuple[str, str]
     return [(names[first], names[second]) for first, second in np.argwhere(found)]
 
 
-def _unanswered_notes(records: Records, basis: Records, group: str) -> Iterator[str]:
+def _unanswered_notes(records: Records, basis: Records, own: list[str], group: str) -> Iterator[str]:
     """Variables that others answered, but nobody in this group."""
-    empty = [name for name in sorted(records.codebook.answers) if np.isnan(basis[name]).all()]
+    empty = [name for name in own if np.isnan(basis[name]).all()]
     if names := [name for name in empty if basis.missing(name).any() and not np.isnan(records[name]).all()]:
         yield f"No observed values in {group}, so left empty there: {listed(names, _MAX_NAMED)}."
 
@@ -328,7 +332,7 @@ def unseen_level_notes(records: Records, predictors: Mapping[str, tuple[Term, ..
             if name not in codes:
                 codes[name] = np.nan_to_num(records[name] + 1).astype(np.int32)
             size = len(records.variable(name).levels) + 1
-            to_impute = np.bincount(codes[name][missing], minlength=size)[1:] >= MIN_CELL
+            to_impute = records.people[missing].bincount(codes[name][missing], size)[1:] >= MIN_CELL
             # Most levels turn up among the first few answers.
             for rows in (answered[:200], answered):
                 if to_impute.any():

@@ -47,13 +47,8 @@ def set_up_visits(people: Records, table: str, plan: Plan) -> ImputationSetup | 
         recipe = recipe.model_copy(update={"within": (kind,)})
     declared = (each for each in row_analyses(plan, MAIN in people.children) if each.table == table)
     analyses = tuple(each for each in declared if rows.columns.keys() >= set(each.mentions()))
-    setup = set_up_imputation(rows, plan.model_copy(update={"impute": recipe, "analyses": analyses}))
-    groups = (
-        group.model_copy(update={"models": tuple(each for each in group.models if each.name in own.values())})
-        for group in setup.groups
-    )
-    unimputed = {name: reason for name, reason in setup.unimputed.items() if name in own.values()}
-    return setup.model_copy(update={"groups": tuple(groups), "unimputed": unimputed})
+    context = rows.columns.keys() - own.values()
+    return set_up_imputation(rows, plan.model_copy(update={"impute": recipe, "analyses": analyses}), context)
 
 
 def impute_visits(

@@ -161,3 +161,16 @@ def test_the_intruder_knows_a_kept_key_in_every_row(tmp_path):
     paths = rows.groupby("patient_id").married.sum()
     (intruder,) = released(tmp_path, KEEP + 'variables = ["sex"]\n', long=rows).evidence["risk"]["intruders"]
     assert max(each["expected_rate"] for each in intruder["attempts"]) >= 0.9 * paths.nunique() / len(paths)
+
+
+def test_no_note_quotes_an_answer_that_one_person_gives_in_many_rows(tmp_path):
+    people, _, _ = cohort(60)
+    rng = np.random.default_rng(0)
+    tests = pd.DataFrame({"patient_id": people.patient_id.repeat(6), "visit": np.tile(np.repeat([0, 1, 2], 2), 60)})
+    tests = tests.assign(test=["hdl", "ldl"] * 180, value=rng.normal(100, 9, 360).round(), fasting="yes")
+    tests.iloc[::7, 3], tests.iloc[::3, 4] = np.nan, "no"
+    rare = pd.DataFrame({"patient_id": people.patient_id[0], "visit": range(3, 28), "test": "prion", "fasting": "no"})
+    tables = {"people": people, "tests": pd.concat([tests, rare])}
+    result = released(tmp_path, "[impute]\nm = 2\n" + KEEP, lambda plan: plan.replace("asked_when", "#"), **tables)
+    assert "a group of under 5 people" in result.said
+    assert "prion" not in result.said + str(result.evidence)
