@@ -89,6 +89,7 @@ def measure_judged(
     plan: Plan,
     seed: Seed,
     progress: Progress,
+    *,
     judged_only: bool = True,
 ) -> tuple[Evidence, RiskiestRecords]:
     """Unless `judged_only`, with the figures of risk and utility that are shown beside the checks."""
