@@ -14,7 +14,7 @@ from sdcportal.engine.fitting.ridge import gram, inverse_with_ridge, prior_preci
 from sdcportal.engine.fitting.submatrix import Submatrix
 
 MAX_CLASSES = 60
-_STEPS_PER_CURVATURE = 12
+_MIN_STEPS_PER_CURVATURE = 12
 _MAX_CURVATURES = 8
 _MAX_HALVINGS = 30
 # Iteration stops when the mean squared distance from the mode, in standard errors, is expected to be below this.
@@ -202,11 +202,13 @@ def _find_mode(
     """
     value, gradient = posterior.value_and_gradient(parameters)
     enough = _TOLERANCE * parameters.size
+    # A new curvature costs about one gradient for every four columns, and discards what L-BFGS has learnt.
+    steps = max(_MIN_STEPS_PER_CURVATURE, parameters.shape[1] // 4)
     for _ in range(_MAX_CURVATURES):
         current = posterior.inverse_curvature(parameters) if inverse is None else inverse
         history: list[tuple[FloatArray, FloatArray, float]] = []
         last = np.inf
-        for _ in range(_STEPS_PER_CURVATURE):
+        for _ in range(steps):
             step = _lbfgs_direction(gradient, current, history)
             size = float(np.vdot(step, gradient))
             # The steps shrink steadily, so the last two tell what would remain after this one. It needs no check.
