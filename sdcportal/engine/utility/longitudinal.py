@@ -28,7 +28,9 @@ def measure_longitudinal(comparison: Comparison, progress: Progress) -> Longitud
     tables = (each for table in comparison.original.children for each in series_of(comparison, table))
     found = [(series, name) for series in tables for name in series.varying]
     replaced = spread([each for each in found if each[1] in each[0].rows.synthesized], MAX_REPLACED)
-    kept = spread([each for each in found if each[1] not in each[0].rows.synthesized], MAX_MEASURES - len(replaced))
+    others = [each for each in found if each[1] not in each[0].rows.synthesized]
+    moving = [(series, name) for series, name in others if series.rises_and_falls(name)]
+    kept = spread(moving or others, MAX_MEASURES - len(replaced))
     measures = tuple(_measure(*each) for each, _ in in_steps([*replaced, *kept], progress))
     return LongitudinalEvidence(measures=measures, left_out=len(found) - len(measures)) if measures else None
 

@@ -39,6 +39,13 @@ class Series:
     def varying(self) -> list[str]:
         return [name for name in self.measures if self.battery.varies(name)]
 
+    def rises_and_falls(self, measure: str) -> bool:
+        """Within people, unlike a baseline value that each row repeats or a visit's number."""
+        rows = self.rows.observed[0]
+        given = ~np.isnan(rows[measure])
+        steps = np.diff(rows[measure][given])[np.diff(np.asarray(rows.people.ids)[given]) == 0]
+        return bool(min(np.sum(steps > 0), np.sum(steps < 0)) > 0.01 * len(steps))
+
     def title(self, measure: str) -> str:
         return qualified(self.table, measure) + (f" where {self.about}" if self.about else "")
 

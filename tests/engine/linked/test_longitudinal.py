@@ -21,6 +21,7 @@ def upload():
     people, visits, events = cohort()
     visits["pulse"] = np.random.default_rng(3).normal(70, 8, len(visits)).round()
     visits.loc[::5, "pulse"] = np.nan
+    visits["tablets_so_far"] = visits.visit * 30 + visits.patient_id % 7
     return {"people": people, "visits": visits, "events": events}
 
 
@@ -39,6 +40,13 @@ def measure(run, name):
 
 def joined(run, number):
     return run.table("visits", number).merge(run.table("", number).drop(columns="age"), on="person_id")
+
+
+def test_a_running_count_is_not_charted_in_place_of_a_measure(run):
+    assert "tablets_so_far" in run.table("visits")
+    charted = {each["name"] for each in run.evidence["longitudinal"]["measures"]}
+    assert "visits.pulse" in charted
+    assert "visits.tablets_so_far" not in charted
 
 
 def test_a_trajectory_is_the_mean_by_visit_and_key_on_both_sides(upload, run):
