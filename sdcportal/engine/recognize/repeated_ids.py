@@ -195,6 +195,13 @@ class IdEvidence:
         return [name for name, values in columns.items() if self.groups.closeness(values).beyond_chance(0.25, 1e-4)]
 
     @cached_property
+    def shares_a_measurement(self) -> bool:
+        """Only columns of many values count, as an allocation or a condition may follow the numbering itself."""
+        columns = self._others("other", "outcome", at_most=MAX_COLUMNS_COMPARED).values()
+        varied = [values for values in columns if len(pd.unique(values[self.data.random_rows])) > MAX_CONDITIONS]
+        return any(self.groups.closeness(values).beyond_chance(0.1, 0.001 / len(varied)) for values in varied)
+
+    @cached_property
     def unique_within_site(self) -> bool:
         """Whether the ids are unique within each site or household, as when numbering restarts in each."""
         places = map(self.groups.distinctness, self._others("group", "id").values())
@@ -259,9 +266,13 @@ def numbering_place(data: TableMeanings, name: str) -> str | None:
         across, within = (IdEvidence(data, name, RowGroups.of(each, data.random_rows)) for each in (once, pairs))
         if len(across.groups.rows) < 2 * MIN_PEOPLE or (len(within.groups.rows) and within.different_people):
             continue
+        if across.different_people:
+            return place
         # A member's number, such as a birth order, goes with sex and age, so its rows need not differ as strangers do.
-        is_counter = not len(within.groups.rows) and _counts_from_start(values, places)
-        if across.different_people or (is_counter and not across.same("sex", "birth")):
+        # A number among many goes with nothing, so rows that are alike are one person's, as in a crossover's arms.
+        if len(pd.unique(values)) > len(pd.unique(places)) and (across.traits or across.shares_a_measurement):
+            continue
+        if not len(within.groups.rows) and _counts_from_start(values, places) and not across.same("sex", "birth"):
             return place
         if len(within.groups.rows) and within.visit_column and not (alone.visit_column or across.traits):
             return place

@@ -109,6 +109,11 @@ LONG = {
         "id",
     ),
     "with a code that is named like an id": (visits().assign(ind_code=np.arange(1200) // 2 % 11), "id"),
+    "in both arms of a crossover": (
+        visits().eval("arm = visit % 2\nvisit = visit // 3\nsbp = sbp + 10 * bmi")[["id", "arm", "visit", "sbp"]],
+        "id",
+    ),
+    "once in each block": (visits().rename(columns={"visit": "block"})[["id", "block", "age", "sbp"]], "id"),
     "moving between sites": (visits().assign(site=np.arange(1200) % 7), "id"),
     "the id removed": (visits(15).drop(columns="id"), None),
 }
