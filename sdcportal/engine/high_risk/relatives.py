@@ -1,5 +1,6 @@
 """A key that a family shares changes for all of its members. Otherwise the others would show the true value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +16,15 @@ class Sharers:
     """The same for records that change together."""
 
     @classmethod
-    def of(cls, original: Records, key: str) -> "Sharers":
-        """A member whose own answer differs keeps it. One without an answer goes with the first who gave one."""
+    def of(cls, original: Records, key: str, completed: Sequence[Records]) -> "Sharers":
+        """A member whose own answer differs keeps it. One whose answer is imputed goes with the first who gave one."""
         family, values = families_of(original), original[key]
         if family is None or not shared_variables(original, [key], family):
             return cls(np.arange(len(original)))
         given, usual = np.flatnonzero(~np.isnan(values))[::-1], np.full(family.max() + 1, np.nan)
         usual[family[given]] = values[given]
-        return cls(group_numbers([family, np.where(np.isnan(values), usual[family], values)], len(values)))
+        imputed = np.isnan(values) & np.any([~np.isnan(table[key]) for table in completed], axis=0)
+        return cls(group_numbers([family, np.where(imputed, usual[family], values)], len(values)))
 
     def leading(self, picks: IntArray, required: BoolArray) -> IntArray:
         """One pick for each group, and no more groups than hold as many records as were picked, but at least one."""

@@ -101,7 +101,7 @@ def mitigate(
     task = SynthesisTask(files[0], predictors, np.arange(len(original)), plan)
     models = fit_models(task, rng, part(progress, 0, 0.8))
     for key, _ in in_steps(keys, part(progress, 0.8, 1)):
-        sharers = Sharers.of(original, key)
+        sharers = Sharers.of(original, key, completed)
         rows = sharers.leading(picks[key], published[key].replaced)
         candidates = draw_candidates(
             models[key], recipe.spec, files, key, rows, rng, published[key].values[rows], sharers
@@ -133,6 +133,8 @@ def select_records(flagged: BoolArray, settings: HighRisk, rng: np.random.Genera
 
 def _replaced(table: Records, key: str, rows: IntArray, values: FloatArray) -> Records:
     """The columns derived from the key are computed again in these rows, or they would give it away."""
+    # A relative who was not asked stays blank. An answer there would show that the family was picked.
+    values = np.where(np.isnan(table[key][rows]), np.nan, values)
     picked = rederived(table.take(rows).with_columns({key: values}), [key])
     changed = (key, *recomputed_variables(table.codebook, [key]))
     return apply_draft(DraftRows(table, rows, {name: picked[name] for name in changed}))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.core import MIN_CELL, group_sizes, listed
+from sdcportal.engine.core import MIN_CELL, IntArray, group_sizes, listed
 from sdcportal.engine.plan.replicates import REPLICATE_METHODS
 from sdcportal.engine.plan.variables import MAX_AGE, Role, VariablePlan
 from sdcportal.engine.recognize import vocabulary
@@ -154,8 +154,14 @@ def _groups(table: Table, design: Collection[str]) -> Iterator[tuple[str, Sugges
         yield family.name, _as_part(family.name, "family")
         sizes = group_sizes(codes_of(family.column.values))
         reason = "It is the number of rows in each family, which the file shows anyway. The family’s intruder knows it."
-        for name in (each.name for each in others if np.ptp(sizes) and np.mean(each.column.values == sizes) >= 0.95):
+        for name in (each.name for each in others if _holds_sizes(each.column, sizes)):
             yield name, Suggestion(variable=name, kind="role", change=VariablePlan(role="clinical"), reason=reason)
+
+
+def _holds_sizes(column: Column, sizes: IntArray) -> bool:
+    """Among twins, any column that is nearly always 2 would agree, so the families of other sizes must agree too."""
+    agrees, unusual = column.values == sizes, sizes != np.bincount(sizes).argmax()
+    return bool(not column.levels and unusual.any() and agrees.mean() >= 0.95 and agrees[unusual].mean() > 0.5)
 
 
 def _withheld(name: str, reason: str) -> Suggestion:

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sdcportal.engine.plan import Plan
+from sdcportal.engine.suggest.roles import suggest_roles
+from sdcportal.engine.tables import read_table
 from tests.engine.linked.cohort import cohort, release, written
 
 RECIPE = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
@@ -59,13 +62,22 @@ def test_a_household_keeps_its_size_and_a_rent_that_tells_nothing(tmp_path):
     assert (file.famsize == file.groupby("household_id").age.transform("size")).all()
 
 
+def test_the_commonest_answer_of_twins_is_not_taken_for_their_number():
+    upload = couples().iloc[1:].assign(race=2)
+    upload.loc[2:11, "race"] = [1, 3] * 5
+    table = read_table(upload.to_csv(index=False).encode(), "twins.csv", Plan())
+    assert suggest_roles(table)["race"].change.role == "quasi"
+
+
 def test_a_high_risk_value_changes_for_the_whole_household(tmp_path):
     upload = couples()
     upload.loc[upload.household_id % 10 == 0, "race"] = "Other"
     upload["sampling_weight"] = 20 + upload.household_id % 7
+    upload.loc[1::40, "race"] = None
     recipe = '[synthesize.high_risk]\ncore = ["sex"]\nkeys = ["race"]\nmin_weighted_n = 800\n'
     file = release(tmp_path, written(tmp_path, homes=upload), recipe).table().sort_index()
-    assert (file.race != upload.race).any()
+    assert (file.race != upload.race)[upload.race.notna()].any()
+    assert file.race.isna().equals(upload.race.isna()), "an answer in a blank would show which households changed"
     assert file.groupby("household_id").race.nunique().max() == 1
 
 
