@@ -35,7 +35,7 @@ def with_person_skips(upload: Table, plan: Plan, links: Links) -> tuple[Table, P
         table, entries, order = dict(tables[name]), dict(own.variables), links.orders[name]
         owners = np.zeros(row_count(table), dtype=np.int64)
         owners[order.rows] = order.person
-        usable = {gate: answers for gate, answers in gates.items() if gate not in table}
+        usable = {gate: answers for gate, answers in gates.items() if gate not in (*table, *plan.design.frame)}
         for column, entry in own.variables.items():
             if column not in table or entry.asked_when or entry.derived or entry.role == "direct":
                 continue

@@ -54,10 +54,9 @@ def with_repeats_as_protected(people: Records, table: str, plan: Plan) -> Record
     rows = child.records
     for name, follows in child.layout.follows.items():
         own, source = rows.variable(name), people.variable(follows.source)
-        if (
-            follows.is_repeat
-            and (source.coarsening or own.coarsening)
-            and _asks_no_more(plan, table, name, source.name)
+        # A protection of its own must not take the place of the source's, which the copy would then undo.
+        if follows.is_repeat and (
+            source.coarsening or (own.coarsening and _asks_no_more(plan, table, name, source.name))
         ):
             coding = {key: getattr(source, key) for key in ("type", "levels", "value_labels", "coarsening")}
             rows = rows.with_variable(unconditional(own, **coding), people[source.name][child.person])

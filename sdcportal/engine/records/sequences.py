@@ -23,7 +23,7 @@ MAX_LOSS = 0.5
 """The people that a kind of event may lose to sequences of three or more, in standard errors of their number."""
 MIN_KINDS, MAX_KINDS = 10, 300
 """The commonest kinds are compared, since the work grows with the square of their number."""
-MAX_PAIRS, MAX_LONGER = 10_000_000, 3_000_000
+MAX_PAIRS, MAX_LONGER = 20_000_000, 3_000_000
 
 
 @dataclass(frozen=True)

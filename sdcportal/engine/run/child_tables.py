@@ -1,5 +1,6 @@
 """What the stages do for a study's child tables, beside their work on its people. With a flat file, nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +8,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from sdcportal.engine.core import Frozen, InputError, IntArray, Progress, in_steps, listed, no_progress, part
+from sdcportal.engine.core import (
+    FloatArray,
+    Frozen,
+    InputError,
+    IntArray,
+    Progress,
+    in_steps,
+    listed,
+    no_progress,
+    part,
+)
 from sdcportal.engine.edit_rules.learn import with_learnt_constraints
 from sdcportal.engine.evidence.evidence import Treatment
 from sdcportal.engine.evidence.faithfulness import ColumnAccount, FaithfulnessEvidence
@@ -19,6 +30,7 @@ from sdcportal.engine.impute.visits import impute_visits, set_up_visits
 from sdcportal.engine.inference.analyses import check_analyses
 from sdcportal.engine.package.exports import check_text_widths
 from sdcportal.engine.package.linked_files import folder_of
+from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import Imputation
 from sdcportal.engine.plan.table_plans import PERSONS_INDEX, plan_of_people, plan_of_table, row_analyses
@@ -211,12 +223,28 @@ def scan_tables(tables: Sequence[ReleasedTable]) -> ScanEvidence:
     )
 
 
-def faithfulness_of(tables: Sequence[ReleasedTable]) -> FaithfulnessEvidence:
+def _protected_repeats(people: ReleasedTable) -> Iterator[tuple[str, tuple[Variable, FloatArray]]]:
+    """The columns that repeat a variable of the person's, each with its table."""
+    children = people.records.children.items()
+    repeats = [
+        (table, name) for table, child in children for name, each in child.layout.follows.items() if each.is_repeat
+    ]
+    if repeats:
+        (protected,) = protect([people.records], people.records, people.plan)
+        for table, name in repeats:
+            rows = protected.children[table].records
+            yield table, (rows.variable(name), rows[name])
+
+
+def faithfulness_of(people: ReleasedTable, tables: Sequence[ReleasedTable]) -> FaithfulnessEvidence:
+    repeats = defaultdict(list)
+    for name, repeat in _protected_repeats(people):
+        repeats[name].append(repeat)
     columns = (
         table.renamed(account)
         for table in tables
         for account in measure_faithfulness(
-            table.records, table.accounts, table.comparison, table.rows, table.plan
+            table.records, table.accounts, table.comparison, table.rows, table.plan, repeats[table.name]
         ).columns
     )
     return FaithfulnessEvidence(columns=tuple(columns))

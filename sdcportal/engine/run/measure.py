@@ -141,7 +141,7 @@ def measure_judged(
         consent=prepared.report.consent,
         escalation=prepared.escalation,
         utility=utility,
-        faithfulness=faithfulness_of(tables),
+        faithfulness=faithfulness_of(people, tables),
         times=measure_times(comparison, plan),
         high_risk=high_risk,
         geography=prepared.report.geography,

@@ -36,10 +36,20 @@ def account_for_codebook(table: Table, plan: Plan, records: Records) -> dict[str
 
 
 def measure_faithfulness(
-    records: Records, accounts: Mapping[str, ColumnAccount], comparison: Comparison, rows: IntArray, plan: Plan
+    records: Records,
+    accounts: Mapping[str, ColumnAccount],
+    comparison: Comparison,
+    rows: IntArray,
+    plan: Plan,
+    repeats: Sequence[tuple[Variable, FloatArray]] = (),
 ) -> FaithfulnessEvidence:
-    """`records` are in the upload's order, and `rows` gives the row there of each of the candidate's records."""
+    """`records` are in the upload's order, and `rows` gives the row there of each of the candidate's records.
+
+    `repeats` are the columns that take their protection from another table, as they should be released.
+    """
     (protected,) = protect([records], records, plan)
+    for repeat in repeats:
+        protected = protected.with_variable(*repeat)
     drawn = drawn_variables(records.codebook, plan)
     drawn += tuple(name for name in comparison.synthesized if records.people.ids is not None)
     changing = {*drawn, *recomputed_variables(records.codebook, drawn, through_gates=True)}

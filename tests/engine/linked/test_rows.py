@@ -1,5 +1,7 @@
 """What a person's rows tell together: rare codes and sequences, the edges of bands, and rules."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +118,31 @@ def test_a_question_for_women_at_each_visit_is_not_filled_in_for_men(tmp_path):
     assert rows.pregnant.isin(["yes", "no"]).tolist() == (rows.sex == "F").tolist()
     assert result.status == 0, result.said
     assert (result.table().sex != people.sex[result.table().index]).mean() > 0.2
+
+
+@pytest.mark.parametrize("own", ["", "merge_below = 5"])
+def test_a_copy_in_the_visits_takes_the_top_code_of_the_person(tmp_path, own):
+    people, visits, _ = cohort(100)
+    people["grade"] = np.arange(100) % 5 + 1
+    visits = visits[["patient_id", "visit", "sbp"]].merge(people[["patient_id", "grade"]])
+
+    def edit(plan):
+        for table, protection in (("[", "top_code = 3"), ("[tables.visits.", own)):
+            title = f"{table}variables.grade]"
+            entry = f'{title}\nrole = "clinical"\ntype = "category"\n{protection}\n'
+            plan = re.sub(rf"(?ms)^{re.escape(title)}.*?(?=^\[|\Z)", entry, plan)
+        return plan
+
+    file = released(tmp_path, "", edit, people=people, visits=visits).table("visits")
+    assert set(file.grade) == {"1", "2", "3 or more"}
+
+
+def test_a_key_that_is_also_the_stratum_is_not_copied_to_the_visits(tmp_path):
+    people, visits, _ = cohort(100)
+    women = visits.patient_id.isin(people.patient_id[people.sex == "F"])
+    visits = visits[["patient_id", "visit", "sbp"]].assign(pregnant=visits.married.where(women))
+    by_sex = lambda plan: plan.replace("[design]", '[design]\nstrata = "sex"')  # noqa: E731
+    assert "sex" not in released(tmp_path, "", by_sex, people=people, visits=visits).table("visits")
 
 
 def test_ids_that_start_again_in_each_site_name_different_people(tmp_path):
