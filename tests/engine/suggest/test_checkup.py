@@ -28,7 +28,7 @@ def test_what_would_stop_a_run_is_the_fault():
     [
         ({"asked_when": "Smoker == 'Yess'"}, 'Did you mean "Yes"'),
         ({"asked_when": "Smokes == 'Yes'"}, 'Did you mean "Smoker"'),
-        ({"asked_when": "Started > 1"}, "circle"),
+        ({"asked_when": "Started > 1"}, "in a loop"),
         ({"year_only": True}, "not a date"),
         ({"levels": ["1"]}, r"not among its levels\. Add"),
     ],
