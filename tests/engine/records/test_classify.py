@@ -115,7 +115,7 @@ def test_instruments_are_matched_in_any_case():
         ("variables.Age.release = false\nsynthesize.variables = ['Age']", "named in the synthesis, but is withheld"),
         ("variables.Months.derived = 'Age * 10'", "does not give the values in the file: 2 of 2"),
         ("variables.Months.asked_when = \"Form == 'Short'\"", 'skip rule of "Months"'),
-        ("variables.Months.asked_when = 'Age > 1'\nvariables.Age.derived = 'Months / 12'", "circle"),
+        ("variables.Months.asked_when = 'Age > 1'\nvariables.Age.derived = 'Months / 12'", "in a loop"),
     ],
 )
 def test_a_plan_that_does_not_fit_the_file_is_explained(plan, message):
