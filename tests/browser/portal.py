@@ -52,7 +52,8 @@ def running_portal(folder, command="serve"):
 
 @contextmanager
 def running_chromium():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    # The headless shell draws no toolbar for each new window, which saves much of the tests' time.
+    names = (os.environ.get("CHROMIUM", "chromium-headless-shell"), "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         try:
             chromium = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, names)), None))
