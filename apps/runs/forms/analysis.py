@@ -26,7 +26,7 @@ from sdcportal.engine.plan import DEFAULT_SPLINE_DF, Analysis, Design, Estimator
 NEW_INTERACTIONS = 3
 TIMES = " × "
 
-COMMON_MODELS = ("logistic", "linear", "prevalence", "mean", "cox", "survival")
+COMMON_MODELS = tuple(name for name, family in FAMILIES.items() if family.is_common)
 
 
 def _models() -> Choices:

@@ -110,6 +110,7 @@ def fit_cox(data: FitInput) -> ModelFit:
 
 COX = ModelFamily(
     name="cox",
+    is_common=True,
     title="Cox regression",
     question="What makes an event, such as death, come sooner?",
     outcome="event",

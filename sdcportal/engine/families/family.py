@@ -131,6 +131,8 @@ class ModelFamily:
     fit: Fitter
     fast_fit: Fitter | None = None
     """The same fit for the inner loops, where a benchmark shows that `fit` is too slow."""
+    is_common: bool = False
+    """The form for an analysis offers it first, and folds the others away."""
     keys: tuple[FamilyKey, ...] = ()
     """The further keys that it takes. Forms and checks follow from these."""
     required_keys: tuple[FamilyKey, ...] = ()

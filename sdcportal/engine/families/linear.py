@@ -55,6 +55,7 @@ def _by_normal_equations(x: FloatArray, y: FloatArray, weights: FloatArray) -> t
 
 LINEAR = ModelFamily(
     name="linear",
+    is_common=True,
     title="Linear regression",
     question="What goes with a higher or lower measurement?",
     outcome="number",

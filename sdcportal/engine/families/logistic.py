@@ -78,6 +78,7 @@ def _intercept_only(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatA
 
 LOGISTIC = ModelFamily(
     name="logistic",
+    is_common=True,
     title="Logistic regression",
     question="What makes a yes-or-no outcome more likely?",
     outcome="event",

@@ -5,6 +5,7 @@ from sdcportal.engine.families.linear import LINEAR
 
 MEAN = ModelFamily(
     name="mean",
+    is_common=True,
     title="Mean",
     question="What is the average of a measurement?",
     outcome="number",

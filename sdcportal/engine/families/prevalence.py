@@ -5,6 +5,7 @@ from sdcportal.engine.families.linear import LINEAR
 
 PREVALENCE = ModelFamily(
     name="prevalence",
+    is_common=True,
     title="Prevalence",
     question="What share of people gave one answer?",
     outcome="event",

@@ -128,6 +128,7 @@ def _median(curve: AalenJohansen, times: FloatArray, mean_weight: float) -> tupl
 
 SURVIVAL = ModelFamily(
     name="survival",
+    is_common=True,
     title="Survival curves",
     question="How many are still free of an event at each time, and do groups differ?",
     outcome="event",

@@ -35,7 +35,7 @@ _TYPE = _LanesType("float32x8")
 
 
 @register_model(_LanesType)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: _LanesType) -> None:
         super().__init__(manager, numba_type, _VECTOR)
 

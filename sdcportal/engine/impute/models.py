@@ -22,14 +22,14 @@ from sdcportal.engine.records.consistency import rounded
 MIN_LEAF = 5
 
 
-class _Classes(NamedTuple):
+class _LevelClasses(NamedTuple):
     levels: FloatArray
     rare: BoolArray
     """The levels that share the last class."""
     of_record: IntArray
 
     @classmethod
-    def of(cls, values: FloatArray, ordered: bool) -> "_Classes":
+    def of(cls, values: FloatArray, ordered: bool) -> "_LevelClasses":
         levels, y = _numbered(values)
         counts = np.bincount(y)
         rare = (counts < MIN_LEVEL_ROWS) | (rank_by_size(counts) >= MAX_CLASSES)
@@ -43,7 +43,7 @@ class WarmStart:
     """Kept from sweep to sweep, so that a fit starts near its answer."""
 
     logit: LogitFit | None = None
-    classes: _Classes | None = None
+    classes: _LevelClasses | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def _two_part(task: ImputationTask, rng: np.random.Generator) -> Draw:
 
 def _logit(task: ImputationTask, rng: np.random.Generator, ordered: bool) -> Draw:
     """Binary, multinomial or ordinal logit. Rare unordered levels share one class, and are drawn in proportion."""
-    task.last.classes = task.last.classes or _Classes.of(task.y, ordered)
+    task.last.classes = task.last.classes or _LevelClasses.of(task.y, ordered)
     levels, rare, classes = task.last.classes
     weights = posterior_weights(len(classes), rng)
     probabilities: FloatArray = np.ones((1, task.new_x.shape[1]))

@@ -34,7 +34,7 @@ _MAX_BINS = 32
 
 
 @dataclass(frozen=True)
-class _Column:
+class _SortedColumn:
     """Every key is tried with every predictor, so each is sorted only once."""
 
     values: FloatArray
@@ -42,11 +42,11 @@ class _Column:
     """Numbered in the values' order, perhaps with gaps."""
 
     @classmethod
-    def of(cls, values: FloatArray) -> "_Column":
+    def of(cls, values: FloatArray) -> "_SortedColumn":
         return cls(values, np.unique(values, return_inverse=True)[1])
 
-    def take(self, rows: BoolArray) -> "_Column":
-        return self if rows.all() else _Column(self.values[rows], self.cells[rows])
+    def take(self, rows: BoolArray) -> "_SortedColumn":
+        return self if rows.all() else _SortedColumn(self.values[rows], self.cells[rows])
 
     @cached_property
     def sizes(self) -> IntArray:
@@ -72,7 +72,7 @@ class _Prediction:
     """The chance that two records differ on that scale."""
 
 
-_Method = Callable[[_Column, _Column], _Prediction]
+_Method = Callable[[_SortedColumn, _SortedColumn], _Prediction]
 """Takes the key and a predictor, for the records that have both."""
 
 
@@ -86,10 +86,10 @@ def find_proxies(
     sources = {name: sources[name] for name in sorted(keys) if name in sources}
     sample = systematic_sample(content_order(comparison.original), _MAX_SCREENED)
     predictors, found = list(predictors_in(comparison, codebook.released, sample)) if sources else [], {}
-    columns = [_Column(predictor.values, predictor.cells) for predictor in predictors]
+    columns = [_SortedColumn(predictor.values, predictor.cells) for predictor in predictors]
     for (name, records), _ in in_steps(sources.items(), progress):
         hidden = comparison.synthesized if name in comparison.synthesized else (name,)
-        truth, numeric = _Column.of(records[name][sample]), not records.variable(name).categorical
+        truth, numeric = _SortedColumn.of(records[name][sample]), not records.variable(name).categorical
         tried, scores = [], []
         for predictor, column in zip(predictors, columns, strict=True):
             both = ~np.isnan(truth.values + column.values)
@@ -123,14 +123,14 @@ def _score(prediction: _Prediction, records: int) -> float:
 def _as_key(records: Records, name: str, method: _Method, predictor: FloatArray) -> Key:
     """A record without the predictor is blank, and so is never found."""
     both = ~np.isnan(records[name]) & ~np.isnan(predictor)
-    known = method(_Column.of(records[name][both]), _Column.of(predictor[both])).on_one_scale()
+    known = method(_SortedColumn.of(records[name][both]), _SortedColumn.of(predictor[both])).on_one_scale()
     target, predicted = np.full(len(predictor), known[0].min()), np.full(len(predictor), np.nan)
     target[both], predicted[both] = known
     bands = None if records.variable(name).categorical else grouping(records, name, bands=MATCHING_BANDS)
     return Key(name, [target], [predicted], True, bands)
 
 
-def _by_rank(truth: _Column, predictor: _Column) -> _Prediction:
+def _by_rank(truth: _SortedColumn, predictor: _SortedColumn) -> _Prediction:
     """Predict the key by matching ranks, in the direction of Spearman's correlation."""
     first, second = truth.ranks, predictor.ranks
     correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1)
@@ -143,7 +143,7 @@ def _by_rank(truth: _Column, predictor: _Column) -> _Prediction:
     return _Prediction(float(correlation) ** 2, predict)
 
 
-def _by_mean(truth: _Column, predictor: _Column) -> _Prediction:
+def _by_mean(truth: _SortedColumn, predictor: _SortedColumn) -> _Prediction:
     """Predict the key by its mean within each predictor value. The fit is leave-one-out, on ranks."""
     ranks, sizes = truth.ranks, predictor.sizes
     shared = sizes > 1
@@ -153,7 +153,7 @@ def _by_mean(truth: _Column, predictor: _Column) -> _Prediction:
     return _Prediction(explained, lambda: (truth.values, np.where(shared, predictor.cell_means(truth.values), np.nan)))
 
 
-def _by_mode(truth: _Column, predictor: _Column) -> _Prediction:
+def _by_mode(truth: _SortedColumn, predictor: _SortedColumn) -> _Prediction:
     """Predict the key by its mode within each predictor value (Goodman and Kruskal's tau, over pairs)."""
     cells, sizes = predictor.cells, predictor.sizes
     alike, shared = group_sizes(renumbered(cells, truth.cells)), sizes > 1
@@ -171,7 +171,7 @@ def _by_mode(truth: _Column, predictor: _Column) -> _Prediction:
     return _Prediction(1 - within / variety if variety else 0.0, predict, variety)
 
 
-def _by_mode_of_predictor(truth: _Column, predictor: _Column) -> _Prediction:
+def _by_mode_of_predictor(truth: _SortedColumn, predictor: _SortedColumn) -> _Prediction:
     """For a predictor that is coarser than the key, as a county is beside a ZIP code."""
     back = _by_mode(predictor, truth)
 
@@ -182,6 +182,6 @@ def _by_mode_of_predictor(truth: _Column, predictor: _Column) -> _Prediction:
     return _Prediction(back.explained, predict, back.variety)
 
 
-def _by_mode_in_bins(truth: _Column, predictor: _Column) -> _Prediction:
+def _by_mode_in_bins(truth: _SortedColumn, predictor: _SortedColumn) -> _Prediction:
     bins = np.floor(predictor.ranks / len(predictor.cells) * min(_MAX_BINS, len(predictor.cells) // 5))
-    return _by_mode(truth, _Column(bins, (bins - bins.min()).astype(np.int64)))
+    return _by_mode(truth, _SortedColumn(bins, (bins - bins.min()).astype(np.int64)))

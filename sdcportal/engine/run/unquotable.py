@@ -68,6 +68,13 @@ class Unquotable:
         """The results in the order of the analyses. One that uses such a column keeps only what the policy judges."""
         by_name = {each.name: each for each in results}
         for name in by_name.keys() & {each.name for each in analyses if self.in_analysis(each)}:
-            judged = by_name[name].model_dump(include={"name", "overlap", "records", "touched", "calibrated"})
-            by_name[name] = AnalysisComparison(**judged, notes=(_NOT_SHOWN,))
+            full = by_name[name]
+            by_name[name] = AnalysisComparison(
+                name=name,
+                overlap=full.overlap,
+                records=full.records,
+                touched=full.touched,
+                calibrated=full.calibrated,
+                notes=(_NOT_SHOWN,),
+            )
         return tuple(by_name[each.name] for each in analyses if each.name in by_name)

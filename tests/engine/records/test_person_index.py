@@ -42,7 +42,7 @@ def test_an_answer_that_one_person_gave_ten_times_is_rare():
     diver = records["job"][0]
     assert diver not in donor_values(records["job"], records.variable("job"), records.people, records)
     assert "diver" not in grouping(records, "job").labels
-    assert "never drawn" in next(rare_answer_notes(records, plan_of(DRAW_JOB)))
+    assert "left out" in next(rare_answer_notes(records, plan_of(DRAW_JOB)))
     flat = replace(records, people=FLAT)
     assert diver in donor_values(flat["job"], flat.variable("job"), flat.people, flat)
     assert "diver" in grouping(flat, "job").labels
