@@ -96,7 +96,7 @@ def test_a_doubt_that_cannot_reach_the_release_stops_nothing(entry):
 def test_words_among_withheld_dates_stop_nothing(entry):
     content = file_of(["2020-01-31", "2021-02-03", "2021-02-04", "ongoing"]).encode()
     assert read_table(content, "data.csv", plan_of({"variables": {"x": entry}}))["x"].type == "date"
-    with pytest.raises(InputError, match="also other text"):
+    with pytest.raises(InputError, match=r"first in record 4 \(1 in all\)"):
         read_table(content, "data.csv", plan_of({"variables": {"x": entry | {"year_only": True}}}))
 
 
