@@ -13,7 +13,7 @@ from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.codebook import Codebook, Variable
 from sdcportal.engine.plan.variables import Bound
 from sdcportal.engine.records.conversion import in_natural_order
-from sdcportal.engine.records.protections import MERGED_LEVEL
+from sdcportal.engine.records.recoding import MERGED_LEVEL
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import codes_in, recoded

@@ -19,7 +19,7 @@ from sdcportal.engine.records.conversion import convert, decimals_of, kinds_of_m
 from sdcportal.engine.records.days import with_days, with_times
 from sdcportal.engine.records.derived import with_derived
 from sdcportal.engine.records.follow_up import with_follow_ups
-from sdcportal.engine.records.protections import coarsening_of
+from sdcportal.engine.records.recoding import coarsening_of
 from sdcportal.engine.records.records import Records, with_inputs
 from sdcportal.engine.tables.table import Column, Table, row_count
 

@@ -4,8 +4,8 @@ They are applied last, so that imputation and synthesis work on true values.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +15,9 @@ from sdcportal.engine.plan.conditions import parse
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import MAX_AGE, VariablePlan
 from sdcportal.engine.plan.wording import in_team_words
-from sdcportal.engine.records.bands import band_labels, band_of, first_day_of
+from sdcportal.engine.records.bands import first_day_of
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.dependencies import drawn_variables, recomputed_variables
-from sdcportal.engine.records.donors import nearest_of
-from sdcportal.engine.records.groupings import neighbours_merged, rarest_merged
 from sdcportal.engine.records.joins import (
     protecting_plan,
     saying_bands_are_held,
@@ -28,24 +26,14 @@ from sdcportal.engine.records.joins import (
     with_firsts_updated,
     with_rows_following,
 )
-from sdcportal.engine.records.person_index import PersonIndex
+from sdcportal.engine.records.recoding import Recoding, level_coding, number_coding, rare_numbers_moved
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.repeated_columns import with_repeats_as_protected
 from sdcportal.engine.records.thresholds import with_round_codes
-from sdcportal.engine.tables.table import SPAN, level_numbers, recoded, spell_number, year_of
+from sdcportal.engine.tables.table import year_of
 
-MERGED_LEVEL = "Other (rare answers)"
 MAX_CONDITIONS_NAMED = 6
 MAX_YEAR = 2200
-
-
-@dataclass(frozen=True)
-class _Coding:
-    variable: Variable
-    recode: Callable[[FloatArray], FloatArray]
-    from_exact_sources: bool = False
-    age_at: tuple[str, ...] = ()
-    """For a year or date of birth, the years in which nobody is to be older than `MAX_AGE`."""
 
 
 def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Records]:
@@ -126,7 +114,7 @@ def _revealing_skips(records: Records, coarse: Records) -> Iterator[str]:
         )
 
 
-def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
+def _codings(original: Records, plan: Plan) -> dict[str, Recoding]:
     codings = {}
     for name in original.codebook.released:
         entry = plan.variables.get(name)
@@ -137,11 +125,11 @@ def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
                     f'"{name}" is part of the survey design, which is masked in its own way. Remove its protection.'
                 )
             if variable.categorical:
-                coding = _level_coding(original, name, entry)
+                coding = level_coding(original, name, entry)
             elif original.people.ids is not None and not entry.model_copy(update={"merge_below": None}).protected:
-                coding = _rare_numbers_moved(original, name, entry.merge_below or MIN_CELL)
+                coding = rare_numbers_moved(original, name, entry.merge_below or MIN_CELL)
             else:
-                coding = _number_coding(variable, with_round_codes(entry, original, name))
+                coding = number_coding(variable, with_round_codes(entry, original, name))
             if coding:
                 codings[name] = replace(coding, age_at=_later_years(original.codebook, name, entry))
     for name, each in codings.items():
@@ -149,7 +137,7 @@ def _codings(original: Records, plan: Plan) -> dict[str, _Coding]:
     return codings | dict(_groupings_of_merged(original, plan, codings))
 
 
-def _follows_protected_source(original: Records, name: str, codings: dict[str, _Coding]) -> bool:
+def _follows_protected_source(original: Records, name: str, codings: dict[str, Recoding]) -> bool:
     """Whether a merged grouping tells no more than its protected source, as "90 or more" beside a top-coded age."""
     variable = original.variable(name)
     if not variable.categorical or len(variable.sources) != 1 or (source := variable.sources[0]) not in codings:
@@ -181,7 +169,7 @@ def _at_most_max_age(births: FloatArray, name: str, years: Sequence[str], table:
     return np.where(births < first, first, births)
 
 
-def _groupings_of_merged(original: Records, plan: Plan, codings: dict[str, _Coding]) -> Iterator[tuple[str, _Coding]]:
+def _groupings_of_merged(original: Records, plan: Plan, codings: dict[str, Recoding]) -> Iterator[tuple[str, Recoding]]:
     """The formulas that need a synthesised category's rare answers, such as the region of a country of birth.
 
     Drawn answers belong to no real person, so the formulas may use them. Rare results are left empty.
@@ -209,17 +197,17 @@ def _groupings_of_merged(original: Records, plan: Plan, codings: dict[str, _Codi
             yield name, replace(codings.get(name) or _blanking_rare(original, name), from_exact_sources=True)
 
 
-def _blanking_rare(records: Records, name: str) -> _Coding:
+def _blanking_rare(records: Records, name: str) -> Recoding:
     results, counts = records.people.value_counts(records[name])
     rare = results[counts < MIN_CELL]
     update: dict[str, object] = {"derived": None, "derived_spelling": {}}
     if len(rare):
         update["coarsening"] = Coarsening(sentence=f"Values that fewer than {MIN_CELL} people have are left empty.")
     variable = records.variable(name).model_copy(update=update)
-    return _Coding(variable, lambda drawn: np.where(np.isin(drawn, rare), np.nan, drawn))
+    return Recoding(variable, lambda drawn: np.where(np.isin(drawn, rare), np.nan, drawn))
 
 
-def _coarsened(table: Records, codings: dict[str, _Coding]) -> Records:
+def _coarsened(table: Records, codings: dict[str, Recoding]) -> Records:
     """Skips are fixed first, while the true values can still decide them."""
     before = table.codebook
     changed = {*codings, *recomputed_variables(before, codings)}
@@ -277,140 +265,3 @@ def _means_the_same(condition: str, original: Records, coarse: Records) -> bool:
         return np.array_equal(alone.truth(condition), original.truth(condition), equal_nan=True)
     except InputError:
         return False
-
-
-def _rare_numbers_moved(rows: Records, name: str, minimum: int) -> _Coding | None:
-    """For numbers in a person's rows that may be codes. A blank in their place would be as rare as they are."""
-    values, counts = rows.people.value_counts(rows[name])
-    rare, common = values[counts < minimum], values[counts >= minimum]
-    if not (len(rare) and len(common)):
-        return None
-    sentence = f"A value that fewer than {minimum} people have is given as the nearest common one."
-    variable = rows.variable(name)
-    labels = {code: label for code, label in variable.value_labels.items() if level_numbers([code])[0] not in rare}
-    variable = variable.model_copy(update={"coarsening": Coarsening(sentence=sentence), "value_labels": labels})
-    return _Coding(variable, lambda numbers: np.where(np.isin(numbers, rare), nearest_of(common, numbers), numbers))
-
-
-def _number_coding(variable: Variable, entry: VariablePlan) -> _Coding:
-    name = variable.name
-    if entry.merge_below:
-        raise InputError(f'"{name}" has no levels to merge. Use bands or a top code, or make it a category.')
-    if entry.year_only != (variable.type == "date"):
-        raise InputError(
-            f'"{name}" is not a date, so it cannot be cut to the year.'
-            if entry.year_only
-            else f'"{name}" is a date. Cut it to the year first; its bands or codes are then years.'
-        )
-    whole = entry.year_only or variable.decimals == 0
-    ends = [end for end in (entry.bottom_code, entry.top_code) if end is not None]
-    if whole and any(number % 1 for number in (*entry.bands, *ends)):
-        raise InputError(f'"{name}" holds whole numbers, so its bands and codes must be whole numbers too.')
-    low = -np.inf if entry.bottom_code is None else entry.bottom_code
-    high = np.inf if entry.top_code is None else entry.top_code
-
-    def recode(values: FloatArray) -> FloatArray:
-        values = year_of(values) if entry.year_only else values
-        return band_of(values, entry.bands) if entry.bands else np.clip(values, low, high)
-
-    update: dict[str, object] = {"coarsening": coarsening_of(entry, whole), "derived": None}
-    if entry.bands:
-        update |= {"type": "ordinal", "levels": band_labels(entry.bands, whole), "value_labels": {}}
-        update |= {"decimals": None, "min": None, "max": None}
-    elif entry.year_only:
-        update |= {"type": "integer", "decimals": 0, "min": None, "max": None}
-    else:
-        numbers = {code: level_numbers([code])[0] for code in variable.value_labels}
-        beyond = {code for code, number in numbers.items() if number <= low or number >= high}
-        kept = {code: label for code, label in variable.value_labels.items() if code not in beyond}
-        bounds = {key: getattr(variable, key) for key in ("min", "max") if getattr(variable, key) is not None}
-        update |= {"value_labels": kept} | {key: min(max(bound, low), high) for key, bound in bounds.items()}
-        if variable.decimals is not None and any(round(end, variable.decimals) != end for end in ends):
-            update["decimals"] = None
-    return _Coding(variable.model_copy(update=update), recode)
-
-
-def coarsening_of(entry: VariablePlan, whole: bool) -> Coarsening:
-    """What an entry's bands, end codes and year do to a number or date."""
-    sentences = ["Only the year is released."] if entry.year_only else []
-    if entry.bands:
-        sentences.append(f"Released in bands that start at {', '.join(map(spell_number, entry.bands))}.")
-    for end, direction in ((entry.bottom_code, "less"), (entry.top_code, "more")):
-        if end is not None:
-            sentences.append(f"{spell_number(end)} stands for {spell_number(end)} or {direction}.")
-    if entry.top_code_age_at:
-        sentences.append(f"A year that would imply an age over {MAX_AGE} is raised until it implies {MAX_AGE}.")
-    return Coarsening(
-        edges=entry.bands,
-        bottom=entry.bottom_code,
-        top=entry.top_code,
-        years=entry.year_only,
-        whole=whole,
-        sentence=" ".join(sentences),
-    )
-
-
-def _level_coding(records: Records, name: str, entry: VariablePlan) -> _Coding | None:
-    variable, values, people = records.variable(name), records[name], records.people
-    top = None if entry.top_code is None else _top_merged(variable, entry.top_code)
-    if entry.bands or entry.year_only or entry.bottom_code is not None or entry.top_code_age_at:
-        raise InputError(f'"{variable.name}" holds categories. Only numbers and dates can be banded, coded or cut.')
-    if not top:
-        return _rare_merged(variable, values, people, entry)
-    rare = _rare_merged(top.variable, top.recode(values), people, entry)
-    return replace(rare, recode=lambda indexes: rare.recode(top.recode(indexes))) if rare else top
-
-
-def _top_merged(variable: Variable, top: float) -> _Coding | None:
-    """Groups such as 90-94 and 95+ become one, in the place of the first."""
-    spans = [SPAN.fullmatch(variable.answer(index)) for index in range(len(variable.levels))]
-    if not any(spans):
-        raise InputError(f'"{variable.name}" holds no numbers or groups of numbers, so it cannot have a top code.')
-    merged = f"{spell_number(top)} or more"
-    pairs = zip(spans, variable.levels, strict=True)
-    names = [merged if span and int(span[1]) >= top else level for span, level in pairs]
-    if merged not in names:
-        return None
-    levels = tuple(dict.fromkeys(names))
-    sentence = f"Answers from {spell_number(top)} up are merged."
-    return _with_levels(variable, levels, [levels.index(name) for name in names], sentence)
-
-
-def _rare_merged(variable: Variable, values: FloatArray, people: PersonIndex, entry: VariablePlan) -> _Coding | None:
-    if entry.merge_below is None:
-        return None
-    counts = people.bincount(values, len(variable.levels))
-    if not ((counts > 0) & (counts < entry.merge_below)).any():
-        return None
-    if MERGED_LEVEL in variable.levels:
-        counts[variable.levels.index(MERGED_LEVEL)] = 1
-
-    def size(levels: list[int]) -> int:
-        """A person who gave several of these answers counts once."""
-        return int(counts[levels].sum()) if people.ids is None else people.count(np.isin(values, levels))
-
-    ordinal = variable.type == "ordinal"
-    groups = (neighbours_merged if ordinal else rarest_merged)(counts, size, entry.merge_below)
-    position = np.empty(len(counts))
-    levels = []
-    for number, group in enumerate(groups):
-        position[group] = number
-        span = f"{variable.answer(group[0])} to {variable.answer(group[-1])}" if ordinal else MERGED_LEVEL
-        levels.append(variable.levels[group[0]] if len(group) == 1 else span)
-    sentence = f"Answers given by fewer than {entry.merge_below} people are merged."
-    return _with_levels(variable, levels, position, sentence)
-
-
-def _with_levels(
-    variable: Variable, levels: Sequence[str], position: Sequence[float] | FloatArray, sentence: str
-) -> _Coding:
-    """`position` has each old level's index among the new ones."""
-    sentence = f"{variable.coarsening.sentence} {sentence}" if variable.coarsening else sentence
-    update = {
-        "levels": tuple(levels),
-        "value_labels": {level: label for level, label in variable.value_labels.items() if level in levels},
-        "coarsening": Coarsening(sentence=sentence),
-        "derived": None,
-        "derived_spelling": {},
-    }
-    return _Coding(variable.model_copy(update=update), lambda indexes: recoded(indexes, position))

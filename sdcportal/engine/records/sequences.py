@@ -13,7 +13,7 @@ import pandas as pd
 from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, IntArray, format_count, group_numbers
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.children import ChildTable
-from sdcportal.engine.records.protections import MERGED_LEVEL
+from sdcportal.engine.records.recoding import MERGED_LEVEL
 from sdcportal.engine.records.records import systematic_sample
 from sdcportal.engine.tables.table import level_numbers
 
