@@ -119,7 +119,8 @@ class RiskTrial:
 def try_risk(data: TrialData, plan: Plan, seed: Seed, progress: Progress) -> RiskTrial:
     """`plan` is the one that the steward gave: the prepared records carry what is added to it."""
     records = data.prepared.records
-    cells = len(records) * len(records.codebook.released)
+    tables = (records, *(child.records for child in records.children.values()))
+    cells = sum(len(table) * len(table.codebook.released) for table in tables)
     # A small file's rate rests on a handful of picks, so it is the mean of a few draws.
     repeats = min(ENOUGH_RECORDS // len(records), MAX_REPEATS, MAX_REPEATED_CELLS // cells) if data.share == 1 else 1
     draws = [
