@@ -34,10 +34,20 @@ def rare_numbers_moved(rows: Records, name: str, minimum: int) -> Recoding | Non
     if not (len(rare) and len(common)):
         return None
     sentence = f"A value that fewer than {minimum} people have is given as the nearest common one."
-    variable = rows.variable(name)
+    variable, tail = rows.variable(name), rows[name] > common[-1]
+    top = common[-1]
+    # Moving a count's long tail down to the last common value would lower its mean.
+    if values[0] == 0 and rows.people.count(tail) >= minimum:
+        top = np.round(rows[name][tail].mean())
+        sentence += f" Those above {spell_number(common[-1])} are given as their mean, {spell_number(top)}."
+
+    def recode(numbers: FloatArray) -> FloatArray:
+        moved = np.where(numbers > common[-1], top, nearest_of(common, numbers))
+        return np.where(np.isin(numbers, rare), moved, numbers)
+
     labels = {code: label for code, label in variable.value_labels.items() if level_numbers([code])[0] not in rare}
     variable = variable.model_copy(update={"coarsening": Coarsening(sentence=sentence), "value_labels": labels})
-    return Recoding(variable, lambda numbers: np.where(np.isin(numbers, rare), nearest_of(common, numbers), numbers))
+    return Recoding(variable, recode)
 
 
 def number_coding(variable: Variable, entry: VariablePlan) -> Recoding:

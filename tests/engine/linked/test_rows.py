@@ -32,6 +32,15 @@ def test_one_person_s_numeric_code_is_not_released(tmp_path, column):
     assert file.groupby(column).person_id.nunique().min() >= 5
 
 
+def test_a_count_keeps_its_mean_when_its_rare_high_values_are_hidden(tmp_path):
+    people, visits, _ = cohort(150)
+    stays = np.random.default_rng(0).choice(3, len(visits), p=[0.8, 0.15, 0.05])
+    stays[visits.drop_duplicates("patient_id").index[:6]] = [8, 11, 15, 19, 26, 41]
+    file = released(tmp_path, people=people, visits=visits.assign(stays=stays)).table("visits")
+    assert set(file.stays) == {0, 1, 2, 20}
+    assert file.stays.sum() == stays.sum()
+
+
 def test_numbered_diagnoses_are_merged_and_a_withheld_column_s_copy_is_withheld(tmp_path):
     people, _, events = cohort(150)
     events["dx"] = np.append(410 + np.arange(len(events) - 6) % 25, np.arange(700, 706))
