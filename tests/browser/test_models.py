@@ -65,6 +65,7 @@ def test_a_rate_model_is_declared_compared_and_fitted(page_of, study_url, look):
 
     investigator, _ = steps.publish_and_download(page_of, coordinator, study_url, release_url)
     click(investigator, "Fit a model")
+    investigator.locator("summary", has_text=" more").click()
     investigator.get_by_label("Multinomial").check()
     investigator.get_by_label("Outcome", exact=True).select_option("race")
     investigator.get_by_label("The answer to compare").select_option("b")
