@@ -161,13 +161,14 @@ def _link_fault(inputs: PreviewInputs) -> str | None:
 
 def _preview(inputs: PreviewInputs) -> Preview:
     from sdcportal.engine.risk import also_replacing, floors, prescreen_giveaways, revealed_by_design
-    from sdcportal.engine.run import people_plan
+    from sdcportal.engine.run import leaving_unchanged, people_plan
     from sdcportal.engine.synthesize import synthesized_variables
 
     try:
         prepared = inputs.prepared(inputs.plan)
         records, report = prepared.records, prepared.report
-        plan, also_replaced = people_plan(inputs.plan, records), report.preflight.also_replaced
+        plan = leaving_unchanged(people_plan(inputs.plan, records), records, report.preflight.design_keys)
+        also_replaced = report.preflight.also_replaced
         replaced = synthesized_variables(records.codebook, also_replacing(plan, also_replaced))
         return Preview(
             notes=report.preflight.notes + (report.imputation.notes if report.imputation else ()),

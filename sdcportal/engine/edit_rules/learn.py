@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdcportal.engine.core import MIN_CELL
+from sdcportal.engine.edit_rules.lookups import find_lookups
 from sdcportal.engine.edit_rules.relations import find_relations
 from sdcportal.engine.edit_rules.structural_zeros import find_structural_zeros
 from sdcportal.engine.impute.setup import unimputed
 from sdcportal.engine.plan.codebook import LearntConstraints
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.records.consistency import derive
+from sdcportal.engine.records.learnt_checks import StructuralZeroCheck
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.time_orders import comparable_orders
 from sdcportal.engine.suggest.orders import find_orders
@@ -28,9 +32,20 @@ def with_learnt_constraints(records: Records, plan: Plan) -> Records:
     # A declared entry must not come after the exit, however far apart the two usually are.
     entries = [(each.entry, each.time) for each in plan.analyses if each.entry in numbers and each.time in numbers]
     left_blank = set(unimputed(records, plan) if plan.impute else codebook.answers)
+    zeros = find_structural_zeros(records, {name for name in left_blank if not codebook[name].derived})
+    # A file may hold a formula's result in other digits than a draw will get. What is learnt must allow both.
+    computed = {name: derive(records, name) for name in numbers if codebook[name].derived}
+    redone = {**records.columns, **computed}
+    both = {name: np.append(records[name], redone[name]) for name in sorted(bounded)}
     learnt = LearntConstraints(
-        zeros=tuple(find_structural_zeros(records, {name for name in left_blank if not codebook[name].derived})),
+        zeros=tuple(
+            each
+            for each in zeros
+            if computed.keys().isdisjoint((each.first, each.second))
+            or np.count_nonzero(StructuralZeroCheck(each)(redone)) < MIN_CELL
+        ),
         relations=tuple(relations),
+        lookups=tuple(find_lookups(records, relations)),
         orders=tuple(
             dict.fromkeys(
                 [
@@ -40,7 +55,7 @@ def with_learnt_constraints(records: Records, plan: Plan) -> Records:
                 ]
             )
         ),
-        ranges={name: (float(np.nanmin(records[name])), float(np.nanmax(records[name]))) for name in sorted(bounded)},
+        ranges={name: (float(np.nanmin(values)), float(np.nanmax(values))) for name, values in both.items()},
     )
     return replace(records, codebook=codebook.with_learnt(learnt))
 
@@ -57,6 +72,9 @@ def learnt_notes(records: Records, plan: Plan) -> Iterator[str]:
     kinds: dict[str, Sequence[Sequence[str]]] = {
         "Some combinations of answers never occur in the data and look impossible, so they are never generated": pairs,
         "Sums and ratios that hold in the data also hold in generated values": [r.names for r in learnt.relations],
+        "A variable that is looked up from another in the data agrees with it in generated values": [
+            each.names for each in learnt.lookups
+        ],
         "A variable that never exceeds another in the data never does in generated values": learnt.orders,
     }
     for sentence, groups in kinds.items():

@@ -20,6 +20,7 @@ from sdcportal.engine.records.records import Records, content_order, systematic_
 MAX_ERROR_SHARE = 0.02
 MIN_INFORMATIVE_ROWS = 10
 MAX_WIDTH_IN_SD = 0.5
+MIN_RESULT_SPREAD = 0.5
 _EXACT = 1e-3
 _TRIMMED = 0.005
 _SAMPLE_ROWS = 3000
@@ -55,16 +56,23 @@ def _forms(terms: dict[str, float], is_product: bool, records: Records) -> list[
     """The relation solved for each variable, the likeliest result first. A result is blank wherever a source is."""
     incomplete = np.any([np.isnan(records[name]) for name in terms], axis=0)
 
-    def rank(form: tuple[str, dict[str, float]]) -> tuple[bool, bool, bool, float, str]:
+    spreads = {
+        name: abs(terms[name]) * np.nanstd(np.log(records[name]) if is_product else records[name]) for name in terms
+    }
+
+    def rank(form: tuple[str, dict[str, float]]) -> tuple[bool, bool, bool, bool, float, str]:
         name, weights = form[0], np.array(list(form[1].values()))
         unlikely = bool(np.mean(incomplete & ~np.isnan(records[name])) > MAX_ERROR_SHARE * incomplete.mean())
         if is_product:
             whole = bool(np.allclose(weights, weights.round(), atol=0.05))
-            return unlikely, not whole, bool(weights.min() > 0), -float(np.abs(weights).sum().round()), name
+            # The errors of the others' models would swamp a result that varies far less than they do.
+            narrow = bool(spreads[name] < MIN_RESULT_SPREAD * max(spreads.values()))
+            return unlikely, narrow, not whole, bool(weights.min() > 0), -float(np.abs(weights).sum().round()), name
         # Of an age and two years, the age spreads most and is the one that was worked out.
-        return unlikely, False, False, -float(np.nanstd(records[name]) * abs(terms[name])), name
+        return unlikely, False, False, False, -float(spreads[name]), name
 
-    forms = [(name, {other: -terms[other] / terms[name] for other in sorted(terms) if other != name}) for name in terms]
+    rising = sorted(terms, key=lambda name: (round(spreads[name] / max(spreads.values()), 6), name))
+    forms = [(name, {other: -terms[other] / terms[name] for other in rising if other != name}) for name in terms]
     return sorted(forms, key=rank)[:3]
 
 

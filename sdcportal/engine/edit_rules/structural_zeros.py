@@ -69,6 +69,9 @@ def find_structural_zeros(records: Records, unimputed: set[str]) -> list[Structu
     codebook = records.codebook
     names = [name for name in sorted(codebook.answers) if not np.isnan(records[name]).all()]
     coded = {name for name in names if is_coded(records[name], codebook[name])}
+    # An amount's square or logarithm would only repeat its zeros.
+    transforms = {name for name in names if len(sources := codebook[name].sources) == 1 and sources[0] in names}
+    names = [name for name in names if name in coded or name not in transforms]
     codings = [coding for name in names for coding in _codings(records, name, name in coded, name in unimputed)]
     amounts = [name for name in names if name not in coded]
     if not codings:

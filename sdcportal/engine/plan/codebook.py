@@ -34,7 +34,7 @@ class Relation(Frozen):
 
     target: str
     weights: dict[str, float]
-    """Each source's coefficient in a sum, or its power in a product."""
+    """Each source's coefficient in a sum, or its power in a product. Those that vary least come first."""
     factor: float | None = None
     """Set for a product. The constant of a sum is in `low` and `high`."""
     low: float
@@ -45,23 +45,40 @@ class Relation(Frozen):
         return (self.target, *self.weights)
 
 
+class Lookup(Frozen):
+    """Each of these `answers` of `source`, which are in order, always goes with one of these `values` of `target`."""
+
+    source: str
+    target: str
+    answers: tuple[float, ...]
+    values: tuple[float, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.target, self.source)
+
+
 class LearntConstraints(Frozen):
     zeros: tuple[StructuralZeros, ...] = ()
     relations: tuple[Relation, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
     orders: tuple[tuple[str, str], ...] = ()
     """Pairs of which the first never exceeds the second."""
     ranges: dict[str, tuple[float, float]] = {}
     """The observed range of each derived number, and of each variable of a relation."""
 
     @property
-    def targets(self) -> frozenset[str]:
-        return frozenset(relation.target for relation in self.relations)
+    def turns(self) -> dict[str, int]:
+        """The order in which to draw each relation's variables. The last is solved, and takes up the others' errors."""
+        turns = {name: turn for each in self.relations for turn, name in enumerate(each.weights)}
+        return turns | {each.target: len(turns) for each in self.relations}
 
     def partners(self) -> dict[str, set[str]]:
         """For each variable, those that share a constraint with it."""
         found: dict[str, set[str]] = {}
         pairs = ((zeros.first, zeros.second) for zeros in self.zeros)
-        for names in (*pairs, *self.orders, *(relation.names for relation in self.relations)):
+        tied = (*(each.names for each in self.relations), *(each.names for each in self.lookups))
+        for names in (*pairs, *self.orders, *tied):
             for name in names:
                 found.setdefault(name, set()).update(names)
         return found

@@ -29,8 +29,12 @@ def is_site(cells: Cells) -> bool:
 
 
 def is_family(cells: Cells) -> bool:
+    return bool(cells.mentions(_FAMILY)) and has_small_groups(cells)
+
+
+def has_small_groups(cells: Cells) -> bool:
     rows = len(cells.column.values)
-    if not cells.mentions(_FAMILY) or len(cells.present) < rows or cells.is_count:
+    if len(cells.present) < rows or cells.is_count:
         return False
     small = max(MIN_FAMILIES, rows / MAX_ROWS_A_FAMILY) <= cells.distinct < rows
     return small and (cells.whole or bool(cells.column.levels)) and cells.counts.max() <= 0.05 * rows + MIN_ROWS_A_SITE

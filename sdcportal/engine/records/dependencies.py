@@ -1,13 +1,13 @@
 """Which variables are drawn, in what order, and from which others."""
 
 import heapq
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
 
 import numpy as np
 
 from sdcportal.engine.core import InputError, group_numbers, listed
-from sdcportal.engine.plan.codebook import Codebook
+from sdcportal.engine.plan.codebook import Codebook, Lookup
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.recipe import Synthesis
 from sdcportal.engine.records.records import Records, with_inputs
@@ -59,20 +59,36 @@ def in_drawing_order(codebook: Codebook, drawn: Collection[str], first: Collecti
     """The drawn and recomputed variables, each after its gates and sources. The file's column order plays no part.
 
     Those that make subgroups come first, and then numbers, on which the categories' models lean most.
-    The result of a learnt relation follows the other numbers, since it can always be rounded to fit them.
+    The result of a learnt relation follows the other numbers, since it can always be rounded to fit them. That of a
+    lookup comes straight after its source.
     """
     changing = {*drawn, *recomputed_variables(codebook, drawn, through_gates=True)}
     early = with_inputs(codebook, first)
     sorter = TopologicalSorter({name: changing.intersection(with_inputs(codebook, [name])[1:]) for name in changing})
+    looked_up = set()
+    for lookup in _orderable_lookups(codebook, changing, early):
+        sorter.add(lookup.target, lookup.source)
+        looked_up.add(lookup.target)
     sorter.prepare()
-    ready: list[tuple[bool, bool, bool, bool, str]] = []
-    order, results = [], codebook.learnt.targets
+    ready: list[tuple[bool, bool, bool, bool, int, str]] = []
+    order, turns = [], codebook.learnt.turns
     while sorter.is_active():
         for name in sorter.get_ready():
-            heapq.heappush(ready, (name in drawn, name not in early, codebook[name].categorical, name in results, name))
+            urgency = name in drawn, name not in early, name not in looked_up
+            heapq.heappush(ready, (*urgency, codebook[name].categorical, turns.get(name, 0), name))
         order.append(heapq.heappop(ready)[-1])
         sorter.done(order[-1])
     return tuple(order)
+
+
+def _orderable_lookups(codebook: Codebook, changing: set[str], early: Collection[str]) -> Iterator[Lookup]:
+    """Those whose source can go first: it waits for no result of a lookup, and its target need not come early."""
+    lookups = [each for each in codebook.learnt.lookups if changing.issuperset(each.names)]
+    targets = {each.target for each in lookups}
+    for each in lookups:
+        is_free = targets.isdisjoint(with_inputs(codebook, [each.source])[1:])
+        if is_free and (each.source in early or each.target not in early):
+            yield each
 
 
 def kept_predictors(records: Records, drawn: Collection[str]) -> tuple[str, ...]:

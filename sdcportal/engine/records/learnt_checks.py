@@ -9,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from sdcportal.engine.core import BoolArray, FloatArray
-from sdcportal.engine.plan.codebook import Relation, StructuralZeros
+from sdcportal.engine.plan.codebook import Lookup, Relation, StructuralZeros
 from sdcportal.engine.records.consistency import derive, rounded
+from sdcportal.engine.records.donors import nearest_of
 from sdcportal.engine.records.records import DraftRows, Records, with_inputs
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -103,6 +104,11 @@ class LearntChecks:
         for relation in codebook.learnt.relations:
             for name in relation.names:
                 self._relations[name].append(relation)
+        self._lookups: dict[str, list[Callable[[Columns, FloatArray], FloatArray]]] = defaultdict(list)
+        for lookup in codebook.learnt.lookups:
+            self._lookups[lookup.target].append(LookupCheck(lookup).looked_up)
+            if not codebook[lookup.source].categorical:
+                self._lookups[lookup.source].append(LookupCheck(lookup).nearest_answers)
         self._dependents: dict[str, tuple[str, ...]] = {}
 
     def binds(self, name: str) -> bool:
@@ -134,13 +140,15 @@ class LearntChecks:
         return _total(checks, _DraftColumns(draft))
 
     def solved(self, name: str, draft: DraftRows, values: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Where a relation's other variables all have values, replace a draw that breaks it by one that fits.
+        """Where a lookup's or relation's other variables have values, replace a draw that breaks it by one that fits.
 
         The interval is too narrow for a model's draws. The value may lie a little outside its observed range.
         """
+        columns, ranges = _DraftColumns(draft), self._codebook.learnt.ranges
+        for fitted in self._lookups.get(name, ()):
+            values = fitted(columns, values)
         if name not in self._relations:
             return values
-        columns, ranges = _DraftColumns(draft), self._codebook.learnt.ranges
         low, high = np.full(len(draft), -np.inf), np.full(len(draft), np.inf)
         for relation in self._relations[name]:
             known = ~np.any([np.isnan(columns[other]) for other in relation.names if other != name], axis=0)
@@ -189,6 +197,8 @@ def _penalties(original: Records, applies: Callable[[Relation, _DraftColumns], B
     for zeros in learnt.zeros:
         cost = PAIR_COST if zeros.between_answers else RANGE_COST
         yield _Penalty((zeros.first, zeros.second), cost, StructuralZeroCheck(zeros))
+    for lookup in learnt.lookups:
+        yield _Penalty(lookup.names, PAIR_COST, LookupCheck(lookup))
     for relation in learnt.relations:
         yield _Penalty(relation.names, RELATION_COST, partial(only_where, relation, _relation_penalty))
     for pair in learnt.orders:
@@ -233,6 +243,34 @@ class StructuralZeroCheck:
     def __call__(self, columns: Columns) -> BoolArray:
         edges, points, closed = self._table
         return closed[edges.searchsorted(columns[self.zeros.first]), points.searchsorted(columns[self.zeros.second])]
+
+
+class LookupCheck:
+    """Whether each row holds another value than the one that its answer looks up."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._answers, self._values = (np.array([*each, np.nan]) for each in (lookup.answers, lookup.values))
+
+    def results(self, columns: Columns) -> FloatArray:
+        """NaN for an answer that is not listed."""
+        answers = columns[self._lookup.source]
+        at = self._answers.searchsorted(answers)
+        return np.where(self._answers[at] == answers, self._values[at], np.nan)
+
+    def looked_up(self, columns: Columns, drawn: FloatArray) -> FloatArray:
+        return np.where(np.isnan(results := self.results(columns)), drawn, results)
+
+    def nearest_answers(self, columns: Columns, drawn: FloatArray) -> FloatArray:
+        """For draws of a numeric source. Drawing again would favour the rare numbers, which fit any row."""
+        (target, source), drawn = self._lookup.names, drawn.copy()
+        wanted = np.where(self({source: drawn, target: columns[target]}), columns[target], np.nan)
+        for value in np.intersect1d(wanted, self._lookup.values):
+            drawn[wanted == value] = nearest_of(self._answers[self._values == value], drawn[wanted == value])
+        return drawn
+
+    def __call__(self, columns: Columns) -> BoolArray:
+        return np.abs(columns[self._lookup.target] - self.results(columns)) > 0
 
 
 def _relation_penalty(relation: Relation, ranges: Ranges, columns: Columns) -> FloatArray:

@@ -1,6 +1,6 @@
-"""Who belongs to one household or family, and what its members share."""
+"""Who belongs to one household, family or other group, and what its members share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from sdcportal.engine.records.records import Records
 MIN_FAMILIES = 10
 MIN_SHARING = 0.95
 """The share of families whose members must agree. It is also how far that must exceed chance, as a kappa."""
+MIN_GROUPS_A_VALUE = 3
 
 
 def families_of(records: Records) -> IntArray | None:
@@ -22,7 +23,7 @@ def families_of(records: Records) -> IntArray | None:
     return group_numbers([alone, records[name]], len(records))
 
 
-def shared_variables(records: Records, names: Sequence[str], family: IntArray) -> list[str]:
+def shared_variables(records: Records | Mapping[str, FloatArray], names: Sequence[str], family: IntArray) -> list[str]:
     """Those on which members agree, as people who are put together by chance do not."""
 
     def disagreeing(values: FloatArray) -> float:
@@ -31,3 +32,11 @@ def shared_variables(records: Records, names: Sequence[str], family: IntArray) -
 
     strangers = np.random.default_rng(0).permutation(len(family))
     return [n for n in names if disagreeing(records[n]) < (1 - MIN_SHARING) * disagreeing(records[n][strangers])]
+
+
+def singles_out_groups(values: FloatArray, labels: Sequence[FloatArray]) -> bool:
+    """Whether, for over a tenth of the rows, the value points to one or two groups, as a county does to its PSUs."""
+    groups, answers = (group_numbers(each, len(values)) for each in (labels, [values]))
+    examples = np.unique(group_numbers([groups, answers], len(values)), return_index=True)[1]
+    is_few = np.bincount(answers[examples]) < MIN_GROUPS_A_VALUE
+    return bool(np.mean(is_few[answers] & ~np.isnan(values)) > 0.1)

@@ -16,7 +16,7 @@ from sdcportal.engine.fitting.cart import fit_tree
 from sdcportal.engine.fitting.statistics import crosstab, excess_chi_square
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.imputed_cells import imputation_flags
-from sdcportal.engine.records.learnt_checks import StructuralZeroCheck, feasible_range
+from sdcportal.engine.records.learnt_checks import LookupCheck, StructuralZeroCheck, feasible_range
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample
 from sdcportal.engine.records.relatives import families_of, shared_variables
 from sdcportal.engine.risk.keys import kept_earlier
@@ -315,6 +315,12 @@ def _giveaway(name: str, reveals: list[_Reveal], records: int) -> Giveaway:
     return Giveaway(variable=name, share=by_any.sum() / records, sources=tuple(sources.values()))
 
 
+def _is_secret(values: FloatArray) -> BoolArray:
+    """An answer that nearly everyone gives is not."""
+    _, at, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ~np.isnan(values) & (counts < NEAR_CERTAIN * np.count_nonzero(~np.isnan(values)))[at]
+
+
 def determined_by(records: Records, name: str, kept: Collection[str]) -> Iterator[tuple[str, bool, BoolArray]]:
     """Each kept column to which a learnt constraint ties `name`, whether it needs others too, and the rows determined.
 
@@ -325,13 +331,18 @@ def determined_by(records: Records, name: str, kept: Collection[str]) -> Iterato
     for zeros in learnt.zeros:
         other = zeros.second if zeros.first == name else zeros.first
         if name in (zeros.first, zeros.second) and other in kept and zeros.between_answers:
-            answers, at, counts = np.unique(values, return_inverse=True, return_counts=True)
+            answers = np.unique(values)
             kept_values, cells = np.unique(records[other], return_inverse=True)
             closed = StructuralZeroCheck(zeros)({name: answers[:, None], other: kept_values[None]})
             is_open = ~closed & ~np.isnan(answers[:, None])
-            # An answer that nearly everyone gives is no secret.
-            informative = ~np.isnan(values) & (counts < NEAR_CERTAIN * np.count_nonzero(~np.isnan(values)))[at]
-            yield other, False, informative & (is_open.sum(axis=0) == 1)[cells]
+            yield other, False, _is_secret(values) & (is_open.sum(axis=0) == 1)[cells]
+    for lookup in learnt.lookups:
+        if lookup.target == name and lookup.source in kept:
+            yield lookup.source, False, _is_secret(values) & (LookupCheck(lookup).results(records) == values)
+        elif lookup.source == name and lookup.target in kept:
+            results, counts = np.unique(lookup.values, return_counts=True)
+            is_sole = np.isin(records[lookup.target], results[counts == 1]) & np.isin(values, lookup.answers)
+            yield lookup.target, False, _is_secret(values) & is_sole
     decimals = records.variable(name).decimals
     for relation in learnt.relations:
         others = [other for other in relation.names if other != name]

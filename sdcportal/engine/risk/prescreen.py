@@ -13,6 +13,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.dependencies import drawn_variables, recomputed_variables
 from sdcportal.engine.records.outcomes import treatment_and_outcomes
 from sdcportal.engine.records.protections import protect
+from sdcportal.engine.records.donors import MAX_CODES
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample, with_inputs
 from sdcportal.engine.records.stratum import stratum_zeros
 from sdcportal.engine.risk.giveaways import determined_by, find_giveaways
@@ -22,6 +23,8 @@ from sdcportal.engine.risk.proxies import find_proxies
 from sdcportal.engine.risk.strategies import match_on_proxies
 
 MAX_SCREENED_RECORDS = 10_000
+MAX_FUTILITY_RECORDS = 3_000
+MIN_FUTILE_SHARE = 0.5
 MAX_ROUNDS = 4
 MAX_COLUMNS_PER_VARIABLE = 8
 # The share that a numeric column reveals varies about twofold between runs, so it is flagged well below the limit.
@@ -68,27 +71,39 @@ def prescreen_giveaways(
     return found
 
 
-def revealed_by_design(records: Records, plan: Plan) -> list[str]:
-    """The drawn variables that the design gives away, as PSUs do a region. Replacing more is no cure."""
+def revealed_by_design(records: Records, plan: Plan) -> dict[str, float]:
+    """The drawn variables that the design gives away, as PSUs do a region, each with the share of its values.
+
+    Replacing more is no cure.
+    """
+    drawn = drawn_variables(records.codebook, plan)
+    found = _told_by_design(records, plan, _drawable(records.codebook, plan).intersection(drawn), MAX_SCREENED_RECORDS)
+    return {name: share for name, share in found.items() if share > plan.policy.max_revealed_share}
+
+
+def futile_to_replace(records: Records, plan: Plan, columns: Collection[str]) -> list[str]:
+    """Those that the design mostly reveals. New values would hide nothing, and contradict their weight or PSU."""
+    found = _told_by_design(records, plan, set(columns), MAX_FUTILITY_RECORDS)
+    return [name for name, share in found.items() if share > MIN_FUTILE_SHARE]
+
+
+def _told_by_design(records: Records, plan: Plan, names: set[str], at_most: int) -> dict[str, float]:
     design = records.codebook.design
     labels = {name for name in (design.strata, design.psu, design.weight) if name}
-    if not (labels and plan.draws_every_value):
-        return []
+    if not (labels and names and plan.draws_every_value):
+        return {}
     if design.weight:
-        records = records.with_columns(
-            {design.weight: released_weights(records, drawn_variables(records.codebook, plan))}
-        )
-    sample = records.take(systematic_sample(content_order(records), MAX_SCREENED_RECORDS))
+        weights = released_weights(records, drawn_variables(records.codebook, plan))
+        records = records.with_columns({design.weight: weights})
+    sample = records.take(systematic_sample(content_order(records), at_most))
     if design.strata and design.psu:
         # PSUs are often numbered within strata, and the release gives each a label of its own.
         units = unsorted_groups([sample[design.strata], sample[design.psu]], len(sample))
         levels = tuple(map(str, range(units.max() + 1)))
         unit = sample.variable(design.psu).model_copy(update={"type": "category", "levels": levels})
         sample = sample.with_variable(unit, 1.0 * units)
-    drawn = _drawable(records.codebook, plan).intersection(drawn_variables(records.codebook, plan))
-    limit = plan.policy.max_revealed_share
-    flagged = _flagged(sample, drawn, labels, limit)
-    return [each.variable for each in flagged if each.share > limit and each.sources[0].column in labels]
+    flagged = _flagged(sample, names, labels, plan.policy.max_revealed_share)
+    return {each.variable: each.share for each in flagged if each.sources[0].column in labels}
 
 
 def kept_on_purpose(codebook: Codebook, plan: Plan) -> set[str]:
@@ -142,6 +157,11 @@ def _determining(records: Records, replaced: set[str], addable: set[str], limit:
         if len(drawn) == 1 and kept:
             free.add(kept[0])
             yield kept[0], drawn.pop()
+    for lookup in records.codebook.learnt.lookups:
+        # A kept result with many values would confine each draw to the few answers that are like the true one.
+        if lookup.source in free and lookup.target in addable - free and len(set(lookup.values)) > MAX_CODES:
+            free.add(lookup.target)
+            yield lookup.target, lookup.source
     for name in sorted(replaced):
         determined = sorted(determined_by(records, name, addable - free), key=lambda pin: -pin[2].sum())
         while determined and np.any([rows for *_, rows in determined], axis=0).mean() > limit:

@@ -1,4 +1,5 @@
 from .child_tables import as_uploaded as as_uploaded, people_plan as people_plan
+from .design_keys import leaving_unchanged as leaving_unchanged
 from .measure import remeasure as remeasure
 from .outputs import Assembly as Assembly, Imputed as Imputed, Prepared as Prepared, Synthesized as Synthesized
 from .pairing import places_in as places_in

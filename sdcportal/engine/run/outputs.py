@@ -31,6 +31,7 @@ from sdcportal.engine.records.storage import records_from_bytes, records_to_byte
 from sdcportal.engine.risk.keys import NO_KEYS
 from sdcportal.engine.risk.prescreen import also_replacing
 from sdcportal.engine.run.child_tables import TablePreparation, people_plan
+from sdcportal.engine.run.design_keys import leaving_unchanged
 from sdcportal.engine.run.holdout import is_fully_synthetic
 from sdcportal.engine.run.preflight import Preflight, check_recipe
 from sdcportal.engine.synthesize.rare import with_rare_answers_merged
@@ -147,7 +148,7 @@ class Prepared(StageOutput[Preparation]):
 
     def resolved_plan(self, plan: Plan) -> Plan:
         """The plan with what the data decided: the protections to add, the answers to merge and the copies."""
-        plan = people_plan(plan, self.records)
+        plan = leaving_unchanged(people_plan(plan, self.records), self.records, self.report.preflight.design_keys)
         additions, entries = self.escalation.additions, dict(plan.variables)
         for each in (each for each in additions if each.coarsens):
             coarser = each.model_dump(include={"bands", "merge_below"})

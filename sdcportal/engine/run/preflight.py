@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from sdcportal.engine.core import Frozen, InputError, Progress, no_progress
+from sdcportal.engine.core import Frozen, InputError, Progress, listed, no_progress
 from sdcportal.engine.edit_rules.learn import learnt_notes
 from sdcportal.engine.high_risk.replacement import check_high_risk
 from sdcportal.engine.inference.analyses import check_analyses
@@ -14,6 +14,7 @@ from sdcportal.engine.records.protections import check_protections, protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.risk.prescreen import also_replacing, prescreen_giveaways, spared_columns
 from sdcportal.engine.run.child_tables import check_children, people_plan
+from sdcportal.engine.run.design_keys import design_keys, leaving_unchanged
 from sdcportal.engine.synthesize.rare import rare_answer_notes, with_rare_answers_merged
 from sdcportal.engine.synthesize.stage import check_synthesis, synthesized_variables
 
@@ -23,6 +24,8 @@ class Preflight(Frozen):
     """On how the data meets the plan."""
     also_replaced: dict[str, str]
     """Each column that `replace_giveaways` adds, with the variable that it would give away."""
+    design_keys: tuple[str, ...] = ()
+    """The quasi-identifiers that stay true, because the survey design reveals them."""
     uncongenial: tuple[str, ...]
 
     @property
@@ -35,6 +38,12 @@ def check_recipe(records: Records, plan: Plan, progress: Progress = no_progress)
     check_text_widths(records)
     given, plan = plan, people_plan(plan, records)
     notes = (*check_synthesis(records, plan), *check_high_risk(records, plan))
+    if keys := design_keys(records, plan):
+        plan = leaving_unchanged(plan, records, keys)
+        notes += (
+            f"Not synthesised, because the survey’s strata, sampling units or weights reveal the true values: "
+            f"{listed(keys)}. The risk is measured with those values released.",
+        )
     refuse_contradicted(records, synthesized_variables(records.codebook, plan))
     wanted = plan.synthesize is not None and plan.synthesize.replace_giveaways
     # The screen errs on the safe side, so the treatment and the outcomes are left to the run's trials.
@@ -47,6 +56,7 @@ def check_recipe(records: Records, plan: Plan, progress: Progress = no_progress)
     return Preflight(
         notes=(*notes, *learnt_notes(records, plan)),
         also_replaced=also_replaced,
+        design_keys=keys,
         uncongenial=tuple(f"{finding.sentence} {finding.action} to keep it." for finding in uncongenial(plan)),
     )
 

@@ -21,6 +21,7 @@ from sdcportal.engine.risk.measures import intervals
 from sdcportal.engine.risk.prescreen import (
     addable_columns,
     also_replacing,
+    futile_to_replace,
     kept_on_purpose,
     prescreen_giveaways,
     spared_columns,
@@ -116,7 +117,8 @@ def _usable(case: _Case, proposed: dict[str, Addition]) -> tuple[Addition, ...]:
     records, plan = case.prepared.records, case.plan
     if all(addition.coarsens for addition in proposed.values()):
         return tuple(proposed.values())
-    if not (columns := replaceable(records, plan, list(proposed))):
+    futile = futile_to_replace(records, plan, proposed)
+    if not (columns := replaceable(records, plan, [name for name in proposed if name not in futile])):
         return ()
     plan = also_replacing(plan, columns)
     spared = case.kept - case.unspared

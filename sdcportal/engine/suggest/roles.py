@@ -1,6 +1,6 @@
 """Suggested roles and protections, from what each column is recognised to hold."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +13,14 @@ from sdcportal.engine.recognize.ages import BirthYears, birth_years, old_ages
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.column import IDENTIFYING, Kind, Recognition, recognize_table
 from sdcportal.engine.recognize.copies import find_copies, identifier_of, in_order, is_measurement
-from sdcportal.engine.recognize.groups import is_family, is_site
+from sdcportal.engine.recognize.groups import has_small_groups, is_family, is_site
 from sdcportal.engine.recognize.repeats import find_repetitions
 from sdcportal.engine.recognize.replicates import ReplicateSet, replicate_sets
 from sdcportal.engine.recognize.row_groups import codes_of
 from sdcportal.engine.recognize.text import are_typed_freely
+from sdcportal.engine.records.donors import MAX_CODES
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.relatives import shared_variables, singles_out_groups
 from sdcportal.engine.suggest.cdisc import cdisc_roles
 from sdcportal.engine.suggest.suggestion import NOT_RECOGNIZED, DesignPart, Suggestion
 from sdcportal.engine.tables.table import Column, Table
@@ -41,6 +43,10 @@ _SECOND_PART = (
     "It looks like a second weight, stratum or cluster. "
     "Only one of each is masked, and exact values can identify people, so withhold it."
 )
+_NAMES_UNITS = (
+    "Everyone in a sampling unit has the same value, and few units share one. It would tell where each unit is, and "
+    "synthesis cannot hide it, so withhold it."
+)
 _POPULATION_SIZE = (
     "It looks like each stratum’s population size, which can name the place. Withhold it, or name it in the survey "
     "design, where it narrows the intervals and is masked."
@@ -52,6 +58,7 @@ def suggest_roles(table: Table) -> dict[str, Suggestion]:
     roles = {name: _role(name, table[name], each) for name, each in recognized.items()}
     design = dict(_design(table))
     design = dict(_groups(table, design)) | design
+    design |= dict(_matched_sets(table, design))
     identifiers = {
         name: identifier_of(table[name], each.kind)
         for name, each in recognized.items()
@@ -61,7 +68,7 @@ def suggest_roles(table: Table) -> dict[str, Suggestion]:
     for name, source in find_copies(others, identifiers, lambda name: is_measurement(table[name], recognized[name])):
         reason = f'It is a recoding of "{source}", and would reveal that identifier.'
         roles[name] = Suggestion(variable=name, kind="role", change=VariablePlan(role="direct"), reason=reason)
-    return roles | design | dict(cdisc_roles(table))
+    return roles | dict(_naming_units(table, recognized, design)) | design | dict(cdisc_roles(table))
 
 
 def suggest_protections(table: Table, records: Records, names: Sequence[str]) -> Iterator[Suggestion]:
@@ -116,7 +123,18 @@ def _role(name: str, column: Column, found: Recognition) -> Suggestion:
     if role in ("clinical", "sensitive") and column.type == "category" and are_typed_freely(Cells(name, column)):
         change = VariablePlan(role=role, merge_below=MIN_CELL)
         reason += f" Many answers are one person’s own words, so those of fewer than {MIN_CELL} people are merged."
+    elif found.kind == "demographic" and column.type == "integer" and _are_codes(Cells(name, column)):
+        change = VariablePlan(role=role, type="category")
+        reason += " Its numbers look like the codes of a classification, so it is treated as a category."
     return Suggestion(variable=name, kind="role", change=change, reason=reason, recognized=recognized)
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Synthesised as amounts, occupations 4020 and 4040 could give a 4030 that means something else or nothing."""
+    is_amount = cells.mentions(vocabulary.AMOUNT) or cells.mentions(vocabulary.DURATION)
+    # Numbers up to 100 may be a score, as of an occupation's prestige.
+    are_many = cells.distinct > MAX_CODES and cells.numbers[-1] > 100
+    return bool(cells.mentions(vocabulary.CODE) and are_many and not is_amount)
 
 
 def _design(table: Table) -> Iterator[tuple[str, Suggestion]]:
@@ -137,6 +155,26 @@ def _design(table: Table) -> Iterator[tuple[str, Suggestion]]:
             yield name, _as_part(name, part)
         elif name.casefold() == "fpc":
             yield name, _withheld(name, _POPULATION_SIZE)
+
+
+def _matched_sets(table: Table, design: Mapping[str, Suggestion]) -> Iterator[tuple[str, Suggestion]]:
+    """Tiny strata without weights or PSUs are no survey's. What their members are matched on is drawn once for all."""
+    parts = {each.design: name for name, each in design.items() if each.design}
+    if parts.keys() == {"strata"} and has_small_groups(Cells(name := parts["strata"], table[name])):
+        reason = "It looks like the number of a matched set. Like a family’s id, it needs no role and is masked."
+        yield name, _as_part(name, "family").model_copy(update={"reason": reason})
+
+
+def _naming_units(
+    table: Table, recognized: Mapping[str, Recognition], design: Mapping[str, Suggestion]
+) -> Iterator[tuple[str, Suggestion]]:
+    """Synthesis cannot hide a place that a whole PSU shares, and its name would undo the PSU's random label."""
+    if units := [table[name].values for name, each in design.items() if each.design in ("strata", "psu")]:
+        columns = {name: table[name].values for name, each in recognized.items() if each.kind == "region"}
+        naming = [name for name, values in columns.items() if singles_out_groups(values, units)]
+        for name in shared_variables(columns, naming, codes_of(*units)):
+            change = VariablePlan(role="quasi", release=False)
+            yield name, Suggestion(variable=name, kind="role", change=change, reason=_NAMES_UNITS)
 
 
 def _adjusted_first(cells: Cells) -> list[bool]:

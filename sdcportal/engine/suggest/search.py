@@ -36,7 +36,10 @@ def suggest(table: Table, progress: Progress = no_progress) -> Suggestions:
     codes = [] if is_cdisc(table) else list(suggest_codes({name: table[name] for name in asked}))
     # Rules are looked for as if the certain codes had been accepted.
     names = [name for name, column in table.items() if column.type != "text"]
-    plan = Plan(variables=entries_from(codes))
+    entries = entries_from(codes)
+    for name in (name for name in asked if roles[name].change.type):
+        entries[name] = entries.get(name, VariablePlan()).model_copy(update={"type": roles[name].change.type})
+    plan = Plan(variables=entries)
     records = replace(build_records(table, plan, names, names), coded_skips={})
     doubtful = {name: coded(table[name], tuple(each.codes), {}) for name, each in plan.variables.items() if each.codes}
     protections = suggest_protections(table, records, asked)

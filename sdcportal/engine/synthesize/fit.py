@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from sdcportal.engine.core import BoolArray, FloatArray, InputError, Progress, in_steps, listed, part
 from sdcportal.engine.records.dependencies import in_drawing_order
 from sdcportal.engine.records.records import DraftRows, Records
+from sdcportal.engine.synthesize.reexpressed import Reexpressed, better_forms
 from sdcportal.engine.synthesize.task import ConditionalModel, FitFunction, SynthesisTask
 
 MAX_GROUPS = 50
@@ -22,7 +24,21 @@ def fit_models(task: SynthesisTask, rng: np.random.Generator, progress: Progress
     if not task.predictors:
         return {}
     fit: FitFunction = resolve_name(task.settings.spec.fit)
+    if task.settings.spec.calibrated:
+        fit = partial(_fit_in_better_forms, fit)
     return _fit_within(fit, task, rng, progress) if task.settings.within else fit(task, rng, progress)
+
+
+def _fit_in_better_forms(
+    method: FitFunction, task: SynthesisTask, rng: np.random.Generator, progress: Progress
+) -> Mapping[str, ConditionalModel]:
+    forms = better_forms(task)
+    plain = {name: known for name, known in task.predictors.items() if name not in forms}
+    middle = len(plain) / len(task.predictors)
+    models = dict(method(replace(task, predictors=plain), rng, part(progress, 0, middle)))
+    for (name, form), step in in_steps([*forms.items()], part(progress, middle, 1)):
+        models[name] = Reexpressed(method(form.task(task), rng, step)[name], form)
+    return {name: models[name] for name in task.predictors}
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,11 @@ from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.conversion import answers_of, coded, displayed, with_substituted_codes
 from sdcportal.engine.records.days import INDEX_DATE
 from sdcportal.engine.records.dependencies import drawn_variables, recomputed_variables
-from sdcportal.engine.records.donors import is_coded
+from sdcportal.engine.records.donors import is_coded, rare_are_few
+from sdcportal.engine.records.person_index import PersonIndex
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Comparison, Records
+from sdcportal.engine.records.relatives import families_of
 from sdcportal.engine.records.released_times import changed_with_times
 from sdcportal.engine.tables.table import Column, Table, level_numbers, recoded
 
@@ -143,6 +145,10 @@ def _shift(variable: Variable, uploaded: FloatArray, comparison: Comparison) -> 
     if not len(answers):
         return None
     values, holders = comparison.original.people.value_counts(uploaded)
+    if (family := families_of(comparison.original)) is not None:
+        # Where there are families, an answer is rare if few of them give it.
+        families = PersonIndex(family).value_counts(uploaded)[1]
+        holders = families if rare_are_few(families) else holders
     common = values[holders >= MIN_CELL]
     # Synthesis never draws rare values, so the shift that their loss causes is allowed.
     rare = np.count_nonzero(~np.isin(answers, common)) if is_coded(answers, variable) else MIN_CELL

@@ -180,6 +180,10 @@ def test_a_key_that_the_sampling_units_give_away_is_settled_before_the_run(team,
     plan = PLAN + '\n[design]\nstrata = "stratum"\npsu = "psu"\n'
     steward = Steward(classified(team, data.to_csv(index=False).encode(), plan))
     save_recipe(team.steward, team.study, "", synthesize=STARTING_PLAN.synthesize.model_dump())
+    by_default = steward.get("preview").context["preview"]
+    assert not by_default.revealed_by_design
+    assert all("region" in floor.kept_keys for floor in by_default.floors.values())
+    save_recipe(team.steward, team.study, "", synthesize={"replace_giveaways": False})
     page = steward.get("preview")
     assert page.context["preview"].revealed_by_design == ("region",)
     steward.post("protect_columns", filled_in(page) | {remedy: ""})

@@ -146,3 +146,36 @@ def test_awkward_tables_are_learnt_from_and_drawn(seed):
     completed = impute(learnt_from(data, "[impute]"), "[impute]", seed=seed).tables[0]
     frame = synthetic(completed, seed, method="logit", variables=["base", "copy", "word"])[0]
     assert frame["base"].notna().equals(frame_of(completed)["base"].notna())
+
+
+def test_a_heap_survives_a_formula_that_the_file_holds_in_single_precision():
+    rng = np.random.default_rng(0)
+    hours = np.where(rng.random(600) < 0.3, 2000, rng.integers(600, 3400, 600))
+    truth = pd.DataFrame({"hours": hours, "other": 1.0, "salaried": np.where(hours == 2000, "Yes", "No")})
+    truth["root"] = np.sqrt(truth.hours).astype(np.float32).astype(float)
+    records = learnt_from(truth, {"variables": {"root": {"derived": "sqrt(hours * other)"}}})
+    for frame in synthetic(records, variables=["hours", "salaried"]):
+        assert (frame.hours == 2000).mean() == pytest.approx((hours == 2000).mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("drawn", [["hours", "pay", "rate"], ["hours", "pay"]])
+def test_a_factor_that_varies_little_is_drawn_and_not_solved(drawn):
+    rng = np.random.default_rng(0)
+    hours, rate = rng.choice(np.arange(1500, 2500, 50), 500), rng.lognormal(2, 0.6, 500)
+    truth = pd.DataFrame({"hours": hours, "pay": (hours * rate).round(2), "rate": rate.round(4)})
+    for frame in synthetic(learnt_from(truth), variables=drawn):
+        assert frame.hours.std() == pytest.approx(hours.std(), rel=0.1)
+        assert (frame.hours % 50 == 0).mean() > 0.9
+        assert np.allclose(frame.pay, frame.hours * frame.rate, rtol=0.01)
+
+
+@pytest.mark.parametrize("formula", ["later - earlier", "later / earlier"])
+def test_a_small_change_between_large_numbers_keeps_its_spread(formula):
+    rng = np.random.default_rng(0)
+    earlier, noise = rng.lognormal(4.3, 0.25, 400).round(1), rng.normal(0, 1, 400)
+    truth = pd.DataFrame({"earlier": earlier, "later": earlier + noise if "-" in formula else earlier * 1.01**noise})
+    truth["change"] = truth.round(1).eval(formula)
+    records = learnt_from(truth.round({"later": 1}), {"variables": {"change": {"derived": formula}}})
+    for frame in synthetic(records, variables=["earlier", "later"]):
+        assert frame.change.std() == pytest.approx(truth.change.std(), rel=0.2)
+        assert frame.later.std() == pytest.approx(truth.later.std(), rel=0.1)

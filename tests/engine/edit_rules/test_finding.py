@@ -123,7 +123,7 @@ def test_the_order_of_rows_and_columns_plays_no_part():
     frame = people().drop(columns=["state", "region"])
     levels = {"variables": {name: {"levels": sorted(set(frame[name]))} for name in ("sex", "site", "retired")}}
     first, second = (learnt_from(each, levels).codebook.learnt for each in (frame, frame.iloc[::-1, ::-1]))
-    assert (first.zeros, first.orders, first.targets) == (second.zeros, second.orders, second.targets)
+    assert (first.zeros, first.orders, first.turns) == (second.zeros, second.orders, second.turns)
 
 
 def test_the_notes_name_variables_and_no_answers():

@@ -95,3 +95,24 @@ def test_sites_and_physicians_keep_their_clusters_under_random_labels(tmp_path):
     assert (rows.site == rows.person_id.map(main.set_index("person_id").site)).all()
     contents = [path.read_bytes() for path in result.out.rglob("*") if path.is_file()]
     assert not any(b"Zyxton" in each or b"DRX90" in each for each in contents)
+
+
+def test_matched_sets_keep_what_they_were_matched_on(tmp_path):
+    rng, stratum = np.random.default_rng(0), np.repeat(np.arange(90), 3)
+    upload = pd.DataFrame({"stratum": stratum + 1, "case": [1, 0, 0] * 90, "age": rng.integers(21, 45, 90)[stratum]})
+    upload["education"] = np.array(["Primary"] * 4 + ["Secondary", "Degree"] * 43)[stratum]
+    result = release(tmp_path, written(tmp_path, sets=upload.assign(births=rng.poisson(1, 270))), RECIPE)
+    assert "PASSED     Real values" in result.said
+    assert "PASSED     Faithful" in result.said
+    file = result.table().sort_index()
+    assert file.groupby("stratum")[["age", "education"]].nunique().max(axis=None) == 1
+    assert (file.age != upload.age).mean() > 0.8
+
+
+def test_a_village_has_one_value_of_what_its_people_share(tmp_path):
+    rng, village = np.random.default_rng(0), np.arange(600) % 40
+    upload = pd.DataFrame({"village_id": 101 + village, "rural": np.where(village % 3, "Yes", "No")})
+    upload["altitude"], upload["age"] = rng.integers(0, 3000, 40)[village], rng.integers(18, 80, 600)
+    file = release(tmp_path, written(tmp_path, people=upload), "[synthesize]\ncopies = 2\n").table().sort_index()
+    assert file.groupby("village_id")[["rural", "altitude"]].nunique().max(axis=None) == 1
+    assert (file.rural != upload.rural).mean() > 0.3

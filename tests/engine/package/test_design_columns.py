@@ -78,7 +78,7 @@ def test_weights_that_correct_an_oversample_are_not_merged_and_are_said_to_tell_
     assert np.average(frame.race == "a", weights=weights) == pytest.approx(
         np.average(frame.race == "a", weights=frame.w)
     )
-    assert revealed_by_design(records, plan) == ["race"]
+    assert revealed_by_design(records, plan) == {"race": 1}
 
 
 @pytest.mark.parametrize(
