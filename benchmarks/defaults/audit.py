@@ -15,6 +15,7 @@ import pandas as pd
 from benchmarks.defaults.tables import RealTable
 from sdcportal.cli.main import main
 
+MIN_PEOPLE = 5
 _NO_ANSWER = re.compile(r"(?i)missing|refused|unknown|don.?t know|declined?( to \w+)?|not (applicable|stated)")
 
 
@@ -30,6 +31,8 @@ class Audit:
     """Kept columns with an observed answer that is not in the files."""
     codes_filled: tuple[str, ...] = ()
     """Kept columns that lost only cells such as "Refused" or 999."""
+    rare_hidden: tuple[str, ...] = ()
+    """Kept columns of a person's rows that lost only codes which fewer than 5 people have."""
     identifying: tuple[str, ...] = ()
     group_numbers: tuple[str, ...] = ()
     """Released numbers of schools, hospitals and the like."""
@@ -62,20 +65,25 @@ def _compared(table: RealTable, upload: pd.DataFrame, plan: dict, out: Path) -> 
     times = {name for name, each in manifest["codebook"]["variables"].items() if each.get("time") and name in released}
     dates = {name for name in times if manifest["codebook"]["variables"][name]["time"]["kind"] != "duration"}
     released = [name for name in released if name not in dates or (upload[name] == files[0][name]).mean() > 0.1]
-    identifying, changed, codes_filled = table.identifying_columns(), [], []
+    identifying, changed, codes_filled, rare_hidden = table.identifying_columns(), [], [], []
+    person = plan.get("design", {}).get("person")
     for name in set(released) - {*manifest["synthesized"], *times}:
         entry = plan["variables"].get(name, {})
         if times & set(re.findall(r"[\w.]+", entry.get("derived", ""))):
             continue
         lost = upload[name].notna() & np.any([_differs(upload[name], file[name], entry) for file in files], axis=0)
+        if person and (rare := lost & _is_rare_code(upload[name], upload[person])).any():
+            rare_hidden.append(name)
+            lost &= ~rare
         if lost.any():
             (codes_filled if _are_no_answers(upload[name], lost) else changed).append(name)
     return Audit(
         table,
-        linked="person" in plan.get("design", {}),
+        linked=person is not None,
         failed_checks=tuple(f"{each['title']} {each['figure']}" for each in checks if each["status"] != "passed"),
         changed=tuple(sorted(changed)),
         codes_filled=tuple(sorted(codes_filled)),
+        rare_hidden=tuple(sorted(rare_hidden)),
         identifying=tuple(name for name in identifying if name in released and not table.numbers_groups(name)),
         group_numbers=tuple(name for name in identifying if name in released and table.numbers_groups(name)),
         withheld=tuple(name for name in upload if name not in {*files[0], *identifying}),
@@ -93,6 +101,13 @@ def _differs(uploaded: pd.Series, released: pd.Series, entry: dict) -> pd.Series
     number = pd.to_numeric(uploaded, errors="coerce").clip(entry.get("bottom_code"), entry.get("top_code"))
     same_number = np.isclose(number, pd.to_numeric(released, errors="coerce"), rtol=1e-12, atol=0)
     return ~(same_number | (uploaded.str.casefold() == released.str.casefold()))
+
+
+def _is_rare_code(cells: pd.Series, person: pd.Series) -> pd.Series:
+    """A word, or a whole number among mostly common ones. Every value of a measurement is rare, and must stay."""
+    rare = person.groupby(cells).transform("nunique") < MIN_PEOPLE
+    numbers = pd.to_numeric(cells, errors="coerce").dropna()
+    return rare & (numbers.empty or ((numbers % 1 == 0).all() and rare.mean() < 0.1))
 
 
 def _are_no_answers(cells: pd.Series, lost: pd.Series) -> bool:

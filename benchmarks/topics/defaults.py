@@ -40,6 +40,7 @@ def _results(held_out: bool) -> Iterator[Result]:
     noticed = sum(bool(each.stopped or each.linked) for each in long)
     yield Result("Tables with several rows for one person that are linked or stop", f"{noticed} of {len(long)}")
     yield Result("Of those, within policy", f"{sum(each.linked and not each.failed_checks for each in long)}")
+    yield Result("Linked tables with rare values hidden", f"{sum(bool(each.rare_hidden) for each in audits)}")
 
 
 def _findings(audit: Audit) -> Iterator[str]:
@@ -51,6 +52,7 @@ def _findings(audit: Audit) -> Iterator[str]:
         "CHANGED": audit.changed,
         "RELEASED": audit.identifying,
         "codes filled in": audit.codes_filled,
+        "rare values hidden": audit.rare_hidden,
         "institutions numbered": audit.group_numbers,
         "also withheld": audit.withheld,
         "outside policy": audit.failed_checks,
