@@ -11,9 +11,9 @@ from sdcportal.engine.inference.weight_classes import released_weights
 from sdcportal.engine.plan.codebook import Codebook
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.records.dependencies import drawn_variables, recomputed_variables
+from sdcportal.engine.records.donors import MAX_CODES
 from sdcportal.engine.records.outcomes import treatment_and_outcomes
 from sdcportal.engine.records.protections import protect
-from sdcportal.engine.records.donors import MAX_CODES
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample, with_inputs
 from sdcportal.engine.records.stratum import stratum_zeros
 from sdcportal.engine.risk.giveaways import determined_by, find_giveaways
