@@ -79,7 +79,7 @@ class JobInputs:
                 }
             case "first_trial":
                 return Trial.model_validate_json(self._outputs(name)[0])
-            case "other_trials":
+            case "screens" | "best_trials" | "other_trials":
                 return [Trial.model_validate_json(content) for content in self._outputs(name)[which]]
         # The value of a quick stage, which has no job of its own.
         return self._stages[name].bind(self.load)()

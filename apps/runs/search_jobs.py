@@ -12,12 +12,24 @@ def try_first(job: Job, progress: Progress) -> Outcome:
     return Outcome(JobInputs(job).compute("first_trial", progress).canonical())
 
 
+def screen(job: Job, progress: Progress) -> Outcome:
+    return _try_one_of("variations", "screens", job, progress)
+
+
+def try_best(job: Job, progress: Progress) -> Outcome:
+    return _try_one_of("best", "best_trials", job, progress)
+
+
 def try_other(job: Job, progress: Progress) -> Outcome:
+    return _try_one_of("contenders", "other_trials", job, progress)
+
+
+def _try_one_of(recipes: str, gives: str, job: Job, progress: Progress) -> Outcome:
     """A job that has no recipe to try ends before it loads the imputations and the earlier releases."""
     inputs = JobInputs(job)
-    if job.index >= len(inputs.load("variations")):
+    if job.index >= len(inputs.load(recipes)):
         return Outcome()
-    return Outcome(inputs.compute("other_trials", progress).canonical())
+    return Outcome(inputs.compute(gives, progress).canonical())
 
 
 def conclude(job: Job, progress: Progress) -> Outcome:

@@ -14,6 +14,8 @@ HANDLERS = {
     "measurements": "apps.runs.jobs.measure",
     "candidate": "apps.runs.jobs.package",
     "first_trial": "apps.runs.search_jobs.try_first",
+    "screens": "apps.runs.search_jobs.screen",
+    "best_trials": "apps.runs.search_jobs.try_best",
     "other_trials": "apps.runs.search_jobs.try_other",
     "search_result": "apps.runs.search_jobs.conclude",
 }

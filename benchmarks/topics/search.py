@@ -11,7 +11,7 @@ from benchmarks.released import beside_released
 
 def adults() -> Iterator[Result]:
     seconds, status, unfinished = _search()
-    measured = f"{seconds:.0f} CPU seconds; {unfinished.count(False)} of {len(unfinished)} recipes measured"
+    measured = f"{seconds:.0f} CPU seconds; {unfinished.count(False)} of {len(unfinished)} recipes compared"
     met = status == 0 and not any(unfinished)
     yield Result("The default search and its final run, NHANES adults, two workers", measured, "all, and passes", met)
     yield from beside_released(seconds, lambda checkout: _search(checkout)[0], 1 / 3)

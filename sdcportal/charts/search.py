@@ -9,15 +9,22 @@ from sdcportal.engine.core import percent
 from sdcportal.engine.evidence import SearchResult, Trial
 from sdcportal.engine.plan import Policy
 
+_SCREENING = (
+    "To save time, recipes first get a quick test of their utility. If one does no better than a recipe that has "
+    "already passed, it is set aside and its risk is not measured."
+)
 _OUTLINE = {"line": {"color": "white", "width": 1}}
 
 
 def search_sections(result: SearchResult, policy: Policy) -> list[Section]:
     conclusion = Notice(result.conclusion, "bad" if result.recommended is None else "good")
     sentence = (
-        "Each point is a recipe; lower and further right is better. The dotted line joins those that no other beats "
-        "on both. A recipe inside both limits can still fail another check."
+        "Each point is a recipe. Lower means that people are harder to find, and further right that analyses come out "
+        "closer to the real data’s. The dotted line, the frontier, joins the recipes that no other beats on both. A "
+        "recipe inside both limits can still fail another check."
     )
+    if any(trial.only_screened for trial in result.trials):
+        sentence += " Recipes that were set aside after a quick test are not drawn."
     return [
         Section("Risk against utility", sentence, [conclusion, *([_chart(result, policy)] if result.frontier else [])])
     ]
@@ -25,14 +32,23 @@ def search_sections(result: SearchResult, policy: Policy) -> list[Section]:
 
 def trials_grid(result: SearchResult) -> Grid:
     rows = [
-        (f"{at + 1}. {trial.variation.title}", outcome(trial), percent(trial.risk, 2), overlap(trial.utility))
+        (
+            f"{at + 1}. {trial.variation.title}",
+            outcome(trial),
+            percent(trial.risk, 2),
+            overlap(trial.utility),
+            overlap(trial.screened_utility),
+        )
         for at, trial in enumerate(result.trials)
     ]
     recommended = frozenset() if result.recommended is None else frozenset([result.recommended])
-    return Grid(("Recipe", "Result", "Risk", "Utility"), rows, recommended, text_columns=2)
+    note = _SCREENING if any(trial.only_screened for trial in result.trials) else ""
+    return Grid(("Recipe", "Result", "Risk", "Utility", "Quick test"), rows, recommended, text_columns=2, note=note)
 
 
 def outcome(trial: Trial) -> str:
+    if trial.only_screened:
+        return "Set aside"
     if trial.unfinished or trial.passed:
         return trial.unfinished or "Passes"
     first, *others = trial.failed_checks

@@ -36,10 +36,11 @@ def search(options: argparse.Namespace) -> int:
     values = run_here(SEARCH, inputs, prepared=prepared, deadline=deadline)
     result: SearchResult = values["search_result"]
 
-    print(f"{'Risk':>8}{'Utility':>9}  Recipe")
-    for recipe, outcome, risk, utility in trials_grid(result).rows:
-        print(f"{risk:>8}{utility:>9}  {recipe}. {outcome}")
-    print(result.conclusion)
+    grid = trials_grid(result)
+    print(f"{'Risk':>8}{'Utility':>9}{'Quick test':>12}  Recipe")
+    for recipe, outcome, risk, utility, screen in grid.rows:
+        print(f"{risk:>8}{utility:>9}{screen:>12}  {recipe}. {outcome}")
+    print(*filter(None, [grid.note, result.conclusion]), sep="\n")
     if result.recommended is None:
         write_output(options.out, search_files(inputs, result))
         return OUTSIDE_POLICY

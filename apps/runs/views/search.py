@@ -42,12 +42,14 @@ def search(request: StudyRequest, study: Study, number: int) -> HttpResponse:
     )
     if "recipe" in request.POST and form.is_current():
         return redirect(services.run_found_recipe(request.user, found, request.POST["recipe"]))
+    grid = trials_grid(result)
     context = {
         "form": form,
         "search": found,
         "result": result,
         "outdated": found.plan != plan,
         "sections": sections_html(search_sections(result, found.plan.policy)),
-        "rows": list(zip(result.trials, trials_grid(result).rows, strict=True)),
+        "note": grid.note,
+        "rows": list(zip(result.trials, grid.rows, strict=True)),
     }
     return render(request, "runs/search.html", context)

@@ -18,6 +18,8 @@ class Variation(Frozen):
     title: str
     synthesis: Synthesis
     coarsened: dict[str, VariablePlan] = {}
+    screen_first: bool = False
+    """Whether it gets a full trial only if a screen shows that it could be recommended."""
 
     def applied_to(self, plan: Plan) -> Plan:
         return plan.model_copy(update={"synthesize": self.synthesis, "variables": plan.variables | self.coarsened})
@@ -30,6 +32,8 @@ class Trial(Frozen):
     """The figure that the policy's first limit judges, for the strongest intruder or the worst key."""
     utility: float | None = None
     """Overlap on the automatic battery, which is the same for every recipe."""
+    screened_utility: float | None = None
+    """The same on the first imputation alone. It can be compared only with other recipes' screens."""
     giving_away: tuple[str, ...] = ()
     """The kept variables that give a key away, or stand in for one, beyond what the policy allows."""
     unfinished: str = ""
@@ -38,6 +42,10 @@ class Trial(Frozen):
     @property
     def passed(self) -> bool:
         return bool(self.checks) and all(check.passed for check in self.checks)
+
+    @property
+    def only_screened(self) -> bool:
+        return not self.checks and not self.unfinished
 
     @property
     def failed_checks(self) -> list[Check]:

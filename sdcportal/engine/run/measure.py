@@ -1,10 +1,11 @@
 """The evidence for an assembled candidate, gathered from every topic."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.core import MIN_CELL, InputError, Progress, Seed, no_progress, part
+from sdcportal.engine.core import MIN_CELL, InputError, IntArray, Progress, Seed, no_progress, part
 from sdcportal.engine.evidence.combining_rule import CombiningRule
 from sdcportal.engine.evidence.evidence import Evidence, Treatment
 from sdcportal.engine.evidence.high_risk import MitigationReport
@@ -12,6 +13,7 @@ from sdcportal.engine.evidence.risk import RiskEvidence, RiskiestRecords
 from sdcportal.engine.evidence.scan import ScanEvidence
 from sdcportal.engine.evidence.setting_words import summarize_recipe
 from sdcportal.engine.evidence.settings import settings_of
+from sdcportal.engine.evidence.utility import UtilityEvidence
 from sdcportal.engine.high_risk.measure import measure_high_risk
 from sdcportal.engine.inference.analyses import compare_estimators
 from sdcportal.engine.plan.plan import Plan
@@ -96,19 +98,13 @@ def measure_judged(
     requested = synthesized_variables(prepared.records.codebook, plan)
     given, plan, comparison = plan, prepared.resolved_plan(plan), assembly.comparison(earlier)
     rows = np.array(assembly.report.rows)
-    report, identifiers = prepared.report, prepared.withheld_identifiers
-    records = with_bands_held(prepared.records, plan)
-    people = ReleasedTable(MAIN, comparison, plan, records, identifiers, rows, report.accounts, report.withheld)
-    tables = [*released_tables(people, report.tables)]
+    people = _released_people(prepared, comparison, rows, plan)
+    tables = [*released_tables(people, prepared.report.tables)]
     scan, keys = scan_tables(tables), prepared.withheld_keys.take(rows)
     risk, riskiest = _measure_disclosure(comparison, keys, scan, plan, requested, part(progress, 0, 0.45), judged_only)
     unquotable = Unquotable.of(scan)
-    # A long file is compared row by row. Otherwise the people are, with the summaries of their rows.
-    compared = tables[0].comparison if MAIN in report.tables else summarized(comparison, unquotable.names)
-    quotable = unquotable.without_their_analyses(plan)
-    utility = measure_utility(unquotable.hidden(compared), quotable, part(progress, 0.45, 0.8), judged_only)
-    across = models_across_the_join(unquotable.hidden(comparison), part(progress, 0.8, 0.85))
-    utility = utility.model_copy(update={"battery": (*utility.battery, *across)})
+    compared = _compared(prepared, people, unquotable)
+    utility = _measure_utility(compared, comparison, unquotable, plan, part(progress, 0.45, 0.85), judged_only)
     whole = with_row_analyses(plan, given, prepared.records)
     rest = (
         compare_declared(compared, each, plan, no_progress) for each in filter(unquotable.in_analysis, plan.analyses)
@@ -147,6 +143,38 @@ def measure_judged(
         geography=prepared.report.geography,
     )
     return evidence, riskiest
+
+
+def first_imputation_overlap(prepared: Prepared, assembly: Assembly, plan: Plan, progress: Progress) -> float | None:
+    """The battery's mean overlap, on the files that were made from the first completed table."""
+    plan, whole = prepared.resolved_plan(plan), assembly.comparison()
+    comparison = replace(whole, observed=whole.observed[:1], files=whole.files[: whole.copies])
+    # Only the mean is kept, so nothing can be quoted.
+    people, nothing = _released_people(prepared, comparison, np.array(assembly.report.rows), plan), Unquotable.of(None)
+    compared = _compared(prepared, people, nothing)
+    return _measure_utility(compared, comparison, nothing, plan, progress, judged_only=True).comparable_overlap
+
+
+def _released_people(prepared: Prepared, comparison: Comparison, rows: IntArray, plan: Plan) -> ReleasedTable:
+    report, identifiers = prepared.report, prepared.withheld_identifiers
+    records = with_bands_held(prepared.records, plan)
+    return ReleasedTable(MAIN, comparison, plan, records, identifiers, rows, report.accounts, report.withheld)
+
+
+def _compared(prepared: Prepared, people: ReleasedTable, unquotable: Unquotable) -> Comparison:
+    """A long file is compared row by row. Otherwise the people are, with the summaries of their rows."""
+    if MAIN in prepared.report.tables:
+        return next(released_tables(people, prepared.report.tables)).comparison
+    return summarized(people.comparison, unquotable.names)
+
+
+def _measure_utility(
+    compared: Comparison, whole: Comparison, unquotable: Unquotable, plan: Plan, progress: Progress, judged_only: bool
+) -> UtilityEvidence:
+    quotable = unquotable.without_their_analyses(plan)
+    utility = measure_utility(unquotable.hidden(compared), quotable, part(progress, 0, 0.9), judged_only)
+    across = models_across_the_join(unquotable.hidden(whole), part(progress, 0.9, 1))
+    return utility.model_copy(update={"battery": (*utility.battery, *across)})
 
 
 def remeasure(

@@ -69,7 +69,9 @@ def _for_whole_columns(records: Records, plan: Plan, first: Trial) -> Iterator[V
         words += [f"coarsening {listed(coarsened, at_most=4)}"] if coarsen and coarsened else []
         chosen = start if variables == asked else start.replacing(variables, replaced_by_default(codebook))
         synthesis = chosen.model_copy(update={"method": method.name, "strength": strength})
-        variation = Variation(title=", ".join(words), synthesis=synthesis)
+        # Until a recipe passes, no screen rules anything out. So the likeliest to pass gets a full trial at once.
+        safest = method is CALIBRATED and strength == STRENGTHS[0] and list(more) == kept_keys and not keep
+        variation = Variation(title=", ".join(words), synthesis=synthesis, screen_first=first.passed or not safest)
         return variation.model_copy(update={"coarsened": coarsened}) if coarsen else variation
 
     for strength in STRENGTHS:

@@ -8,6 +8,7 @@ from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.search import SearchResult, Trial, Variation
 from sdcportal.engine.plan.recipe import Synthesis
 from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.search.contenders import contenders
 from sdcportal.engine.search.proposals import propose_variations
 from tests.comparisons import people, plan_with
 from tests.records import plan_of, records_of
@@ -36,6 +37,35 @@ def test_the_most_useful_passing_recipe_wins_and_coarsening_is_a_last_resort():
 
 def test_where_nothing_passes_the_obstacle_is_named():
     assert "Matches: Coarsen it." in result_of(trial(0.2, 0.9, "failed")).conclusion
+
+
+def screened(title, utility, status=None, **variation):
+    """Without a status, it has had no full trial."""
+    recipe = Variation(title=title, synthesis=Synthesis(), **variation)
+    checks = trial(0, 0, status).checks if status else ()
+    return Trial(variation=recipe, checks=checks, screened_utility=utility)
+
+
+@pytest.mark.parametrize(
+    ("first", "full_trials", "waiting"),
+    [
+        (screened("first", 0.9, "failed"), [], ["unknown", "best", "good", "tie", "poor", "coarse"]),
+        (screened("first", 0.9, "passed"), [], ["unknown", "best", "good"]),
+        (screened("first", 0.9, "passed"), [screened("best", 0.96, "failed")], ["unknown", "good"]),
+        (screened("first", 0.9, "failed"), [screened("best", 0.96, "passed")], ["unknown"]),
+        (screened("first", None, "passed"), [], ["unknown", "best", "good", "tie", "poor"]),
+    ],
+)
+def test_only_a_recipe_that_passed_rules_others_out(first, full_trials, waiting):
+    utilities = {"poor": 0.6, "good": 0.93, "tie": 0.902, "best": 0.96, "unknown": None}
+    screens = [screened(*each) for each in utilities.items()]
+    screens += [screened("coarse", 0.99, coarsened={"age": VariablePlan(bands=(50,))}), None]
+    assert [each.title for each in contenders(first, [], screens, full_trials)] == waiting
+
+
+def test_a_recipe_whose_risk_is_unknown_is_never_recommended():
+    result = result_of(trial(0.2, 0.5, "failed"), screened("best", 0.99))
+    assert (result.recommended, result.frontier) == (None, [0])
 
 
 def test_only_a_variable_that_an_intruder_knows_is_tried_unsynthesised():
@@ -68,6 +98,7 @@ def test_the_search_mends_a_failing_recipe_and_runs_it_afresh(search, tmp_path):
     found, report = (json.loads((folder / name).read_text()) for name in ("search.json", "report.json"))
     assert found["trials"][0]["giving_away"] == ["coast"]
     assert {"coast", "bmi"} <= set(plan_of((folder / "plan.toml").read_text()).synthesize.also_replace)
+    assert any(each["screened_utility"] and not each["checks"] for each in found["trials"])
     assert report["checks"] != found["trials"][found["recommended"]]["checks"]
 
 
