@@ -15,7 +15,7 @@ from sdcportal.engine.plan.design import Repetition
 from sdcportal.engine.recognize import vocabulary
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.column import recognize
-from sdcportal.engine.recognize.row_groups import RANDOM_ROWS, RowGroups, codes_of, pairs_sharing
+from sdcportal.engine.recognize.row_groups import MAX_GROUPS, RANDOM_ROWS, RowGroups, codes_of, pairs_sharing
 from sdcportal.engine.recognize.vocabulary import any_of, split_words
 from sdcportal.engine.tables.table import Column, Table, row_count
 
@@ -75,6 +75,7 @@ _PATTERNS: dict[ColumnMeaning, re.Pattern[str]] = {
         "t?start|t?stop|eye|side",
     ),
 }
+_ARM = any_of(r"^(?:study |treatment )?(?:arm|group|grp|block|treat\w*|trt|drug|condition)(?: name)?$")
 _SEXES = ({"m", "f"}, {"male", "female"}, {"man", "woman"}, {"men", "women"}, {"boy", "girl"})
 
 
@@ -202,9 +203,25 @@ class IdEvidence:
         return any(self.groups.closeness(values).beyond_chance(0.1, 0.001 / len(varied)) for values in varied)
 
     @cached_property
+    def crossed_arms(self) -> list[str]:
+        """The columns of trial arms in which most ids have several, as in a crossover.
+
+        A small trial has too few people for their rows to be alike beyond chance, so the layout must tell.
+        """
+        arms = (name for name in self.data.table if name != self.name and _ARM.search(split_words(name)))
+        columns = {name: pd.Series(self.data.table[name].values[self.groups.rows]) for name in arms}
+        people = min(len(self.groups.sizes), MAX_GROUPS // 2)
+        return [
+            name
+            for name, values in columns.items()
+            if values.nunique() < people and (values.groupby(self.groups.group).nunique() > 1).sum() > people / 2
+        ]
+
+    @cached_property
     def unique_within_site(self) -> bool:
         """Whether the ids are unique within each site or household, as when numbering restarts in each."""
-        places = map(self.groups.distinctness, self._others("group", "id").values())
+        columns = self._others("group", "id")
+        places = (self.groups.distinctness(columns[name]) for name in columns if name not in self.crossed_arms)
         return any(place.differing == 0 and place.chance > 0 for place in places)
 
     @cached_property
@@ -268,6 +285,8 @@ def numbering_place(data: TableMeanings, name: str) -> str | None:
             continue
         if across.different_people:
             return place
+        if place in alone.crossed_arms:
+            continue
         # A member's number, such as a birth order, goes with sex and age, so its rows need not differ as strangers do.
         # A number among many goes with nothing, so rows that are alike are one person's, as in a crossover's arms.
         if len(pd.unique(values)) > len(pd.unique(places)) and (across.traits or across.shares_a_measurement):
@@ -353,7 +372,7 @@ def _is_person(evidence: IdEvidence, meaning: ColumnMeaning) -> bool:
 
 def _may_be_person(evidence: IdEvidence, meaning: ColumnMeaning) -> bool:
     if meaning == "id":
-        return bool(evidence.traits or (not evidence.unique_within_site and evidence.similar))
+        return bool(evidence.traits or evidence.crossed_arms or (not evidence.unique_within_site and evidence.similar))
     groups, table = evidence.groups, evidence.data.table
     if meaning == "group" or np.mean(groups.sizes > 1) < 0.2:
         return False
@@ -380,6 +399,7 @@ def _follows_from_traits(evidence: IdEvidence) -> bool:
 
 def _reason(evidence: IdEvidence, meaning: ColumnMeaning) -> str:
     visit = evidence.visit_column or (None if meaning in ("person", "id") or evidence.traits else evidence.counter)
+    visit = visit or next(iter(evidence.crossed_arms), None)
     facts = [f"agree on {listed(evidence.traits, at_most=4)}"] if evidence.traits else []
     facts += [f'differ in "{visit}"'] if visit else []
     if facts:

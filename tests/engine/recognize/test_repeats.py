@@ -125,6 +125,19 @@ def test_several_rows_for_a_person_are_found(kind):
     assert found_in(frame) == [(column, pytest.approx(300, abs=0 if column else 5))]
 
 
+@pytest.mark.parametrize("columns", [["arm"], ["arm", "period"], ["arm", "visit"], ["treatment"]])
+@pytest.mark.parametrize("name", ["id", "subject"])
+def test_a_small_crossover_without_sex_or_age_is_not_split_by_arm(name, columns):
+    frame = visits(6 if "visit" in columns else 2, 30).rename(columns={"id": name})
+    frame["period"], frame["visit"] = frame.visit % 2, (frame.visit - 1) // 2
+    frame["arm"] = frame["treatment"] = np.where((frame[name] + frame.period) % 2, "drug", "placebo")
+    assert found_in(frame[[name, *columns, "sbp"]]) == [(name, 30)]
+
+
+def test_ids_that_start_again_in_each_arm_are_different_people_if_their_ages_say_so():
+    assert found_in(people(60).assign(arm=np.arange(60) // 30, id=np.arange(60) % 30)) == []
+
+
 def test_visits_are_found_without_an_id_in_any_order():
     assert found_in(shuffled(visits(5).drop(columns="id"))) == [(None, 300)]
 
