@@ -18,7 +18,6 @@ from sdcportal.engine.tables.read import DataFile
 from sdcportal.engine.tables.redcap import is_redcap_study, reading_every_form, split_export
 from sdcportal.engine.tables.upload import (
     TableFile,
-    check_study_size,
     read_source,
     sheets_of,
     sources_in,
@@ -51,8 +50,7 @@ def find_study(
     read: dict[str, DataFile] = {}
     for name, source in sources.items():
         own = _reading_plan(plan, name, len(sources) > 1, main if main in sources else None)
-        read[name] = read_source(source, own, catalog, len(sources) > 1)
-        check_study_size([each.table for each in read.values()])
+        read[name] = read_source(source, own, catalog, len(sources) > 1, beside=read.values())
     for name, source in sources.items():
         if is_redcap_study(read[name], plan) and name not in plan.tables:
             forms = split_export(read_source(source, reading_every_form(plan, sources), catalog, len(sources) > 1))

@@ -14,7 +14,7 @@ from sdcportal.engine.core import InputError
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables import grid
 from sdcportal.engine.tables.grid import Row
-from sdcportal.engine.tables.limits import check_shape
+from sdcportal.engine.tables.limits import ShapeCheck
 from sdcportal.engine.tables.profile import FileLayout
 from sdcportal.engine.tables.source import EMPTY_FILE, ParsedFile
 
@@ -27,7 +27,7 @@ _END = "\0"
 csv.field_size_limit(_MAX_RECORD_BYTES)
 
 
-def read_delimited(content: bytes, reading: Reading, expected: Collection[str]) -> ParsedFile:
+def read_delimited(content: bytes, reading: Reading, expected: Collection[str], check_shape: ShapeCheck) -> ParsedFile:
     content, encoding = _as_utf8(content, reading.encoding)
     separator = reading.separator or _separator(content)
     head = list(islice(_rows(content, separator), grid.HEAD_ROWS + (reading.header_line or 0)))
@@ -45,10 +45,10 @@ def read_delimited(content: bytes, reading: Reading, expected: Collection[str]) 
     cells = None
     if content.count(b'"') % 2 == 0 and _is_regular(sample, separator, header, records):
         # Small blocks stay in the processor's cache, but each must hold a good many rows.
-        cells = _parsed(body, separator, length, min(40_000 * max(length, 25), _MAX_RECORD_BYTES))
+        cells = _parsed(body, separator, length, min(40_000 * max(length, 25), _MAX_RECORD_BYTES), check_shape)
     if cells is None:
-        regular = _regularized(bytes(body), separator, header, lines[index + 1])
-        cells = _parsed(memoryview(regular), ",", len(header), _MAX_RECORD_BYTES)
+        regular = _regularized(bytes(body), separator, header, lines[index + 1], check_shape)
+        cells = _parsed(memoryview(regular), ",", len(header), _MAX_RECORD_BYTES, check_shape)
     if cells is None:
         raise InputError(f"A record is longer than {_MAX_RECORD_BYTES // 1_000_000} MB. Look for an unclosed quote.")
     columns, notes = grid.named_columns(rows[: index + 1], line, cells, expected)
@@ -128,7 +128,9 @@ def _is_regular(sample: bytes, separator: str, header: Row, head: list[list[str]
     return all(grid.used_width(row) <= len(header) for row in head) and f'{separator} "'.encode() not in sample
 
 
-def _parsed(body: memoryview, separator: str, length: int, block_size: int) -> list[pa.ChunkedArray] | None:
+def _parsed(
+    body: memoryview, separator: str, length: int, block_size: int, check_shape: ShapeCheck
+) -> list[pa.ChunkedArray] | None:
     """Every cell as text, or nothing if a row has another length."""
     names = [str(position) for position in range(length)]
     batches, rows = [], 0
@@ -147,7 +149,7 @@ def _parsed(body: memoryview, separator: str, length: int, block_size: int) -> l
     return pa.Table.from_batches(batches, pa.schema(dict.fromkeys(names, pa.string()))).columns
 
 
-def _regularized(body: bytes, separator: str, header: Row, first_line: int) -> bytes:
+def _regularized(body: bytes, separator: str, header: Row, first_line: int, check_shape: ShapeCheck) -> bytes:
     """The rows as plain CSV of the header's length, or an error that names the first ragged line."""
     output = io.StringIO()
     writer = csv.writer(output)

@@ -12,7 +12,7 @@ import pyreadstat
 from sdcportal.engine.core import InputError
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables.dates import MILLISECONDS_A_DAY, days_of
-from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, ShapeCheck, check_unpacked_bytes
 from sdcportal.engine.tables.profile import FileLayout, Format
 from sdcportal.engine.tables.source import ParsedFile, TextColumn, number_column
 from sdcportal.engine.tables.stat_formats import SAS_EPOCH, SPSS_EPOCH, STATA_EPOCH, first_bytes
@@ -48,17 +48,19 @@ _SAS_TIMES = (
 _TIMES = {"sav": _SPSS_TIMES, "por": _SPSS_TIMES, "dta": _STATA_TIMES, "xpt": _SAS_TIMES, "sas7bdat": _SAS_TIMES}
 
 
-def read_labelled(content: bytes, kind: Format, reading: Reading, catalog: bytes | None) -> ParsedFile:
+def read_labelled(
+    content: bytes, kind: Format, reading: Reading, catalog: bytes | None, check_shape: ShapeCheck
+) -> ParsedFile:
     try:
-        return _read(content, kind, reading, catalog)
+        return _read(content, kind, reading, catalog, check_shape)
     except UnicodeDecodeError:
         if kind != "xpt" or reading.encoding:
             raise
         # A transport file does not state its encoding, and SAS on Windows writes this one.
-        return _read(content, kind, reading.model_copy(update={"encoding": "WINDOWS-1252"}), catalog)
+        return _read(content, kind, reading.model_copy(update={"encoding": "WINDOWS-1252"}), catalog, check_shape)
 
 
-def _read(content: bytes, kind: Format, reading: Reading, catalog: bytes | None) -> ParsedFile:
+def _read(content: bytes, kind: Format, reading: Reading, catalog: bytes | None, check_shape: ShapeCheck) -> ParsedFile:
     options: dict[str, Any] = {"output_format": "dict", "disable_datetime_conversion": True}
     if kind in ("sav", "dta", "sas7bdat"):
         options["user_missing"] = True

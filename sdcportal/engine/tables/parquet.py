@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from sdcportal.engine.core import InputError
 from sdcportal.engine.tables.dates import days_of_timestamps, timestamps_of
-from sdcportal.engine.tables.limits import check_shape, check_unpacked_bytes
+from sdcportal.engine.tables.limits import ShapeCheck, check_unpacked_bytes
 from sdcportal.engine.tables.numerals import MAX_EXACT_INTEGER
 from sdcportal.engine.tables.profile import FileLayout
 from sdcportal.engine.tables.source import ParsedFile, TextColumn, column_names, number_column
@@ -21,7 +21,7 @@ from sdcportal.engine.tables.write_csv import level_indexes
 _VALUE_LABELS = TypeAdapter(dict[str, str])
 
 
-def read_parquet(content: bytes) -> ParsedFile:
+def read_parquet(content: bytes, check_shape: ShapeCheck) -> ParsedFile:
     metadata = pq.read_metadata(pa.BufferReader(content))
     check_shape(metadata.num_rows, metadata.num_columns)
     check_unpacked_bytes(sum(metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)))

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -11,7 +12,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.tables.delimited import read_delimited
 from sdcportal.engine.tables.infer import InferredColumn, infer_column
-from sdcportal.engine.tables.limits import check_bytes, check_unpacked_bytes
+from sdcportal.engine.tables.limits import ShapeCheck, check_bytes, check_unpacked_bytes, shape_check_beside
 from sdcportal.engine.tables.parse_dates import with_dates_joined
 from sdcportal.engine.tables.profile import FileLayout, Format, Question, refuse_open_questions
 from sdcportal.engine.tables.source import EMPTY_FILE, ParsedFile, TextColumn
@@ -49,10 +50,16 @@ def read_table(content: bytes, filename: str, plan: Plan, catalog: bytes | None 
     return data.table
 
 
-def read_data_file(content: bytes, filename: str, plan: Plan, catalog: bytes | None = None) -> DataFile:
-    """The table with how it was read and what is in doubt. `catalog` holds the value labels of a SAS file."""
+def read_data_file(
+    content: bytes, filename: str, plan: Plan, catalog: bytes | None = None, beside: Iterable[DataFile] = ()
+) -> DataFile:
+    """The table with how it was read and what is in doubt. `catalog` holds the value labels of a SAS file.
+
+    The tables `beside` it in its study count towards the limits on size.
+    """
     check_bytes(len(content))
-    source = _source(_unpacked(content), filename, plan, catalog and _unpacked(catalog))
+    check_shape = shape_check_beside(each.table for each in beside)
+    source = _source(_unpacked(content), filename, plan, catalog and _unpacked(catalog), check_shape)
 
     def inferred(name: str, hints: frozenset[str]) -> InferredColumn:
         column = source.columns[name]
@@ -121,14 +128,14 @@ def _format(content: bytes, filename: str) -> Format:
     return next(by_start, None) or next(by_ending, "text")
 
 
-def _source(content: bytes, filename: str, plan: Plan, catalog: bytes | None) -> ParsedFile:
+def _source(content: bytes, filename: str, plan: Plan, catalog: bytes | None, check_shape: ShapeCheck) -> ParsedFile:
     if not content:
         raise InputError(EMPTY_FILE)
     kind = _format(content, filename)
     if kind == "text":
-        return read_delimited(content, plan.read, _expected_columns(plan))
+        return read_delimited(content, plan.read, _expected_columns(plan), check_shape)
     try:
-        return _binary_source(content, kind, plan, catalog)
+        return _binary_source(content, kind, plan, catalog, check_shape)
     except (InputError, MemoryError):
         raise
     except Exception:
@@ -139,16 +146,18 @@ def _source(content: bytes, filename: str, plan: Plan, catalog: bytes | None) ->
         ) from None
 
 
-def _binary_source(content: bytes, kind: Format, plan: Plan, catalog: bytes | None) -> ParsedFile:
+def _binary_source(
+    content: bytes, kind: Format, plan: Plan, catalog: bytes | None, check_shape: ShapeCheck
+) -> ParsedFile:
     # These libraries are slow to import, so only the one for this format is loaded.
     if kind == "excel":
         from sdcportal.engine.tables.workbook import read_workbook
 
-        return read_workbook(content, plan.read, _expected_columns(plan))
+        return read_workbook(content, plan.read, _expected_columns(plan), check_shape)
     if kind == "parquet":
         from sdcportal.engine.tables.parquet import read_parquet
 
-        return read_parquet(content)
+        return read_parquet(content, check_shape)
     from sdcportal.engine.tables.labelled import read_labelled
 
-    return read_labelled(content, kind, plan.read, catalog)
+    return read_labelled(content, kind, plan.read, catalog, check_shape)

@@ -14,13 +14,7 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table
 from sdcportal.engine.plan.tables import MAIN, table_name
 from sdcportal.engine.tables.cdisc import SUBJECT, SUBJECT_TABLES, with_qualifiers, without_qualifiers
-from sdcportal.engine.tables.limits import (
-    MAX_CELLS,
-    MAX_STUDY_ROWS,
-    MAX_TABLES,
-    check_table_count,
-    check_unpacked_bytes,
-)
+from sdcportal.engine.tables.limits import MAX_TABLES, check_table_count, check_unpacked_bytes
 from sdcportal.engine.tables.profile import refuse_open_questions
 from sdcportal.engine.tables.read import DataFile, read_data_file
 from sdcportal.engine.tables.redcap import is_redcap_study, reading_every_form, split_export
@@ -134,8 +128,8 @@ def read_upload(
             raise InputError(
                 f'The table "{name}" is in the codebook, but not among the files.{did_you_mean(name, by_name)}'
             )
-        read[name] = read_source(by_name[name], plan_of_table(plan, name), catalog, named=True)
-        check_study_size([each.table for each in read.values()])
+        check_table_count(len(read) + 1)
+        read[name] = read_source(by_name[name], plan_of_table(plan, name), catalog, named=True, beside=read.values())
     return read
 
 
@@ -170,28 +164,22 @@ def upload_of(read: Mapping[str, DataFile], plan: Plan) -> Upload:
     return Upload(read[MAIN].table, {name: data.table for name, data in read.items() if name != MAIN}, origins)
 
 
-def read_source(source: TableFile, plan: Plan, catalog: bytes | None, named: bool) -> DataFile:
+def read_source(
+    source: TableFile, plan: Plan, catalog: bytes | None, named: bool, beside: Iterable[DataFile] = ()
+) -> DataFile:
     """An error says which table it is about, if that is to be `named`."""
     if source.sheet and not plan.read.sheet:
         plan = plan.model_copy(update={"read": plan.read.model_copy(update={"sheet": source.sheet})})
     try:
         if source.supplement is None:
-            return read_data_file(source.content, source.filename, plan, catalog)
+            return read_data_file(source.content, source.filename, plan, catalog, beside)
         qualifiers = read_source(source.supplement, Plan(), catalog, named=True).table
         own = without_qualifiers(plan, qualifiers)
-        return with_qualifiers(read_data_file(source.content, source.filename, own, catalog), qualifiers, plan)
+        return with_qualifiers(read_data_file(source.content, source.filename, own, catalog, beside), qualifiers, plan)
     except InputError as error:
         if not named:
             raise
         raise InputError(f'In the table "{source.name}": {error}') from None
-
-
-def check_study_size(tables: Sequence[Table]) -> None:
-    check_table_count(len(tables))
-    rows, cells = sum(map(row_count, tables)), sum(row_count(table) * len(table) for table in tables)
-    for size, limit, what in ((rows, MAX_STUDY_ROWS, "rows"), (cells, MAX_CELLS, "cells (rows times columns)")):
-        if size > limit:
-            raise InputError(f"Together the tables have more than the limit of {limit:,} {what}. Use a part of them.")
 
 
 def _stem(filename: str) -> str:

@@ -12,7 +12,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, Shee
 from sdcportal.engine.core import InputError, listed
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.tables import grid
-from sdcportal.engine.tables.limits import check_shape
+from sdcportal.engine.tables.limits import ShapeCheck
 from sdcportal.engine.tables.profile import FileLayout
 from sdcportal.engine.tables.source import ParsedFile
 from sdcportal.engine.tables.table import spell_number
@@ -21,7 +21,7 @@ from sdcportal.engine.tables.workbook_size import check_workbook_size
 _BATCH_CELLS = 1_000_000
 
 
-def read_workbook(content: bytes, reading: Reading, expected: Collection[str]) -> ParsedFile:
+def read_workbook(content: bytes, reading: Reading, expected: Collection[str], check_shape: ShapeCheck) -> ParsedFile:
     if zipfile.is_zipfile(io.BytesIO(content)):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if not any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist()):

@@ -315,7 +315,7 @@ q9,vitals,text,Pregnant,,[sex] = 'F'
 
 
 def test_too_many_rows_in_all_are_refused_before_the_next_table_is_read(steward, monkeypatch):
-    monkeypatch.setattr("sdcportal.engine.tables.upload.MAX_STUDY_ROWS", len(PEOPLE) + len(VISITS) - 1)
+    monkeypatch.setattr("sdcportal.engine.tables.limits.MAX_STUDY_ROWS", len(PEOPLE) + len(VISITS) - 1)
     files = {"people.csv": csv(PEOPLE), "visits.csv": csv(VISITS), "x.xlsx": b"unreadable"}
     steward.post("data", {"file": [SimpleUploadedFile(*each) for each in files.items()]})
     assert "Together the tables have more than the limit" in steward.get("data").text

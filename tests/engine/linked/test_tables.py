@@ -168,3 +168,13 @@ def test_what_cannot_be_linked_is_refused(tmp_path):
         status, said = command("run", *given, "--plan", tmp_path / "plan.toml", "--out", tmp_path / "out")
         assert status == 2
         assert cause in said
+
+
+def test_too_many_rows_in_all_are_refused_before_a_table_is_read_to_its_end(tmp_path, monkeypatch):
+    """Reading to the end would find the unclosed quote."""
+    monkeypatch.setattr("sdcportal.engine.tables.limits.MAX_STUDY_ROWS", 1500)
+    files = written(tmp_path, people=pd.DataFrame({"id": range(1000), "age": 40}))
+    (tmp_path / "visits.csv").write_text("id,sbp\n" + "1,120\n" * 1000 + '1,"120\n')
+    status, said = command("inspect", *files, tmp_path / "visits.csv")
+    assert status
+    assert "Together the tables have more than the limit of 1,500 rows" in said
