@@ -80,7 +80,8 @@ class JobInputs:
             case "first_trial":
                 return Trial.model_validate_json(self._outputs(name)[0])
             case "screens" | "best_trials" | "other_trials":
-                return [Trial.model_validate_json(content) for content in self._outputs(name)[which]]
+                lines = (line for content in self._outputs(name)[which] for line in content.splitlines())
+                return [Trial.model_validate_json(line) for line in lines]
         # The value of a quick stage, which has no job of its own.
         return self._stages[name].bind(self.load)()
 

@@ -17,11 +17,11 @@ def screen(job: Job, progress: Progress) -> Outcome:
 
 
 def try_best(job: Job, progress: Progress) -> Outcome:
-    return _try_one_of("best", "best_trials", job, progress)
+    return Outcome(b"\n".join(trial.canonical() for trial in JobInputs(job).compute("best_trials", progress)))
 
 
 def try_other(job: Job, progress: Progress) -> Outcome:
-    return _try_one_of("contenders", "other_trials", job, progress)
+    return _try_one_of("others", "other_trials", job, progress)
 
 
 def _try_one_of(recipes: str, gives: str, job: Job, progress: Progress) -> Outcome:

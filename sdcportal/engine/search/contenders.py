@@ -14,18 +14,11 @@ def latest_trials(*trials: Trial | None) -> list[Trial]:
     return list({trial.variation.digest(): trial for trial in trials if trial}.values())
 
 
-def best_contender(
-    first_trial: Trial, variations: Sequence[Variation], screens: Sequence[Trial | None]
-) -> list[Variation]:
-    """It is tried alone, because if it passes, few others are worth a trial."""
-    return contenders(first_trial, variations, screens, ())[:1]
-
-
 def contenders(
     first_trial: Trial,
     variations: Sequence[Variation],
     screens: Sequence[Trial | None],
-    best_trials: Sequence[Trial | None],
+    best_trials: Sequence[Trial],
 ) -> list[Variation]:
     """Those whose screen beats that of every recipe that has passed, best first."""
     trials = latest_trials(*screens, *best_trials)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sdcportal.engine.core import InputError, Progress, Seed, part
+from sdcportal.engine.core import InputError, Progress, Seed, in_steps, part
 from sdcportal.engine.evidence.evidence import Evidence
 from sdcportal.engine.evidence.risk_remedies import revealing_columns
 from sdcportal.engine.evidence.search import SearchResult, Trial, Variation
@@ -17,8 +17,11 @@ from sdcportal.engine.run.outputs import Imputed, Prepared
 from sdcportal.engine.run.pipeline import assemble, synthesize
 from sdcportal.engine.run.stages import TRIAL, run_serially
 from sdcportal.engine.run.verdict import judge
-from sdcportal.engine.search.contenders import latest_trials
+from sdcportal.engine.search.contenders import contenders, latest_trials
 from sdcportal.engine.search.proposals import first_variation, propose_variations
+
+MAX_IN_TURN = 3
+"""If this many of the best recipes fail, most may, and the rest are tried side by side."""
 
 
 class _OutOfTimeError(BaseException):
@@ -63,12 +66,23 @@ def screen(inputs: TrialInputs, variations: Sequence[Variation], index: int, pro
     return _try(_screen if variations[index].screen_first else _full_trial, variations[index], inputs, progress)
 
 
-def try_best(inputs: TrialInputs, best: Sequence[Variation], index: int, progress: Progress) -> Trial | None:
-    return try_other(inputs, best, index, progress)
+def try_best(
+    inputs: TrialInputs,
+    first_trial: Trial,
+    variations: Sequence[Variation],
+    screens: Sequence[Trial | None],
+    progress: Progress,
+) -> list[Trial]:
+    """One after another, because the first to pass rules out the rest."""
+    trials: list[Trial] = []
+    for _, step in in_steps(range(MAX_IN_TURN), progress):
+        if waiting := contenders(first_trial, variations, screens, trials):
+            trials.append(_try(_full_trial, waiting[0], inputs, step))
+    return trials
 
 
-def try_other(inputs: TrialInputs, contenders: Sequence[Variation], index: int, progress: Progress) -> Trial | None:
-    return _try(_full_trial, contenders[index], inputs, progress) if index < len(contenders) else None
+def try_other(inputs: TrialInputs, others: Sequence[Variation], index: int, progress: Progress) -> Trial | None:
+    return _try(_full_trial, others[index], inputs, progress) if index < len(others) else None
 
 
 def _try(
@@ -125,7 +139,7 @@ def _full_trial(variation: Variation, inputs: TrialInputs, progress: Progress, e
 def conclude(
     first_trial: Trial,
     screens: Sequence[Trial | None],
-    best_trials: Sequence[Trial | None],
+    best_trials: Sequence[Trial],
     other_trials: Sequence[Trial | None],
     progress: Progress,
 ) -> SearchResult:
