@@ -58,7 +58,8 @@ def test_neighbourhood_features_are_released_without_the_tract(people, page_of, 
     (coordinator, steward), tracts = people, simulated_tracts(300)
     data = small_study().assign(home=simulated_homes(tracts, 500)).to_csv(index=False).encode()
     plan = PLAN.replace("[variables]", '[variables]\nhome = { role = "direct" }')
-    steps.prepare(*people, study_url, "cohort.csv", data, plan)
+    # An address brings this study close to the limit, so the run must be free to replace more.
+    steps.prepare(*people, study_url, "cohort.csv", data, plan.replace("replace_giveaways = false", ""))
     steward.get_by_text("Special methods").click()
     click(steward, "Attach neighbourhood data")
     table = steps.file_of("tracts.csv", tracts.to_csv(index=False).encode())
