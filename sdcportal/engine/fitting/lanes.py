@@ -1,4 +1,4 @@
-"""Eight float32 numbers that compiled code handles as one, on any processor.
+"""As many float32 numbers as the processor handles as one, for compiled code.
 
 numba vectorises a loop by itself only behind checks that its arrays do not overlap, and in a short loop those take
 longer than the work. Places count through a C-contiguous float32 array as if it were flat, and are not checked.
@@ -9,14 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from sdcportal.engine.core import FloatArray
+from sdcportal.engine.core import BoolArray, FloatArray
 
-LANES = 8
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
+_HALVINGS = [LANES >> times for times in range(1, LANES.bit_length())]
 _LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -24,14 +26,25 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 def aligned_zeros(rows: int, width: int) -> FloatArray:
     """A matrix that starts on a line of the processor's cache. Lanes that straddle two lines take twice as long."""
     spare = np.zeros(rows * width + _LINE // 4, np.float32)
-    return spare[-spare.ctypes.data % _LINE // 4 :][: rows * width].reshape(rows, width)
+    return spare[-spare.__array_interface__["data"][0] % _LINE // 4 :][: rows * width].reshape(rows, width)
+
+
+def whole_lanes(size: int) -> int:
+    return size + -size % LANES
+
+
+def padded(matrix: FloatArray | BoolArray) -> FloatArray:
+    """An aligned float32 copy, with zeros that fill up the last lanes both ways."""
+    result = aligned_zeros(*map(whole_lanes, matrix.shape))
+    result[: len(matrix), : matrix.shape[1]] = matrix
+    return result
 
 
 class _LanesType(types.Type):
     pass
 
 
-_TYPE = _LanesType("float32x8")
+_TYPE = _LanesType(f"float32x{LANES}")
 
 
 @register_model(_LanesType)
@@ -81,10 +94,25 @@ def prefetch(typing: Any, array: Any, place: Any, size: Any) -> Any:
 @intrinsic
 def broadcast(typing: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return _shuffled(builder, first, first, [0] * LANES)
+        return _in_every_lane(builder, arguments[0])
 
     return _TYPE(types.float32), build
+
+
+@intrinsic
+def spread(typing: Any, array: Any, place: Any) -> Any:
+    """The one number at this place, in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), ir.FloatType().as_pointer())
+        return _in_every_lane(builder, builder.load(address))
+
+    return _TYPE(array, types.intp), build
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return _shuffled(builder, first, first, [0] * LANES)
 
 
 def _shuffled(builder: Any, one: Any, other: Any, order: list[int]) -> Any:
@@ -96,7 +124,7 @@ def _shuffled(builder: Any, one: Any, other: Any, order: list[int]) -> Any:
 def total(typing: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[0]
-        for distance in (4, 2, 1):
+        for distance in _HALVINGS:
             sums = builder.fadd(sums, _shuffled(builder, sums, sums, [lane ^ distance for lane in range(LANES)]))
         return builder.extract_element(sums, ir.IntType(32)(0))
 
@@ -112,7 +140,7 @@ def sums_before(typing: Any, lanes: Any) -> Any:
             return _shuffled(builder, _VECTOR([0] * LANES), values, [LANES + lane - distance for lane in range(LANES)])
 
         sums = shifted(arguments[0], 1)
-        for distance in (1, 2, 4):
+        for distance in _HALVINGS:
             sums = builder.fadd(sums, shifted(sums, distance))
         return sums
 

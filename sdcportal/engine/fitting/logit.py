@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray
+from sdcportal.engine.fitting.cross_products import gram
 from sdcportal.engine.fitting.logit_gradient import MAX_LOG_ODDS, logit_gradient
-from sdcportal.engine.fitting.ridge import gram, inverse_with_ridge, prior_precision
+from sdcportal.engine.fitting.ridge import inverse_with_ridge, prior_precision
 from sdcportal.engine.fitting.submatrix import Submatrix
 
 MAX_CLASSES = 60
@@ -18,9 +19,10 @@ _MIN_STEPS_PER_CURVATURE = 12
 _MAX_CURVATURES = 8
 _MAX_HALVINGS = 30
 # Iteration stops when the mean squared distance from the mode, in standard errors, is expected to be below this.
-_TOLERANCE = 1.5e-3
-_MAX_UNCHECKED = 0.05
+TOLERANCE = 1.5e-3
+_MAX_UNCHECKED = 0.25
 """The largest last step, in the same units."""
+_UNCHECKED_TOLERANCES = 30
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,12 @@ class LogitFit:
 
 
 def fit_logit(
-    x: FloatArray | Submatrix, y: IntArray, weights: FloatArray, ordered: bool = False, start: LogitFit | None = None
+    x: FloatArray | Submatrix,
+    y: IntArray,
+    weights: FloatArray,
+    ordered: bool = False,
+    start: LogitFit | None = None,
+    tolerance: float = TOLERANCE,
 ) -> LogitFit:
     """`y` numbers the classes from 0, and each occurs. `start` is an earlier fit of the same columns and classes."""
     # Every other type or layout would be compiled apart.
@@ -62,8 +69,8 @@ def fit_logit(
     model = kind(np.require(matrix, np.float32, ["C", "W"]), columns, y, weights)
     if start is None:
         totals = np.bincount(y, weights).astype(float)
-        return LogitFit(classes, ordered, *_find_mode(model, model.intercept_only(totals), None))
-    return LogitFit(classes, ordered, *_find_mode(model, start.parameters, start.inverse_curvature))
+        return LogitFit(classes, ordered, *_find_mode(model, model.intercept_only(totals), None, tolerance))
+    return LogitFit(classes, ordered, *_find_mode(model, start.parameters, start.inverse_curvature, tolerance))
 
 
 def draw_classes(probabilities: FloatArray, rng: np.random.Generator) -> IntArray:
@@ -192,7 +199,7 @@ class _Ordinal(_Model):
 
 
 def _find_mode(
-    posterior: _Binary | _Multinomial | _Ordinal, parameters: FloatArray, inverse: FloatArray | None
+    posterior: _Binary | _Multinomial | _Ordinal, parameters: FloatArray, inverse: FloatArray | None, tolerance: float
 ) -> tuple[FloatArray, FloatArray]:
     """The mode, and the inverse curvature for the next fit to reuse.
 
@@ -201,7 +208,8 @@ def _find_mode(
     which is what makes imputation fast.
     """
     value, gradient = posterior.value_and_gradient(parameters)
-    enough = _TOLERANCE * parameters.size
+    enough = tolerance * parameters.size
+    unchecked = min(_UNCHECKED_TOLERANCES * tolerance, _MAX_UNCHECKED) * parameters.size
     # A new curvature costs about one gradient for every four columns, and discards what L-BFGS has learnt.
     steps = max(_MIN_STEPS_PER_CURVATURE, parameters.shape[1] // 4)
     for _ in range(_MAX_CURVATURES):
@@ -212,7 +220,7 @@ def _find_mode(
             step = _lbfgs_direction(gradient, current, history)
             size = float(np.vdot(step, gradient))
             # The steps shrink steadily, so the last two tell what would remain after this one. It needs no check.
-            if size * min(size / last if history else 1, 1) < enough and size < _MAX_UNCHECKED * parameters.size:
+            if size * min(size / last if history else 1, 1) < enough and size < unchecked:
                 return parameters + step * posterior.allows(parameters + step), current
             for _ in range(_MAX_HALVINGS):
                 new_value, new_gradient = posterior.value_and_gradient(parameters + step)

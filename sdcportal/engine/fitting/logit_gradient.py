@@ -10,9 +10,9 @@ from numba.extending import register_jitable
 from numpy import float32, uint64
 
 from sdcportal.engine.core import FloatArray, IntArray
-from sdcportal.engine.fitting.lanes import LANES, aligned_zeros, broadcast, load, store, total
+from sdcportal.engine.fitting.cross_products import COLUMNS, TILE, TILE_ROWS, add_dots, scratch_tile
+from sdcportal.engine.fitting.lanes import LANES, broadcast, load, store
 
-TILE = 512
 MAX_LOG_ODDS = float32(30)
 """Beyond this, float32 probabilities underflow into denormal numbers, which are very slow."""
 _AT_ONCE = 8
@@ -34,7 +34,7 @@ def logit_gradient(
         np.zeros(width, np.uint32),
     )
     padded[:, :used], all_columns[:used], likelihood = coefficients, columns, np.empty(len(y), float32)
-    _logit_gradient(x, all_columns, y, weights, padded, aligned_zeros(rows + 2, TILE), gradient, likelihood)
+    _logit_gradient(x, all_columns, y, weights, padded, scratch_tile(rows + 2), gradient, likelihood)
     return likelihood, gradient[:, :used]
 
 
@@ -59,33 +59,6 @@ def _add_scores(
     for left in range(uint64(whole), size):
         for place in range(first, first + _AT_ONCE):
             tile[k, left] += slopes[k, place] * x[columns[place], begin + left]
-
-
-@register_jitable(fastmath=True)
-def _add_dots(
-    tile: FloatArray, k: int, x: FloatArray, columns: IntArray, first: int, begin: int, size: int, sums: FloatArray
-) -> None:
-    """Add the products of four columns and three rows of the tile, from k on, to those rows of `sums`."""
-    start, width, own = np.int64(begin), x.shape[1], k * TILE - np.int64(begin)
-    p, q, r, s = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
-    ap = aq = ar = as_ = bp = bq = br = bs = cp = cq = cr = cs = broadcast(0)
-    whole = np.int64(size) // LANES * LANES
-    for at in range(start, start + whole, LANES):
-        a, b, c = load(tile, own + at), load(tile, own + TILE + at), load(tile, own + 2 * TILE + at)
-        values = load(x, p * width + at)
-        ap, bp, cp = ap + a * values, bp + b * values, cp + c * values
-        values = load(x, q * width + at)
-        aq, bq, cq = aq + a * values, bq + b * values, cq + c * values
-        values = load(x, r * width + at)
-        ar, br, cr = ar + a * values, br + b * values, cr + c * values
-        values = load(x, s * width + at)
-        as_, bs, cs = as_ + a * values, bs + b * values, cs + c * values
-    dots = (ap, aq, ar, as_, bp, bq, br, bs, cp, cq, cr, cs)
-    for place in range(4 * min(3, len(sums) - k)):
-        row, column = uint64(k + place // 4), uint64(first + place % 4)
-        sums[row, column] += total(dots[place])
-        for left in range(uint64(whole), size):
-            sums[row, column] += tile[row, left] * x[columns[column], begin + left]
 
 
 @register_jitable(fastmath=True)
@@ -143,6 +116,6 @@ def _logit_gradient(
             for k in range(classes):
                 for at in range(size):
                     tile[k, at] *= -weights[begin + at] / tile[classes, at]
-        for column in range(0, len(columns), 4):
-            for first in range(0, len(coefficients), 3):
-                _add_dots(tile, first, x, columns, column, begin, size, gradient)
+        for column in range(0, len(columns), COLUMNS):
+            for first in range(0, len(coefficients), TILE_ROWS):
+                add_dots(tile, first, x, columns, column, begin, size, gradient, first)

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray, group_numbers
-from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
+from sdcportal.engine.fitting.submatrix import Submatrix
 from sdcportal.engine.records.follow_up import event_kinds, nelson_aalen
 from sdcportal.engine.records.records import Records
 
@@ -132,6 +132,7 @@ class PredictorMatrix:
         }
         self.encodings |= {name: self.encodings[name].with_log(records[name]) for name in logged}
         self._spans: dict[Term, range] = {}
+        self._columns_of: dict[tuple[Term, ...], IntArray] = {}
         self._terms_with: dict[str, list[Term]] = {name: [] for name in self.encodings}
         end = 1
         for term in terms:
@@ -158,7 +159,9 @@ class PredictorMatrix:
 
     def columns(self, terms: Iterable[Term]) -> IntArray:
         """The numbers of the intercept's and the terms' columns."""
-        return np.array([0, *chain.from_iterable(map(self._spans.__getitem__, terms))])
+        if (terms := tuple(terms)) not in self._columns_of:
+            self._columns_of[terms] = np.array([0, *chain.from_iterable(map(self._spans.__getitem__, terms))])
+        return self._columns_of[terms]
 
     def part(self, columns: IntArray, rows: IntArray) -> Submatrix:
         """It must be used before the next update."""
@@ -247,7 +250,7 @@ class PredictorScreen:
         """Some of the records that have the target."""
         wanted = ~np.isnan(self._records[target])
         wanted[self._scatter.compress(wanted.take(self._scatter))[at_most:]] = False
-        return rows_in_place(wanted)
+        return np.flatnonzero(wanted)
 
     def _strength(self, target: str) -> FloatArray:
         """For each variable its best n r² with the target; minus infinity if it never varies where that is known."""

@@ -8,18 +8,16 @@ Imputation and synthesis make thousands of these fits, each to slightly changed 
 scikit-learn's take several times as long on that work (benchmark `fitting.ridge`).
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from sdcportal.engine.core import FloatArray
+from sdcportal.engine.fitting.cross_products import gram
 
 SLOPE_PRECISION = 1 / 2.5**2
 INTERCEPT_PRECISION = 1e-3
 # This share of the diagonal is added to it, so that float32 rounding cannot make collinear columns singular.
 _JITTER = 1e-5
-_CHUNK = 4096
 MAX_DONORS = 10
 MIN_DONORS = 3
 # Predictions are counted in these fractions of a standard deviation, so that rounding error splits no tie.
@@ -39,21 +37,6 @@ def prior_precision(slopes: int, intercepts: int = 1) -> FloatArray:
     precision = np.full(intercepts + slopes, SLOPE_PRECISION)
     precision[:intercepts] = INTERCEPT_PRECISION
     return precision
-
-
-def chunks(records: int) -> Iterator[slice]:
-    """Runs of records short enough to stay in the processor's cache, and to be summed well in float32."""
-    return (slice(start, start + _CHUNK) for start in range(0, records, _CHUNK))
-
-
-def gram(x: FloatArray, weights: FloatArray) -> FloatArray:
-    """X'WX."""
-    total = np.zeros((len(x), len(x)))
-    roots = np.sqrt(weights, dtype=np.float32)
-    for rows in chunks(x.shape[1]):
-        scaled = x[:, rows] * roots[rows]
-        total += scaled @ scaled.T
-    return total
 
 
 def solve_with_ridge(information: FloatArray, precision: FloatArray, right: FloatArray) -> FloatArray:

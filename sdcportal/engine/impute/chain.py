@@ -42,7 +42,7 @@ def impute_chain(
         fitted_rows = group.rows if group.pooled else np.arange(len(group.rows))
         # Sweep 0 finds the starting values.
         for sweep, of_sweep in in_steps(range(setup.iterations + 1), of_group):
-            chain.sweep(of_sweep)
+            chain.sweep(of_sweep, provisional=sweep < setup.iterations)
             for name, positions in cells.items():
                 drawn = scores[name](chain.records[name][fitted_rows[positions]])
                 sums[name][:, sweep] += np.nansum(drawn), np.count_nonzero(~np.isnan(drawn))
@@ -92,7 +92,7 @@ class _ImputationChain:
         logged = {name for model in models for name in model.logged}
         self._matrix = PredictorMatrix(original, terms, always_asked, logged)
 
-    def sweep(self, progress: Progress) -> None:
+    def sweep(self, progress: Progress, provisional: bool) -> None:
         """Learnt constraints see only this sweep's draws. Otherwise two cells that fix each other never change."""
         self._this_sweep = self._original
         for step, _ in in_steps(self._steps, progress):
@@ -102,7 +102,8 @@ class _ImputationChain:
                 waiting = self._unfilled.union(*filter(None, map(self._dependents.__getitem__, self._unfilled)))
                 terms = tuple(filter(waiting.isdisjoint, terms))
             draft = self._draft(step)
-            self._store(step, draft.rows, step.draw(draft, terms, self._matrix, self._rng, bool(self._unfilled)))
+            values = step.draw(draft, terms, self._matrix, self._rng, bool(self._unfilled), provisional)
+            self._store(step, draft.rows, values)
             self._unfilled.discard(step.name)
 
     def repair(self) -> None:

@@ -7,8 +7,9 @@ from math import prod
 import numpy as np
 
 from sdcportal.engine.core import FloatArray
+from sdcportal.engine.fitting.cross_products import gram
 from sdcportal.engine.fitting.predictors import MIN_ROWS_PER_COLUMN, PredictorScreen, Term
-from sdcportal.engine.fitting.ridge import gram, prior_precision, solve_with_ridge
+from sdcportal.engine.fitting.ridge import prior_precision, solve_with_ridge
 
 MAX_SEARCHED_ROWS = 4000
 MIN_SEARCHED_ROWS = 50

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray, rank_by_size
 from sdcportal.engine.fitting.binning import bin_columns
 from sdcportal.engine.fitting.cart import fit_tree
-from sdcportal.engine.fitting.logit import MAX_CLASSES, LogitFit, draw_classes, fit_logit
+from sdcportal.engine.fitting.logit import MAX_CLASSES, TOLERANCE, LogitFit, draw_classes, fit_logit
 from sdcportal.engine.fitting.predictors import MIN_LEVEL_ROWS
 from sdcportal.engine.fitting.ridge import PredictiveMeanMatcher, fit_ridge, posterior_weights
 from sdcportal.engine.fitting.submatrix import Submatrix
@@ -20,6 +20,8 @@ from sdcportal.engine.plan.recipe import ImputationModel
 from sdcportal.engine.records.consistency import rounded
 
 MIN_LEAF = 5
+PROVISIONAL_TOLERANCE = 0.04
+"""A fifth of a standard error. Draws that a later sweep replaces pass only a small part of that on."""
 
 
 class _LevelClasses(NamedTuple):
@@ -56,6 +58,7 @@ class ImputationTask:
     last: WarmStart
     bends: bool = False
     by_ranks: bool = False
+    provisional: bool = False
 
 
 Draw = Callable[[IntArray, int], FloatArray]
@@ -103,7 +106,8 @@ def _logit(task: ImputationTask, rng: np.random.Generator, ordered: bool) -> Dra
     weights = posterior_weights(len(classes), rng)
     probabilities: FloatArray = np.ones((1, task.new_x.shape[1]))
     if (~rare).sum() + rare.any() > 1:
-        task.last.logit = fit_logit(task.x, classes, weights, ordered, task.last.logit)
+        tolerance = PROVISIONAL_TOLERANCE if task.provisional else TOLERANCE
+        task.last.logit = fit_logit(task.x, classes, weights, ordered, task.last.logit, tolerance)
         probabilities = task.last.logit.probabilities(task.new_x)
     rare_weights = np.bincount(levels.searchsorted(task.y), weights)[rare] if rare.any() else np.empty(0)
 

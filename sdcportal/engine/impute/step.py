@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray
 from sdcportal.engine.fitting.predictors import PredictorMatrix, Term
-from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
+from sdcportal.engine.fitting.submatrix import Submatrix
 from sdcportal.engine.impute.models import Draw, ImputationTask, WarmStart, sampler
 from sdcportal.engine.impute.setup import VariableModel
 from sdcportal.engine.records.consistency import derive
@@ -88,7 +88,7 @@ class ImputationStep:
             self._usable &= values <= variable.max
         self._follow_ups = _FollowUpLikelihood(original, self.name, dependents) if model.follow_ups else None
         self._terms: tuple[Term, ...] = ()
-        self._share, self._columns = 1.0, np.zeros(1, dtype=int)
+        self._share, self._columns, self._provisional = 1.0, np.zeros(1, dtype=int), False
         self._last: dict[tuple[bool, int], WarmStart] = {}
 
     def draw(
@@ -98,10 +98,12 @@ class ImputationStep:
         matrix: PredictorMatrix,
         rng: np.random.Generator,
         starting: bool = False,
+        provisional: bool = False,
     ) -> FloatArray:
         """A value for each row of the draft, or NaN if there is nothing to learn from.
 
-        `starting` values are all drawn again, so a sample of a long file's answers serves for their model.
+        `provisional` values are drawn again in a later sweep. For the `starting` ones among them, a sample of a long
+        file's answers serves.
         """
         answers = np.count_nonzero(self._usable)
         if not len(draft) or not answers:
@@ -109,8 +111,8 @@ class ImputationStep:
         share = min(max(MIN_STARTING_SHARE, MIN_STARTING_ROWS / answers), 1) if starting else 1
         if (terms, share) != (self._terms, self._share):
             self._terms, self._share, self._last = terms, share, {}
-        self._columns = matrix.columns(terms)
-        known = rows_in_place(self._usable & (rng.random(len(self._usable)) < share) if share < 1 else self._usable)
+        self._columns, self._provisional = matrix.columns(terms), provisional
+        known = np.flatnonzero(self._usable & (rng.random(len(self._usable)) < share) if share < 1 else self._usable)
         draw = self._sampler_by_band(matrix, known, draft, rng)
         if self._follow_ups and (answered := self._follow_ups.answered[draft.rows]).any():
             unanswered = self._follow_ups.given_no_follow_up(draw, draft, rng)
@@ -182,7 +184,7 @@ class ImputationStep:
             new_x = np.vstack([new_x, given.take(more, wanted)[1:]])
         last = self._last.setdefault((follow_ups, band), WarmStart())
         variable, y = self._original.variable(self.name), self._original[self.name][known]
-        task = ImputationTask(variable, x, y, new_x, last, self.model.bends, self.model.by_ranks)
+        task = ImputationTask(variable, x, y, new_x, last, self.model.bends, self.model.by_ranks, self._provisional)
         return sampler(self.model.model, task, rng)
 
 

@@ -5,7 +5,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from sdcportal.engine.fitting.logit import draw_classes, fit_logit
 from sdcportal.engine.fitting.ridge import fit_ridge, posterior_weights
-from sdcportal.engine.fitting.submatrix import Submatrix, rows_in_place
+from sdcportal.engine.fitting.submatrix import Submatrix
 
 ROWS = 2000
 
@@ -72,9 +72,8 @@ def test_a_part_of_a_matrix_is_fitted_as_its_copy_is(classes, share):
     rng = np.random.default_rng(5)
     matrix = np.vstack([np.ones(9001), rng.normal(size=(11, 9001))], dtype=np.float32)
     wanted, columns = rng.random(9001) < share, np.array([0, 7, 2, 11, 5, 6])
-    rows = rows_in_place(wanted)
+    rows = np.flatnonzero(wanted)
     part, copy = Submatrix(matrix, columns, rows), matrix[np.ix_(columns, rows)]
-    assert sorted(rows) == np.flatnonzero(wanted).tolist()
     assert (part.values == copy).all()
     y = (copy[1] + rng.logistic(size=len(rows))).argsort().argsort() * classes // len(rows)
     weights = posterior_weights(len(rows), rng)

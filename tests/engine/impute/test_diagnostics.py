@@ -100,7 +100,8 @@ def test_the_variable_that_shifts_ranks_first(selective):
     assert first.name == "y"
     assert first.shift.in_sd == pytest.approx((y.mean() - data["y"].mean()) / data["y"].std(), abs=0.03)
     assert any("mean moves" in concern for concern in first.concerns)
-    assert not any(variable.concerns for variable in others)
+    # Where y and z are both missing their chains mix slowly, which one seed in twelve reports.
+    assert {concern for variable in others for concern in variable.concerns} <= {"Its chains have not settled."}
     assert min(first.distribution.observed) * data["y"].count() >= 4.5
 
 

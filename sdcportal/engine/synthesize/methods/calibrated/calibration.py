@@ -8,9 +8,11 @@ from numba import njit
 
 from sdcportal.engine.core import FloatArray, IntArray, Progress, group_numbers, in_steps, part
 from sdcportal.engine.evidence.synthesis import Calibration
+from sdcportal.engine.fitting.lanes import aligned_zeros, padded, whole_lanes
+from sdcportal.engine.fitting.staircase import Staircase
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.records import DraftRows, Records
-from sdcportal.engine.synthesize.methods.calibrated.descent import Candidates, Staircase, descend
+from sdcportal.engine.synthesize.methods.calibrated.descent import Candidates, descend
 from sdcportal.engine.synthesize.methods.calibrated.design import DesignTargets, design_targets
 from sdcportal.engine.synthesize.methods.calibrated.moments import Moments, choose_moments, effective_size
 from sdcportal.engine.synthesize.methods.calibrated.scores import AnalysisScores
@@ -55,7 +57,7 @@ def calibrate(
     design = design_targets(records, task.original or records, sampler.names, analyses, allowed / 2)
     psu_gaps = np.zeros((plan.copies, *design.psu_shape), dtype=np.float32)
     moments = choose_moments(records, sampler.models, plan, max(allowed - analyses.terms - psu_gaps[0].size, 0), rng)
-    stairs = Staircase(moments.weights)
+    stairs = Staircase(moments.weights > 0)
     copies = [{name: records[name].copy() for name in sampler.names} for _ in range(plan.copies)]
     # Each copy starts from a candidate of its own. In a long file a few more are plenty, as few records need to change.
     count = int(np.clip(CANDIDATES_IN_ALL // len(rows), MIN_CANDIDATES, MAX_CANDIDATES))
@@ -67,7 +69,7 @@ def calibrate(
     cells = len(rows) * (count * len(moments.drawn.features) + len(moments.kept.features))
     blocks, crowd = _blocks(1 + cells // CELLS_AT_ONCE, analyses.leverages, rng), effective_size(records)
     # By copy, and then before and after calibration. The gaps that a block leaves are carried over to the next.
-    gaps = np.zeros((plan.copies, 2, *moments.weights.shape), dtype=np.float32)
+    gaps = aligned_zeros(2 * plan.copies, moments.weights.size).reshape(plan.copies, 2, *moments.weights.shape)
     tails = sparse_tails(task, sampler.models)
     terms = analyses.terms + design.terms + len(sampler.models) + 1 + len(tails)
     score_gaps = np.zeros((plan.copies, 2, terms), dtype=np.float32)
@@ -82,20 +84,19 @@ def calibrate(
         draws = plan.copies if plain else count
         pool = sampler.draw(np.repeat(block, draws), rng, part(step, 0, 0.5))
         candidates, targets = _candidates(sampler, moments, stairs, analyses, design, tails, pool, draws)
-        curvature = None if plain else stairs.along_rows(moments.weights, candidates.kept**2)
+        curvature = None if plain else stairs.product(candidates.kept**2, moments.weights)
         turns = sweeps if number > len(blocks) - LAST_BLOCKS else EARLY_SWEEPS
         for copy, _ in in_steps(range(plan.copies), part(step, 0.7, 1)):
             choices = np.full(len(block), copy)
-            gaps[copy] += stairs.sums(candidates.drawn(choices), candidates.kept) - targets
-            score_gaps[copy] += candidates.scores[:, copy].sum(axis=0)
+            gaps[copy] += stairs.cross_product(candidates.kept, candidates.drawn(choices)) - targets
+            score_gaps[copy] += candidates.scores[:, copy, :terms].sum(axis=0)
             np.add.at(psu_gaps[copy], candidates.psu, candidates.scores[:, copy, : psu_gaps.shape[2]])
             # A copy makes up for what the earlier ones left, so that their errors cancel in an analyst's average.
             owed = CARRIED_SHARE * gaps[:copy, 1].sum(axis=0)
             gaps[copy, 1] += owed
             if curvature is not None:
-                descend(
-                    candidates, choices, stairs, curvature, gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy], turns
-                )
+                own_gaps = gaps[copy, 1], score_gaps[copy, 1], psu_gaps[copy]
+                descend(candidates, choices, moments.weights, curvature, *own_gaps, turns)
             gaps[copy, 1] -= owed
             for name, column in copies[copy].items():
                 column[block] = pool[name][np.arange(len(block)) * draws + choices]
@@ -154,7 +155,7 @@ def _candidates(
     kept = moments.kept(truth)
     kept /= np.float32(np.sqrt(len(records)))
     kept_squares = _cap_leverage(kept, moments)
-    leverages = stairs.along_rows(moments.matched.astype(np.float32), kept_squares)
+    leverages = stairs.product(kept_squares, padded(moments.matched))
     steered = len(truth) if _steers_unmatched(moments) else 0
     means, variances = np.zeros((2, steered, features.shape[1]), dtype=np.float32)
     scales, alignment = _summaries(features, combinations, leverages, means, variances)
@@ -166,20 +167,23 @@ def _candidates(
     scores.append(design.error_scores(scores[0], truth.rows))
     own = features.take(combinations[:, -1], axis=0)
     own *= scales[:, -1:]
-    targets = stairs.sums(own, kept)
+    targets = stairs.cross_product(kept, own)
     if steered:
         # An unmatched moment is steered to its mean over the candidates. That removes the noise of the draw and tells
         # nothing. But a gap beyond chance is a relation that the models shrank or missed.
-        by_chance = MAX_CHANCE_GAP * np.sqrt(stairs.sums(variances, kept_squares) * (1 + 1 / count)) * ~moments.matched
-        targets += (stairs.sums(means, kept) - targets).clip(-by_chance, by_chance)
-    all_scores = np.concatenate(scores, axis=2, dtype=np.float32)
+        spread = np.sqrt(stairs.cross_product(kept_squares, variances) * (1 + 1 / count))
+        by_chance = MAX_CHANCE_GAP * spread * ~moments.matched
+        targets += (stairs.cross_product(kept, means) - targets).clip(-by_chance, by_chance)
+    terms = sum(each.shape[2] for each in scores)
+    all_scores = aligned_zeros(len(pool), whole_lanes(terms)).reshape(len(truth), count, -1)
+    np.concatenate(scores, axis=2, out=all_scores[:, :, :terms])
     drawn = combinations[:, :-1].copy(), scales[:, :-1].copy()
     return Candidates(features, *drawn, kept, all_scores, design.psu[truth.rows]), targets
 
 
 def _cap_leverage(kept: FloatArray, moments: Moments) -> FloatArray:
     """Drop the low-priority features of a record with a heavy weight or unusual answers. Returns the new squares."""
-    squares, counts = kept**2, moments.matched.sum(axis=0, dtype=np.float32)
+    squares, counts = kept**2, moments.matched.sum(axis=1, dtype=np.float32)
     over = np.flatnonzero(squares @ counts > MAX_LEVERAGE)
     leverage = squares[over] * counts
     left = MAX_LEVERAGE - (leverage.cumsum(axis=1) - leverage)

@@ -1,13 +1,15 @@
 """Greedy coordinate descent: each record takes the candidate that brings the file's sums nearest their targets."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 from sdcportal.engine.core import FloatArray, IntArray
-from sdcportal.engine.fitting.lanes import LANES, broadcast, load, prefetch, total
+from sdcportal.engine.fitting.lanes import LANES, aligned_zeros, broadcast, load, prefetch, store, total
+from sdcportal.engine.fitting.staircase import Staircase, add_cross_product, add_product
 
 TOLERANCE = 0.1
 SCORE_TOLERANCE = 0.04
@@ -25,7 +27,10 @@ MOMENTS_PER_BATCH_ROW = 48
 
 @dataclass(frozen=True)
 class Candidates:
-    """A block of records, in random order. A record adds drawn[j] × kept[k] to moment (j, k)."""
+    """A block of records, in random order. A record adds kept[k] × drawn[j] to moment (k, j).
+
+    Zeros fill up the last lanes of the features and the scores.
+    """
 
     features: FloatArray
     """The drawn features of each distinct combination of values."""
@@ -47,37 +52,10 @@ class Candidates:
         return features
 
 
-class Staircase:
-    """Weights fall to zero down the rows and along the columns, so a few rectangles hold all that are not."""
-
-    def __init__(self, weights: FloatArray) -> None:
-        widths = ((weights > 0) * np.arange(1, weights.shape[1] + 1)).max(axis=1, initial=0)
-        widths = np.maximum.accumulate(widths[::-1])[::-1]
-        self.weights, start = weights, 0
-        self.blocks: list[tuple[slice, slice]] = []
-        while start < len(widths):
-            end = start + max(int(np.count_nonzero(3 * widths[start:] >= widths[start])), 8)
-            self.blocks.append((slice(start, end), slice(0, widths[start])))
-            start = end
-
-    def sums(self, drawn: FloatArray, kept: FloatArray) -> FloatArray:
-        sums = np.zeros_like(self.weights)
-        for rows, columns in self.blocks:
-            sums[rows, columns] = drawn[:, rows].T @ kept[:, columns]
-        return sums
-
-    def along_rows(self, values: FloatArray, kept: FloatArray) -> FloatArray:
-        """`kept @ values.T`, for values that are zero wherever the weights are."""
-        result = np.empty((len(kept), len(values)), dtype=np.float32)
-        for rows, columns in self.blocks:
-            np.matmul(kept[:, columns], values[rows, columns].T, out=result[:, rows])
-        return result
-
-
 def descend(
     candidates: Candidates,
     choices: IntArray,
-    stairs: Staircase,
+    weights: FloatArray,
     curvature: FloatArray,
     gaps: FloatArray,
     score_gaps: FloatArray,
@@ -86,19 +64,17 @@ def descend(
 ) -> None:
     """Lower Σ weight × gap² + score weight × Σ score gap², by changing `choices` and with them the gaps.
 
-    `curvature` has, for each record and drawn feature, Σ weight × kept² over that row.
+    `curvature` has, for each record and drawn feature, Σ weight × kept² over that feature's moments.
 
     The gaps are brought up to date after each batch of records, by matrix products. A batch is small beside the number
     of moments, so its records seldom push at the same ones.
     """
-    weights, records = stairs.weights, len(choices)
+    (depth, width), depths = weights.shape, Staircase(weights > 0).depths
     effective_moments = weights.sum() ** 2 / max((weights**2).sum(), 1e-9)
-    size = int(max(effective_moments / MOMENTS_PER_BATCH_ROW, np.sqrt(records) / 6, 1))
-    steps, movers = np.empty((size, len(weights)), dtype=np.float32), np.empty(size, dtype=np.int64)
-    enough, score_enough = TOLERANCE**2 * weights.sum(), SCORE_TOLERANCE**2 * len(score_gaps)
-    # Each rectangle is copied, as NumPy is several times as quick on contiguous arrays.
-    blocks = [(*block, weights[block].copy(), gaps[block].copy()) for block in stairs.blocks]
-    gradient, work = np.empty_like(steps), np.empty((3, len(weights) + len(score_gaps)), dtype=np.float32)
+    size = int(max(effective_moments / MOMENTS_PER_BATCH_ROW, np.sqrt(len(choices)) / 6, 1))
+    enough = np.array([TOLERANCE**2 * weights.sum(), SCORE_TOLERANCE**2 * len(score_gaps)])
+    pulls, gradient, steps = aligned_zeros(depth, width), aligned_zeros(size, width), aligned_zeros(size, width)
+    moved, work = aligned_zeros(size, depth), aligned_zeros(3, width + candidates.scores.shape[2])
     cautions, score_weights = (
         np.linspace(MIN_CAUTION, 1, sweeps),
         np.geomspace(MIN_SCORE_WEIGHT, MAX_SCORE_WEIGHT, sweeps),
@@ -108,97 +84,99 @@ def descend(
         errors -= noise
         noise = ERROR_WEIGHT / 2 * np.minimum(np.sum(psu_gaps**2, axis=0), MAX_PSU_NOISE)
         errors += noise
-        for start in range(0, records, size):
-            pulls = [weight * gap for _, _, weight, gap in blocks]
-            distance = sum(np.vdot(pull, gap) for pull, (*_, gap) in zip(pulls, blocks, strict=True))
-            if distance <= enough and score_gaps @ score_gaps + np.sum(psu_gaps**2) <= score_enough:
-                break
-            batch = slice(start, start + size)
-            kept = candidates.kept[batch]
-            for pull, (rows, columns) in zip(pulls, stairs.blocks, strict=True):
-                np.matmul(kept[:, columns], pull.T, out=gradient[: len(kept), rows])
-            count = _choose(
-                candidates.features, candidates.combinations[batch], candidates.scales[batch], candidates.scores[batch],
-                gradient, curvature[batch], caution, score_weight, choices[batch], score_gaps,
-                candidates.psu[batch], psu_gaps, steps, movers, work,
-            )  # fmt: skip
-            moved = kept.take(movers[:count], axis=0)
-            for rows, columns, _, gap in blocks if count else ():
-                gap += steps[:count, rows].T @ moved[:, columns]
-    for rows, columns, _, gap in blocks:
-        gaps[rows, columns] = gap
+        _sweep(
+            candidates.features, candidates.combinations, candidates.scales, candidates.kept, candidates.scores,
+            candidates.psu, curvature, choices, weights, depths, gaps, score_gaps, psu_gaps,
+            caution, score_weight, enough, pulls, gradient, steps, moved, work,
+        )  # fmt: skip
     errors -= noise
 
 
 @njit(cache=True, fastmath=True)
-def _choose(
-    features: FloatArray,
-    combinations: IntArray,
-    scales: FloatArray,
-    scores: FloatArray,
-    gradient: FloatArray,
-    curvature: FloatArray,
-    caution: float,
-    score_weight: float,
-    choices: IntArray,
-    score_gaps: FloatArray,
-    psu: IntArray,
-    psu_gaps: FloatArray,
-    steps: FloatArray,
-    movers: IntArray,
-    work: FloatArray,
-) -> int:
-    """Returns how many records changed. They lead `movers`, and the changes in their features lead `steps`.
+def _sweep(
+    features: FloatArray, combinations: IntArray, scales: FloatArray, kept: FloatArray, scores: FloatArray,
+    psu: IntArray, curvature: FloatArray, choices: IntArray, weights: FloatArray, depths: IntArray,
+    gaps: FloatArray, score_gaps: FloatArray, psu_gaps: FloatArray,
+    caution: float, score_weight: float, enough: FloatArray,
+    pulls: FloatArray, gradient: FloatArray, steps: FloatArray, moved: FloatArray, work: FloatArray,
+) -> None:  # fmt: skip
+    """The arguments from `pulls` on are scratch space.
 
-    `work` holds the record's present features and then its scores, negated, and for each the loss's slope and bend.
+    `work` holds a record's present features and then its scores, negated, and for each the loss's slope and bend.
     """
-    height, terms, count = features.shape[1], scores.shape[2], 0
-    candidates, local_terms, first = combinations.shape[1], psu_gaps.shape[1], np.uint64(height)
-    for record in range(len(choices)):
-        current, own_psu = choices[record], psu[record]
-        row, scale = combinations[record, current], scales[record, current]
-        for j in range(height):
-            work[0, j], work[1, j] = -features[row, j] * scale, gradient[record, j] * np.float32(2)
-            work[2, j] = curvature[record, j] * caution
-        for term in range(np.uint64(terms)):
-            work[0, first + term], work[2, first + term] = -scores[record, current, term], score_weight
-            work[1, first + term] = np.float32(2) * score_weight * score_gaps[term]
-        for term in range(np.uint64(local_terms)):
-            work[1, first + term] += np.float32(2) * score_weight * psu_gaps[own_psu, term]
-            work[2, first + term] += score_weight
-        best, best_change = current, np.float32(0)
-        for candidate in range(candidates):
-            prefetch(features, combinations[min(record + 1, len(choices) - 1), candidate] * height, height)
-            if candidate == current:
-                continue
-            start = combinations[record, candidate] * height
-            change = _rise(features, start, scales[record, candidate], work, np.int64(0), height)
-            change += _rise(scores, (record * candidates + candidate) * terms, np.float32(1), work, height, terms)
-            if change < best_change:
-                best, best_change = candidate, change
-        if best != current:
-            row, scale = combinations[record, best], scales[record, best]
-            for j in range(height):
-                steps[count, j] = features[row, j] * scale + work[0, j]
-            for term in range(terms):
-                score_gaps[term] += scores[record, best, term] - scores[record, current, term]
-            for term in range(local_terms):
-                psu_gaps[own_psu, term] += scores[record, best, term] - scores[record, current, term]
-            choices[record], movers[count] = best, record
-            count += 1
-    return count
+    (records, candidates, terms), width = scores.shape, features.shape[1]
+    first, two = np.uint64(width), np.float32(2)
+    for start in range(0, records, len(gradient)):
+        distance = _pull(weights, depths, gaps, pulls)
+        if distance <= enough[0] and _squares(score_gaps) + _squares(psu_gaps) <= enough[1]:
+            return
+        end, count = min(start + len(gradient), records), 0
+        for place in range(0, gradient.size, LANES):
+            store(gradient, place, broadcast(0))
+        add_product(gradient[: end - start], kept[start:end], np.bool_(False), pulls, depths)
+        for record in range(start, end):
+            current, own_psu = choices[record], psu[record]
+            row, negated = combinations[record, current] * width, broadcast(-scales[record, current])
+            for j in range(0, width, LANES):
+                store(work, j, load(features, row + j) * negated)
+                store(work, work.shape[1] + j, load(gradient, (record - start) * width + j) * broadcast(two))
+                store(work, 2 * work.shape[1] + j, load(curvature, record * width + j) * broadcast(caution))
+            for term in range(np.uint64(len(score_gaps))):
+                work[0, first + term], work[2, first + term] = -scores[record, current, term], score_weight
+                work[1, first + term] = two * score_weight * score_gaps[term]
+            for term in range(np.uint64(psu_gaps.shape[1])):
+                work[1, first + term] += two * score_weight * psu_gaps[own_psu, term]
+                work[2, first + term] += score_weight
+            best, best_change = current, np.float32(0)
+            for candidate in range(candidates):
+                prefetch(features, combinations[min(record + 1, records - 1), candidate] * width, width)
+                if candidate == current:
+                    continue
+                row = combinations[record, candidate] * width
+                rises = _rise(features, row, scales[record, candidate], work, np.int64(0), width)
+                of_scores = _rise(scores, (record * candidates + candidate) * terms, np.float32(1), work, width, terms)
+                change = total(rises + of_scores)
+                if change < best_change:
+                    best, best_change = candidate, change
+            if best != current:
+                row, scale = combinations[record, best] * width, broadcast(scales[record, best])
+                for j in range(0, width, LANES):
+                    store(steps, count * width + j, load(features, row + j) * scale + load(work, j))
+                for k in range(0, kept.shape[1], LANES):
+                    store(moved, count * kept.shape[1] + k, load(kept, record * kept.shape[1] + k))
+                for term in range(len(score_gaps)):
+                    score_gaps[term] += scores[record, best, term] - scores[record, current, term]
+                for term in range(psu_gaps.shape[1]):
+                    psu_gaps[own_psu, term] += scores[record, best, term] - scores[record, current, term]
+                choices[record], count = best, count + 1
+        add_cross_product(gaps, moved[:count], steps[:count], depths)
+
+
+@register_jitable
+def _pull(weights: FloatArray, depths: IntArray, gaps: FloatArray, pulls: FloatArray) -> float:
+    """Set each pull to its weight × gap. Returns Σ weight × gap²."""
+    width, squares = gaps.shape[1], broadcast(0)
+    for lane in range(len(depths)):
+        for place in range(lane * LANES, depths[lane] * width, width):
+            pull = load(weights, place) * load(gaps, place)
+            store(pulls, place, pull)
+            squares = squares + pull * load(gaps, place)
+    return total(squares)
 
 
 @register_jitable(fastmath=True)
-def _rise(values: FloatArray, start: int, scale: float, work: FloatArray, first: int, size: int) -> float:
-    """Of the loss, if the entries of `work` from `first` on give way to the scaled values from `start` on."""
-    width, whole, factor, sums = work.shape[1], size - size % LANES, broadcast(scale), broadcast(0)
-    for j in range(0, whole, LANES):
+def _squares(values: FloatArray) -> float:
+    squares = np.float64(0)
+    for value in values.flat:
+        squares += np.float64(value * value)
+    return squares
+
+
+@register_jitable
+def _rise(values: FloatArray, start: int, scale: float, work: FloatArray, first: int, size: int) -> Any:
+    """Of the loss, lane by lane, if the entries of `work` from `first` on give way to the scaled ones from `start`."""
+    width, factor, sums = work.shape[1], broadcast(scale), broadcast(0)
+    for j in range(0, size, LANES):
         step = load(values, start + j) * factor + load(work, first + j)
         sums = sums + step * (load(work, width + first + j) + step * load(work, 2 * width + first + j))
-    rise = total(sums)
-    for j in range(size % LANES):
-        at = np.uint64(first + whole + j)
-        last = values.flat[np.uint64(start + whole + j)] * scale + work[0, at]
-        rise += last * (work[1, at] + last * work[2, at])
-    return rise
+    return sums

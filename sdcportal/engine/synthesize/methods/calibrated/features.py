@@ -11,8 +11,10 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from numba import njit
 
 from sdcportal.engine.core import FloatArray, IntArray
+from sdcportal.engine.fitting.lanes import LANES, load, store
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.records.donors import donor_values, is_coded
@@ -184,15 +186,37 @@ def _combinations(count: int, size: int) -> IntArray:
     return np.array(list(combinations(range(count), size)), dtype=np.int64).reshape(-1, size)
 
 
-def feature_matrix(features: Sequence[Feature], draft: DraftRows) -> FloatArray:
-    """As (features, records), in float32, before any weighting."""
-    columns = {name: draft[name] for name in {factor.name for feature in features for factor in feature.factors}}
-    values: dict[int, FloatArray] = {}
+def factor_matrix(
+    features: Sequence[Feature], draft: DraftRows, weight: str | None = None
+) -> tuple[FloatArray, IntArray]:
+    """The factors' values, as (factors, records), and for each feature the rows whose product it is."""
+    factors = {id(factor): factor for feature in features for factor in feature.factors}
+    columns = {name: draft[name] for name in {factor.name for factor in factors.values()}}
+    values, rows = np.empty((2 + len(factors), len(draft)), np.float32), {key: at for at, key in enumerate(factors, 2)}
+    values[0], values[1] = 1, draft[weight] if weight else 1
+    for key, factor in factors.items():
+        values[rows[key]] = factor(columns[factor.name])
+    members = [[each.weighted, *(rows[id(one)] for one in each.factors), 0, 0, 0][:4] for each in features]
+    return values, np.array(members, np.uint32).reshape(-1, 4)
+
+
+def feature_matrix(features: Sequence[Feature], draft: DraftRows, weight: str | None = None) -> FloatArray:
+    """As (features, records), in float32. Without a `weight`, no feature is weighted."""
     matrix = np.empty((len(features), len(draft)), dtype=np.float32)
-    for row, feature in zip(matrix, features, strict=True):
-        row[:] = 1
-        for factor in feature.factors:
-            if id(factor) not in values:
-                values[id(factor)] = factor(columns[factor.name]).astype(np.float32)
-            row *= values[id(factor)]
+    multiply_factors(*factor_matrix(features, draft, weight), 0, matrix)
     return matrix
+
+
+@njit(cache=True)
+def multiply_factors(values: FloatArray, members: IntArray, start: int, matrix: FloatArray) -> None:
+    """Fill the matrix with the features of the records from `start` on, as far as there are any."""
+    records, width = values.shape[1], matrix.shape[1]
+    size = min(width, records - start)
+    for feature in range(len(members)):
+        p, q = members[feature, 0] * records + start, members[feature, 1] * records + start
+        r, s = members[feature, 2] * records + start, members[feature, 3] * records + start
+        for at in range(0, size - LANES + 1, LANES):
+            product = load(values, p + at) * load(values, q + at) * load(values, r + at) * load(values, s + at)
+            store(matrix, feature * width + at, product)
+        for at in range(size - size % LANES, size):
+            matrix[feature, at] = values.flat[p + at] * values.flat[q + at] * values.flat[r + at] * values.flat[s + at]

@@ -5,12 +5,16 @@ the drawn variables times a feature of the kept ones. Both lists are ranked by p
 order, so each moment adds something new and has a sampling variance near 1.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
-from sdcportal.engine.core import BoolArray, FloatArray
+from sdcportal.engine.core import BoolArray, FloatArray, IntArray
+from sdcportal.engine.fitting.cross_products import cross_products
+from sdcportal.engine.fitting.lanes import aligned_zeros, padded
+from sdcportal.engine.fitting.staircase import RECORDS_AT_ONCE, Staircase, add_product
 from sdcportal.engine.fitting.terms import gram_schmidt
 from sdcportal.engine.inference.survey import survey_of, weights_of
 from sdcportal.engine.plan.plan import Plan
@@ -24,8 +28,10 @@ from sdcportal.engine.synthesize.methods.calibrated.features import (
     MIN_LEVEL_ROWS,
     Factor,
     Feature,
+    factor_matrix,
     factors_of,
     feature_matrix,
+    multiply_factors,
     products,
     psu_contrasts,
 )
@@ -55,7 +61,6 @@ STRONG_CORRELATION = 0.2
 # A feature that earlier ones all but explain is left out, as what remains of it is a rare cell.
 MIN_NEW_SHARE = 0.01
 SAMPLE_ROWS = 20_000
-_COLUMNS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -68,15 +73,14 @@ class FeatureBasis:
     """With the design's weights scaled and its PSUs numbered across strata."""
 
     def __call__(self, draft: DraftRows) -> FloatArray:
-        """As (records, features)."""
+        """As (records, features), with zeros that fill up the last lanes."""
         draft = replace(draft, records=self.records)
-        values = _weighted(feature_matrix(self.features, draft), self.features, draft)
-        orthonormal = np.empty((len(draft), len(self.priorities)), dtype=np.float32)
+        values, members = factor_matrix(self.features, draft, self.records.codebook.design.weight)
+        basis = padded(self.basis)
+        result, some = aligned_zeros(len(draft), basis.shape[1]), aligned_zeros(len(members), RECORDS_AT_ONCE)
         # The basis is nearly triangular, so its early columns need few of the features.
-        for start in range(0, len(self.priorities), _COLUMNS_AT_ONCE):
-            basis = self.part(start, start + _COLUMNS_AT_ONCE).basis
-            np.matmul(values[: len(basis)].T, basis, out=orthonormal[:, start : start + _COLUMNS_AT_ONCE])
-        return orthonormal
+        _transform(values, members, basis, Staircase(basis != 0).depths, some, result)
+        return result
 
     def part(self, start: int, end: int) -> "FeatureBasis":
         used = 1 + int(np.flatnonzero(self.basis[:, start:end].any(axis=1)).max(initial=0))
@@ -85,9 +89,18 @@ class FeatureBasis:
         )
 
 
+@njit(cache=True)
+def _transform(
+    values: FloatArray, members: IntArray, basis: FloatArray, depths: IntArray, some: FloatArray, result: FloatArray
+) -> None:
+    for start in range(0, len(result), RECORDS_AT_ONCE):
+        multiply_factors(values, members, start, some)
+        add_product(result[start : start + RECORDS_AT_ONCE], some, np.bool_(True), basis, depths)
+
+
 @dataclass(frozen=True)
 class Moments:
-    """The arrays have a row for each drawn feature and a column for each kept one."""
+    """The arrays have a row for each kept feature and a column for each drawn one, and are padded as those are."""
 
     drawn: FeatureBasis
     kept: FeatureBasis
@@ -129,8 +142,10 @@ def choose_moments(
     rows, row_values = _feature_basis(drawn_features, height, sample)
     columns, column_values = _feature_basis(kept_features, min(steered + 1, MAX_KEPT_FEATURES), sample)
     rows = rows.part(1, len(rows.priorities))
-    common = _effective_records(row_values[1:], column_values) * len(records) / len(sample) >= MIN_LEVEL_ROWS
-    priority = np.outer(rows.priorities, columns.priorities) * common
+    priority = np.outer(rows.priorities, columns.priorities)
+    needed = np.maximum(np.count_nonzero(priority >= MIN_PRIORITY, axis=1), 1)
+    common = _effective_records(row_values[1:], column_values, needed) * len(records) / len(sample) >= MIN_LEVEL_ROWS
+    priority *= common
     worthy, ranks = np.flatnonzero(priority >= MIN_PRIORITY), np.full(priority.shape, priority.size)
     ranks.flat[worthy[np.argsort(-priority.flat[worthy], kind="stable")]] = np.arange(len(worthy))
     steered = min(steered, len(worthy))
@@ -144,9 +159,8 @@ def choose_moments(
     # Where the moments are few beside the records, even the last can be met closely.
     loss[matched] = np.maximum(loss[matched], max(1 - used.sum() / effective_size(records), MIN_LOSS_WEIGHT))
     height, width = (int(each.max(initial=0)) + 1 for each in np.nonzero(used))
-    return Moments(
-        rows.part(0, height), columns.part(0, width), matched[:height, :width], loss[:height, :width].astype(np.float32)
-    )
+    is_matched, weights = (padded(each[:height, :width].T) for each in (matched, loss))
+    return Moments(rows.part(0, height), columns.part(0, width), is_matched > 0, weights)
 
 
 def effective_size(records: Records) -> float:
@@ -192,7 +206,8 @@ def _feature_basis(features: list[Feature], at_most: int, sample: DraftRows) -> 
     """
     ranked = sorted(features, key=lambda feature: -feature.priority)[: min(at_most, len(sample) // 2)]
     values = feature_matrix(ranked, sample)
-    weighted = _weighted(values.copy(), ranked, sample)
+    weight = sample.records.codebook.design.weight if any(feature.weighted for feature in ranked) else None
+    weighted = feature_matrix(ranked, sample, weight) if weight else values
     gram = weighted @ weighted.T / len(sample)
     independent, basis = gram_schmidt(gram, MIN_NEW_SHARE * gram.diagonal())
     used = tuple(feature for feature, adds in zip(ranked, independent, strict=True) if adds)
@@ -200,19 +215,18 @@ def _feature_basis(features: list[Feature], at_most: int, sample: DraftRows) -> 
     priorities = np.array([feature.priority for feature in used]) * np.sqrt(new_share)
     order = np.argsort(-priorities, kind="stable")
     basis = np.triu(basis)[:, order].astype(np.float32)
-    return FeatureBasis(used, basis, priorities[order], sample.records), values[np.flatnonzero(independent)[order]]
+    factors, members = factor_matrix(used, sample)
+    multiply_factors(factors, members[order], 0, values[: len(used)])
+    return FeatureBasis(used, basis, priorities[order], sample.records), values[: len(used)]
 
 
-def _weighted(values: FloatArray, features: Sequence[Feature], draft: DraftRows) -> FloatArray:
-    if weight := draft.records.codebook.design.weight:
-        weights = draft[weight].astype(np.float32)
-        for row, feature in zip(values, features, strict=True):
-            if feature.weighted:
-                row *= weights
-    return values
+def _effective_records(rows: FloatArray, columns: FloatArray, needed: IntArray) -> FloatArray:
+    """How many records each moment rests on: (Σ x²)² / Σ x⁴, which for a cell's indicator is the cell's count.
 
-
-def _effective_records(rows: FloatArray, columns: FloatArray) -> FloatArray:
-    """How many records each moment rests on: (Σ x²)² / Σ x⁴, which for a cell's indicator is the cell's count."""
-    rows, columns = rows * rows, columns * columns
-    return (rows @ columns.T) ** 2 / np.maximum((rows * rows) @ (columns * columns).T, 1e-30)
+    The features' values are overwritten.
+    """
+    ones = np.ones(rows.shape[1], np.float32)
+    squares, fourths = (
+        cross_products(np.square(rows, out=rows), np.square(columns, out=columns), ones, needed) for _ in range(2)
+    )
+    return squares**2 / np.maximum(fourths, 1e-30)

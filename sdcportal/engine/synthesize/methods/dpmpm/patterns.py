@@ -21,6 +21,7 @@ from sdcportal.engine.fitting.lanes import (
     store,
     sums_before,
     total,
+    whole_lanes,
 )
 
 PATTERNS_PER_GROUP = 128  # More would push the look-up tables out of the processor's cache.
@@ -66,7 +67,7 @@ class Patterns:
         """Each record's class given its answers, and the log-likelihood of the mixture."""
         records, classes = len(self.of_record), len(weights)
         # The classes that fill up the last lanes have odds of 0.
-        width = classes + -classes % LANES
+        width = whole_lanes(classes)
         table, log_scales = aligned_zeros(len(self.levels), width), np.empty(len(self.levels))
         _fill_table(self.levels, probabilities, table, log_scales, np.empty(classes))
         odds, sums = aligned_zeros(BLOCK + 1, width), aligned_zeros(BLOCK, width)
