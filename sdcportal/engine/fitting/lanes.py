@@ -147,17 +147,23 @@ def sums_before(typing: Any, lanes: Any) -> Any:
     return _TYPE(_TYPE), build
 
 
-def _pairwise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
-    def apply(typing: Any, one: Any, other: Any) -> Any:
-        return _TYPE(_TYPE, _TYPE), lambda context, builder, signature, arguments: instruction(builder, *arguments)
+@intrinsic
+def maximum(typing: Any, one: Any, other: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return apply
+    return _TYPE(_TYPE, _TYPE), build
 
 
-maximum = _pairwise(lambda builder, one, other: builder.select(builder.fcmp_ordered(">", one, other), one, other))
-at_most = _pairwise(lambda builder, one, other: builder.uitofp(builder.fcmp_ordered("<=", one, other), _VECTOR))
-"""1 in the lanes where the first is at most the second, and otherwise 0."""
+@intrinsic
+def count_at_most(typing: Any, one: Any, other: Any) -> Any:
+    """In how many lanes the first is at most the second."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(LANES))
+        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+
+    return types.int64(_TYPE, _TYPE), build
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

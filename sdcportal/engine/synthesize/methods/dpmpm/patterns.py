@@ -14,8 +14,8 @@ from sdcportal.engine.core import FloatArray, IntArray
 from sdcportal.engine.fitting.lanes import (
     LANES,
     aligned_zeros,
-    at_most,
     broadcast,
+    count_at_most,
     load,
     maximum,
     store,
@@ -160,11 +160,11 @@ def _draw_classes(
                 if not 1e-200 < likelihood < 1e200:
                     likelihood, log_likelihood = 1.0, log_likelihood + np.log(likelihood)
         for i in range(size):
-            earlier_lanes, passed = sums_before(load(sums, (i + 1) * width - LANES)), broadcast(0)
+            earlier_lanes, passed = sums_before(load(sums, (i + 1) * width - LANES)), 0
             target = broadcast(uniforms[uint64(start + i)] * totals[uint64(i)])
             for k in range(i * width, (i + 1) * width, LANES):
-                passed = passed + at_most(earlier_lanes + load(sums, k), target)
-            places[uint64(start + i)] = np.int32(total(passed))
+                passed += count_at_most(earlier_lanes + load(sums, k), target)
+            places[uint64(start + i)] = passed
     return log_likelihood + np.log(likelihood)
 
 
