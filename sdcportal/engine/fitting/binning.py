@@ -9,6 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from sdcportal.engine.core import BoolArray, FloatArray, IntArray, rank_by_size
+from sdcportal.engine.fitting.binary_search import count_below
 
 MAX_BINS = 255
 """Bin 0, for no value, is not counted in this."""
@@ -31,21 +32,7 @@ class Binning:
         return int(self.bins.max()) + 1
 
     def __call__(self, values: FloatArray) -> Codes:
-        return _bins_of(self.edges, self.bins, np.array(values, dtype=float))
-
-
-@njit(cache=True)
-def _bins_of(edges: FloatArray, bins: Codes, values: FloatArray) -> Codes:
-    """A binary search with no branches. NumPy's mispredicts half of its own, and takes several times as long."""
-    found = np.zeros(len(values), np.uint8)
-    for at in range(len(values)):
-        value, low, size = values[at], np.uint64(0), np.uint64(len(edges) + 1)
-        while size > 1:
-            half = size >> np.uint64(1)
-            low += half * np.uint64(edges[low + half - np.uint64(1)] < value)
-            size -= half
-        found[at] = bins[low] * (value == value)
-    return found
+        return self.bins.take(count_below(self.edges, values)) * ~np.isnan(values)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from sdcportal.engine.core import FloatArray
+from sdcportal.engine.fitting.binary_search import count_below
 from sdcportal.engine.fitting.cross_products import gram
 
 SLOPE_PRECISION = 1 / 2.5**2
@@ -83,7 +84,7 @@ class PredictiveMeanMatcher:
             count = min(int(np.sqrt(len(y) / MAX_DONORS)) + 1, MAX_SQUARE_CLASSES)
             edges = np.unique(np.quantile(slopes @ x, np.arange(1, count) / count))
             # Ties can leave a class too few donors.
-            enough = np.bincount(edges.searchsorted(slopes @ x), minlength=len(edges) + 1) >= MAX_DONORS
+            enough = np.bincount(count_below(edges, slopes @ x), minlength=len(edges) + 1) >= MAX_DONORS
             self._classes = slopes, edges[enough[:-1] & enough[1:]]
         self._coefficients = (fit_ridge(x, standardised, weights) / _RESOLUTION).astype(np.float32)
         predictions = self.predict(x)
@@ -99,13 +100,13 @@ class PredictiveMeanMatcher:
         if self._classes is None:
             return predictions
         slopes, edges = self._classes
-        return predictions.clip(-_CLASS_GAP / 4, _CLASS_GAP / 4) + _CLASS_GAP * edges.searchsorted(slopes @ x)
+        return predictions.clip(-_CLASS_GAP / 4, _CLASS_GAP / 4) + _CLASS_GAP * count_below(edges, slopes @ x)
 
     def draw(self, predictions: FloatArray, rng: np.random.Generator, widen: int = 1) -> FloatArray:
         """A donor's value for each prediction. `widen` multiplies the donor pool, for redraws after a violation."""
         known = self._predictions
         pool = min(self._donors * widen, len(known))
-        first = np.searchsorted((known[:-pool] + known[pool:]) / 2, predictions)
+        first = count_below((known[:-pool] + known[pool:]) / 2, predictions)
         start = np.searchsorted(known, known[first], side="left")
         stop = np.searchsorted(known, known[first + pool - 1], side="right")
         low, high = self._weight_before[start], self._weight_before[stop]

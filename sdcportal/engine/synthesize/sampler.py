@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcportal.engine.core import MIN_CELL, BoolArray, FloatArray, IntArray, Progress, in_steps, no_progress
+from sdcportal.engine.fitting.binary_search import count_below
 from sdcportal.engine.plan.codebook import Variable
 from sdcportal.engine.records.consistency import derive
 from sdcportal.engine.records.constraints import Constraints
@@ -205,4 +206,5 @@ def _wanted_counts(values: FloatArray, variable: Variable, pilot: IntArray) -> t
 
 def _positions(answers: FloatArray, values: FloatArray) -> IntArray:
     """A value that is none of the answers takes the place after them."""
-    return np.where(np.isin(values, answers), answers.searchsorted(values), len(answers))
+    places = count_below(answers, values)
+    return np.where(np.append(answers, np.nan).take(places) == values, places, len(answers))

@@ -8,6 +8,7 @@ from numba import njit
 
 from sdcportal.engine.core import FloatArray, IntArray, Progress, group_numbers, in_steps, part
 from sdcportal.engine.evidence.synthesis import Calibration
+from sdcportal.engine.fitting.binary_search import count_below
 from sdcportal.engine.fitting.lanes import aligned_zeros, padded, whole_lanes
 from sdcportal.engine.fitting.staircase import Staircase
 from sdcportal.engine.plan.codebook import Variable
@@ -232,8 +233,8 @@ def _closeness(values: FloatArray, true: FloatArray, variable: Variable) -> Floa
     """Whether a category is the true one, or how few true values lie between a number and the true one."""
     if variable.categorical:
         return (values == true[:, None]).astype(float)
-    ranked = np.sort(true)
-    return -np.sqrt(np.abs(np.searchsorted(ranked, values) - np.searchsorted(ranked, true)[:, None]))
+    ranked = np.sort(true[~np.isnan(true)])
+    return -np.sqrt(np.abs(count_below(ranked, values) - count_below(ranked, true)[:, None]))
 
 
 def _excess_closeness(closeness: FloatArray, records: int) -> FloatArray:
