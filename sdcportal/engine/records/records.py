@@ -178,6 +178,8 @@ class Comparison:
     synthesized: tuple[str, ...]
     """The variables whose values were replaced, and those derived from them."""
     earlier: Sequence[EarlierFile] = ()
+    with_rows: "Comparison | None" = None
+    """The one that this was made from, if each person's rows have given way to summaries."""
 
     @property
     def copies(self) -> int:

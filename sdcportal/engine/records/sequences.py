@@ -42,9 +42,7 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
     others = (each for name, each in codebook.variables.items() if name not in recodings)
     needed = {name for each in others for name in (*each.gates, *each.sources)}
     needed.update(source for name, source in recodings.items() if name in needed or source in recodings)
-    fixed = {*child.layout.follows, child.layout.time, *codebook.quasi, *codebook.design.mentions(), *needed}
-    names = [name for name in codebook.answers if codebook[name].type == "category" and not codebook[name].derived]
-    names = [name for name in names if name not in fixed]
+    names = [name for name in _row_answers(child) if name not in needed and not codebook[name].derived]
     rows = np.zeros(len(child.person), dtype=bool)
     if kind := _event_column(child, names, is_main):
         rows, note = _unusual_rows(child, kind)
@@ -69,10 +67,28 @@ def _is_recoding(variable: Variable) -> bool:
     return len(variable.sources) == 1 and not variable.gates and str(variable.derived).endswith("else missing()")
 
 
+def _row_answers(child: ChildTable) -> list[str]:
+    codebook = child.records.codebook
+    fixed = {*child.layout.follows, child.layout.time, *codebook.quasi, *codebook.design.mentions()}
+    return [name for name in codebook.answers if codebook[name].type == "category" and name not in fixed]
+
+
+def event_columns(child: ChildTable, is_main: bool) -> list[str]:
+    """Those whose sequences could identify someone, whether or not they can be hidden."""
+    names = _row_answers(child)
+    found = {_event_column(child, names, is_main), None if is_main else _most_detailed(child, names)}
+    return [name for name in names if name in found]
+
+
 def _event_column(child: ChildTable, names: list[str], is_main: bool) -> str | None:
-    """The kind of each row or, in a further table whose rows say more, the answer in words with most levels."""
+    """The kind of each row or, in a further table whose rows say more, its most detailed answer."""
     if child.layout.kind or is_main:
         return child.layout.kind if child.layout.kind in names else None
+    return _most_detailed(child, names)
+
+
+def _most_detailed(child: ChildTable, names: list[str]) -> str | None:
+    """Of the answers in words that every row has, the one with most levels."""
     levels = {name: child.records.variable(name).levels for name in names if not np.isnan(child.records[name]).any()}
     worded = [name for name, each in levels.items() if len(each) >= MIN_KINDS and np.isnan(level_numbers(each)).all()]
     return max(worded, key=lambda name: len(levels[name]), default=None)

@@ -70,7 +70,7 @@ def summarized(comparison: Comparison, unquotable: Collection[str] = ()) -> Comp
         original = replace(original, codebook=codebook).with_columns(columns)
     original, *tables = (replace(each, children=NO_CHILDREN) for each in (original, *tables))
     observed, files = tables[:count], tables[count:]
-    return replace(comparison, original=original, observed=observed, files=files, synthesized=tuple(synthesized))
+    return Comparison(original, observed, files, tuple(synthesized), comparison.earlier, with_rows=comparison)
 
 
 def with_kinds_held(people: Records, table: str) -> Records:

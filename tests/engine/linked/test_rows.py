@@ -12,6 +12,7 @@ from sdcportal.engine.tables import read_table
 from tests.engine.linked.cohort import cohort, long_file, release, written
 
 KEEP = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
+PARTS = ["arm", "leg", "hip", "knee", "foot", "hand", "eye", "ear", "chest", "back"]
 
 
 def released(folder, recipe=KEEP, edit=lambda plan: plan, **tables):
@@ -107,6 +108,23 @@ def test_sequences_are_hidden_in_a_table_whose_rows_say_more(tmp_path):
     events.loc[[0, 1], "ward"] = ["b", "a"]
     file = released(tmp_path, "[impute]\nm = 2\n" + KEEP, people=people, events=events).table("events")
     assert "Other (rare answers)" in set(file.ward[[0, 1]])
+
+
+@pytest.mark.parametrize(("kinds", "status"), [(40, "FAILED"), (4, "PASSED")])
+def test_the_sequences_that_are_left_are_judged(tmp_path, kinds, status):
+    people, rng = cohort(200)[0], np.random.default_rng(0)
+    events = pd.DataFrame({"patient_id": people.patient_id.repeat(3), "visit": [1, 2, 3] * 200})
+    names = [f"{side} {part} pain" for side in ("left", "right", "mild", "acute") for part in PARTS]
+    events["event"] = [names[each] for _ in range(200) for each in rng.permutation(kinds)[:3]]
+    result = released(tmp_path, people=people, events=events)
+    file = result.table("events")
+    pairs = file.merge(file, on="person_id").query("visit_x < visit_y and event_x != event_y")
+    holders = pairs.groupby(["event_x", "event_y"]).person_id.transform("nunique")
+    found = result.evidence["risk"]["measurements"]
+    assert found["sequence_match"]["share"] == pytest.approx((1 / holders).mean() - 1 / 200, rel=0.03)
+    assert found["sequence_true_match"]["share"] == pytest.approx((holders == 1).mean(), abs=0.015)
+    assert f"{status}     Expected matches: knows two events" in result.said
+    assert f"{status}     True matches: knows two events" in result.said
 
 
 def test_years_of_service_follow_the_clock_when_they_are_replaced(tmp_path):

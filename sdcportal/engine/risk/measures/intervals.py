@@ -1,11 +1,9 @@
 """The people found by someone who knows any one of their intervals to the day, beside the quasi-identifiers."""
 
 from sdcportal.engine.core import Progress, percent
-from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.risk import Measurement, RiskEvidence
 from sdcportal.engine.evidence.times import ONE_INTERVAL, ONE_INTERVAL_EXACTLY, SEVERAL_INTERVALS
-from sdcportal.engine.plan.policy import Policy
-from sdcportal.engine.risk.measures.measure import RiskInputs, RiskMeasure, share_check
+from sdcportal.engine.risk.measures.measure import RiskInputs, further_intruder
 
 _CHOSEN_BLUR = "Leave the amount of blur to the run, or raise it, on the Time line tab of the classification."
 _SHIFTED = "Shifted dates also reveal the approximate year. Release days from the index date instead."
@@ -52,14 +50,4 @@ def _measure(inputs: RiskInputs, progress: Progress) -> RiskEvidence:
     return inputs.evidence.model_copy(update={"measurements": inputs.evidence.measurements | found})
 
 
-def _checks(evidence: RiskEvidence, policy: Policy, high_risk: bool) -> list[Check]:
-    """Files without times have none."""
-    judged = (
-        (ONE_INTERVAL, "Expected matches: knows one interval", policy.max_expected_match_rate),
-        (ONE_INTERVAL_EXACTLY, "True matches: knows one interval", policy.max_true_match_rate),
-    )
-    found = evidence.measurements
-    return [share_check(key, title, found[key], limit) for key, title, limit in judged if key in found]
-
-
-MEASURE = RiskMeasure((), _checks, _measure)
+MEASURE = further_intruder(ONE_INTERVAL, ONE_INTERVAL_EXACTLY, "one interval", _measure)

@@ -74,6 +74,22 @@ def share_measure(limit: Limit, measure: Callable[[RiskInputs, Progress], Measur
     return RiskMeasure((limit,), checks, measured)
 
 
+def further_intruder(
+    expected_key: str, true_key: str, knowing: str, measure: Callable[[RiskInputs, Progress], RiskEvidence]
+) -> RiskMeasure:
+    """Two measurements that the policy's match limits judge. Files with nothing for this intruder have no checks."""
+
+    def checks(evidence: RiskEvidence, policy: Policy, high_risk: bool) -> list[Check]:
+        judged = (
+            (expected_key, f"Expected matches: knows {knowing}", policy.max_expected_match_rate),
+            (true_key, f"True matches: knows {knowing}", policy.max_true_match_rate),
+        )
+        found = evidence.measurements
+        return [share_check(key, title, found[key], limit) for key, title, limit in judged if key in found]
+
+    return RiskMeasure((), checks, measure)
+
+
 def share_check(key: str, title: str, found: Measurement, limit: float) -> Check:
     status = status_of(limit - found.share)
     return Check(

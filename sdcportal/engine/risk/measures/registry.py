@@ -4,12 +4,13 @@ from sdcportal.engine.core import did_you_mean
 from sdcportal.engine.evidence.check import Check
 from sdcportal.engine.evidence.risk import Measurement, RiskEvidence
 from sdcportal.engine.plan.policy import Policy
-from sdcportal.engine.risk.measures import giveaways, intervals, matches, membership
+from sdcportal.engine.risk.measures import giveaways, intervals, matches, membership, sequences
 from sdcportal.engine.risk.measures.measure import Limit, RiskMeasure, share_check
 
 RISK_MEASURES: list[RiskMeasure] = [
     matches.MEASURE,
     intervals.MEASURE,
+    sequences.MEASURE,
     giveaways.MEASURE,
     membership.MEASURE,
 ]
