@@ -16,6 +16,7 @@ from benchmarks.defaults.tables import RealTable
 from sdcportal.cli.main import main
 
 MIN_PEOPLE = 5
+MERGED = "Other (rare answers)"
 _NO_ANSWER = re.compile(r"(?i)missing|refused|unknown|don.?t know|declined?( to \w+)?|not (applicable|stated)")
 
 
@@ -32,7 +33,7 @@ class Audit:
     codes_filled: tuple[str, ...] = ()
     """Kept columns that lost only cells such as "Refused" or 999."""
     rare_hidden: tuple[str, ...] = ()
-    """Kept columns of a person's rows that lost only codes which fewer than 5 people have."""
+    """Kept columns of a person's rows that lost codes in order to hide those of fewer than 5 people."""
     identifying: tuple[str, ...] = ()
     group_numbers: tuple[str, ...] = ()
     """Released numbers of schools, hospitals and the like."""
@@ -72,7 +73,9 @@ def _compared(table: RealTable, upload: pd.DataFrame, plan: dict, out: Path) -> 
         if times & set(re.findall(r"[\w.]+", entry.get("derived", ""))):
             continue
         lost = upload[name].notna() & np.any([_differs(upload[name], file[name], entry) for file in files], axis=0)
-        if person and (rare := lost & _is_rare_code(upload[name], upload[person])).any():
+        # A few common answers are merged too, so that the merged answer is not rare itself.
+        merged = (files[0][name] == MERGED) & ((files[0][name] == MERGED).mean() < 0.1)
+        if person and (rare := lost & (merged | _is_rare_code(upload[name], upload[person]))).any():
             rare_hidden.append(name)
             lost &= ~rare
         if lost.any():
