@@ -1,4 +1,6 @@
 from apps.codebooks.models import Checkup
+from apps.codebooks.selectors import plan_of
+from apps.datasets.jobs import look_for_suggestions
 from apps.datasets.selectors import read_under
 from apps.jobs.models import Job
 from apps.jobs.worker import Outcome
@@ -7,6 +9,11 @@ from sdcportal.engine.core import InputError, Progress
 from sdcportal.engine.plan import MAIN, Plan, plan_of_table
 from sdcportal.engine.suggest import CheckupResult, check_links, check_records
 from sdcportal.engine.tables import Upload
+
+
+def suggest_from_labels(job: Job, progress: Progress) -> Outcome:
+    plan = plan_of(job.batch.version.study)
+    return look_for_suggestions(job, progress, {name: plan_of_table(plan, name) for name in (MAIN, *plan.tables)})
 
 
 def check(job: Job, progress: Progress) -> Outcome:

@@ -16,8 +16,16 @@ from apps.codebooks.selectors import (
     table_in_use,
     version_in_use,
 )
-from apps.datasets.selectors import current_version, outline_of, profile_of, tables_of, unconfirmed_changes
+from apps.datasets.selectors import (
+    current_version,
+    outline_of,
+    profile_of,
+    tables_of,
+    unconfirmed_changes,
+    version_being_read,
+)
 from apps.datasets.services import read_again
+from apps.jobs import services as jobs
 from apps.pages.refusals import RefusedError, refuse_if
 from apps.studies.models import Role, Study
 from apps.studies.services import acting_as
@@ -110,6 +118,8 @@ def import_dictionary(user: User, study: Study, content: bytes) -> tuple[int, li
 
     study = acting_as(user, study, Role.STEWARD)
     version, plan = version_in_use(study), plan_of(study)
+    if version_being_read(study):
+        raise RefusedError("The data is still being read. Import the dictionary when that is done.")
     if reason := why_links_are_open(version, plan):
         raise RefusedError(f"{reason} Settle that under Tables and links, so that the dictionary reaches every table.")
     columns = {name for stored in tables_of(version).values() for name in outline_of(stored).columns}
@@ -125,6 +135,10 @@ def import_dictionary(user: User, study: Study, content: bytes) -> tuple[int, li
 
     count = len({name for dictionary in found.values() for name in dictionary.variables})
     edit_plan(user, study, "plan.redcap", f"Imported a REDCap data dictionary for {count:,} variables.", change)
+    # The labels may tell what the names did not, such as that "q1" is an age.
+    step = jobs.Step("Look for identifiers in the labels", "apps.codebooks.jobs.suggest_from_labels")
+    version.batch = jobs.start(study.id, [step], jobs.QUICK)
+    version.save(update_fields=["batch"])
     return count, list(dict.fromkeys(note for dictionary in found.values() for note in dictionary.notes))
 
 

@@ -11,7 +11,7 @@ from apps.vault import services as vault
 from sdcportal.engine.core import InputError, Progress, part
 from sdcportal.engine.plan import MAIN, Plan, Reading, TablePlan, VariablePlan
 from sdcportal.engine.recognize import find_repetitions
-from sdcportal.engine.suggest import FoundStudy, find_study, outline_of, suggest, suggestions_for_table
+from sdcportal.engine.suggest import FoundStudy, find_study, labelled, outline_of, suggest, suggestions_for_table
 from sdcportal.engine.tables import DataFile, profile_of, table_to_bytes
 
 _LINK = {"person", "time"}
@@ -41,11 +41,13 @@ def read(job: Job, progress: Progress) -> Outcome:
     return Outcome(commit=commit)
 
 
-def look_for_suggestions(job: Job, progress: Progress) -> Outcome:
+def look_for_suggestions(job: Job, progress: Progress, plans: Mapping[str, Plan] | None = None) -> Outcome:
+    """The tables' `plans` lend their labels."""
     version, files = job.batch.version, {}
     tables = selectors.tables_of(version)
     for at, (name, stored) in enumerate(tables.items()):
-        found = suggest(selectors.table_of(stored), part(progress, at / len(tables), (at + 1) / len(tables)))
+        table = labelled(selectors.table_of(stored), (plans or {}).get(name, Plan()).variables)
+        found = suggest(table, part(progress, at / len(tables), (at + 1) / len(tables)))
         found = found.model_copy(update={"items": tuple(suggestions_for_table(found, None, is_main=name == MAIN))})
         files[name] = vault.store(version.study_id, found.model_dump_json(exclude_defaults=True).encode())
 

@@ -33,20 +33,22 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole profile as JSON")
     parser.add_argument("--plan", type=Path, help="a plan whose [read] table and declared types are followed")
     parser.add_argument("--catalog", type=Path, help="the .sas7bcat file that holds a SAS file's value labels")
+    parser.add_argument("--dictionary", type=Path, help="a REDCap data dictionary, for the starting plan")
     parser.add_argument("--write-plan", type=Path, metavar="PLAN", help="write a starting plan, with suggested roles")
     parser.set_defaults(handler=inspect)
 
 
 def inspect(options: argparse.Namespace) -> int:
     from sdcportal.engine.recognize import find_repetitions
-    from sdcportal.engine.suggest import find_study, starting_plan
+    from sdcportal.engine.suggest import dictionaries_of, find_study, labelled, starting_plan
     from sdcportal.engine.tables import profile_of
 
     given = read_plan(options.plan) if options.plan else Plan()
     study = find_study(read_files(options.files), given, options.catalog and read_file(options.catalog))
     plan, main = study.plan, study.tables[MAIN]
+    dictionaries = dictionaries_of(study, read_file(options.dictionary)) if options.dictionary else {}
     if options.write_plan:
-        _write_new(options.write_plan, starting_plan(main.table, plan.read, main.questions, study))
+        _write_new(options.write_plan, starting_plan(main.table, plan.read, main.questions, study, dictionaries))
     profiles = {
         name: profile_of(data, find_repetitions(data.table) if name == MAIN else ())
         for name, data in study.tables.items()
@@ -58,11 +60,18 @@ def inspect(options: argparse.Namespace) -> int:
             if asked.assumed is None:
                 print(printable(f"{asked.text} {advice_in_plan(asked)}"), file=sys.stderr)
     else:
+        entries = {name: dictionary.variables for name, dictionary in dictionaries.items()}
         blocks = (
-            [*_links(study, name), *_report(profiles[name]), *_unrecognized(data.table)]
+            [
+                *_links(study, name),
+                *_report(profiles[name]),
+                *_unrecognized(labelled(data.table, entries.get(name, {}))),
+            ]
             for name, data in study.tables.items()
         )
         print(*("\n".join(map(printable, lines)) for lines in blocks), *map(printable, study.notes), sep="\n\n")
+    for note in dict.fromkeys(note for dictionary in dictionaries.values() for note in dictionary.notes):
+        print(printable(f"Note: {note}"), file=sys.stderr)
     for each in unexplained_repetitions(profiles[MAIN].repetitions, plan.people, plan.design):
         stop = printable(f"A run will stop. {each.refusal().for_plan_file}")
         print(f"\n{stop}", file=sys.stderr if options.json else sys.stdout)

@@ -36,7 +36,7 @@ class DefaultRun:
         return next(check for check in self.report["checks"] if check["key"] == key)
 
 
-def default_run(folder, data, edit=lambda plan: plan):
+def default_run(folder, data, edit=lambda plan: plan, inspecting=()):
     """`data` is the name of an export, a path or a data frame. `edit` changes the text of the starting plan."""
     folder.mkdir(exist_ok=True)
     if isinstance(data, pd.DataFrame):
@@ -44,7 +44,7 @@ def default_run(folder, data, edit=lambda plan: plan):
         data = folder / "data.csv"
     data, plan, out = EXPORTS / data, folder / "plan.toml", folder / "out"
     with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):
-        assert main(["inspect", str(data), "--write-plan", str(plan)]) == 0, said.getvalue()
+        assert main(["inspect", str(data), "--write-plan", str(plan), *inspecting]) == 0, said.getvalue()
         plan.write_text(edit(plan.read_text(encoding="utf-8")), encoding="utf-8")
         said.truncate(said.seek(0))
         status = main(["run", str(data), "--plan", str(plan), "--out", str(out), "--seed=1", "--workers=1"])

@@ -20,3 +20,4 @@ from .suggestion import (
     merged_keys as merged_keys,
     suggested_design as suggested_design,
 )
+from .with_dictionary import dictionaries_of as dictionaries_of, labelled as labelled

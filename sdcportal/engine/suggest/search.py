@@ -49,7 +49,7 @@ def suggest(table: Table, progress: Progress = no_progress) -> Suggestions:
     gates = [name for name in answers if name not in computed and design.get(name, "weight") == "weight"]
     skips = suggest_skips(records, gates, design.keys(), doubtful, part(progress, 0.6, 1))
     orders = suggest_orders(records, [name for name in amounts if name not in computed])
-    rules = [*_without_cycles([*derived, *skips]), *orders]
+    rules = [*without_cycles([*derived, *skips]), *orders]
     return Suggestions(
         version=2,
         items=(*roles.values(), *codes, *protections, *rules, *_follow_ups(records, asked)),
@@ -67,11 +67,12 @@ def _follow_ups(records: Records, names: list[str]) -> Iterator[Suggestion]:
         yield Suggestion(variable=name, kind="follow_up", change=change, reason=reason)
 
 
-def _without_cycles(suggestions: list[Suggestion]) -> Iterator[Suggestion]:
+def without_cycles(suggestions: list[Suggestion]) -> Iterator[Suggestion]:
     """Drop each suggestion that would close a cycle of dependencies, so that all the rest can be accepted together."""
     needs: dict[str, set[str]] = {}
     for suggestion in suggestions:
-        names = parse(suggestion.change.derived or suggestion.change.asked_when or "").names
+        logic = filter(None, (suggestion.change.derived, suggestion.change.asked_when))
+        names = [name for text in logic for name in parse(text).names]
         reached, waiting = set(), list(names)
         while waiting:
             if (name := waiting.pop()) not in reached:

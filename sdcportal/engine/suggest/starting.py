@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -14,12 +14,13 @@ from sdcportal.engine.plan.dates import TimeLine
 from sdcportal.engine.plan.files import toml_lines
 from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.plan.replicates import REPLICATE_METHODS, Replicates
-from sdcportal.engine.plan.tables import TablePlan
+from sdcportal.engine.plan.tables import MAIN, TablePlan
 from sdcportal.engine.plan.variables import UNDECIDED, VariablePlan, meaning_in_words
 from sdcportal.engine.records.consent import open_consent_columns
 from sdcportal.engine.suggest.links import FoundStudy
-from sdcportal.engine.suggest.search import suggest
+from sdcportal.engine.suggest.redcap import Dictionary
 from sdcportal.engine.suggest.suggestion import Suggestion, Suggestions, merged_keys, suggested_design
+from sdcportal.engine.suggest.with_dictionary import suggest_with
 from sdcportal.engine.tables.cdisc import is_cdisc, reference_date
 from sdcportal.engine.tables.profile import Question, amounts_advice
 from sdcportal.engine.tables.table import Table
@@ -53,11 +54,16 @@ _ANALYSIS = """\
 
 
 def starting_plan(
-    table: Table, reading: Reading, questions: Sequence[Question] = (), study: FoundStudy | None = None
+    table: Table,
+    reading: Reading,
+    questions: Sequence[Question] = (),
+    study: FoundStudy | None = None,
+    dictionaries: Mapping[str, Dictionary] | None = None,
 ) -> str:
     """TOML that runs as it stands, once the open questions about released columns are answered."""
     links = study.plan.design.model_dump(include={"person", "time"}, exclude_none=True) if study else {}
-    suggested = suggest(table)
+    dictionaries = dictionaries or {}
+    suggested = suggest_with(table, dictionaries.get(MAIN))
     suggestions, line = suggestions_for_table(suggested, links.get("person")), suggested.time_line or TimeLine()
     by_variable = defaultdict(list)
     for suggestion in suggestions:
@@ -84,7 +90,7 @@ def starting_plan(
     quasi, lines = _has_quasi(table, suggestions), [line]
     for name, own in study.plan.tables.items() if study else ():
         assert study is not None
-        of_table = suggest(study.tables[name].table)
+        of_table = suggest_with(study.tables[name].table, dictionaries.get(name))
         found = suggestions_for_table(of_table, own.person, is_main=False)
         lines.append(of_table.time_line or TimeLine())
         blocks += _further_table(name, own, study.tables[name].questions, found)

@@ -11,7 +11,7 @@ from statsmodels.formula.api import ols
 
 from apps.codebooks.policies import first_obstacle
 from apps.datasets.models import FurtherTable
-from apps.datasets.selectors import current_version
+from apps.datasets.selectors import current_version, suggestions_of
 from apps.operations.erasure import erase
 from apps.releases.models import State
 from apps.runs.inputs import assembly_of, table_of
@@ -297,7 +297,7 @@ field_name,form_name,field_type,field_label,identifier,branching_logic
 record_id,enrolment,text,Record,,
 sex,enrolment,text,Sex,,
 wed,vitals,yesno,Married,,
-q7,vitals,text,Spouse,,[wed] = '1'
+q7,vitals,text,Occupation of spouse,,[wed] = '1'
 q8,vitals,text,Locker,y,
 q9,vitals,text,Pregnant,,[sex] = 'F'
 """
@@ -311,6 +311,8 @@ q9,vitals,text,Pregnant,,[sex] = 'F'
     assert "[sex], which is in another table" in note
     own = steward.plan.tables["vitals"].variables
     assert (own["wed"].value_labels["1"], own["q7"].asked_when, own["q8"].role) == ("Yes", "wed == 1", "direct")
+    suggested = suggestions_of(current_version(steward.study).further.get(name="vitals")).items
+    assert [each.change.role for each in suggested if (each.variable, each.kind) == ("q7", "role")] == ["quasi"]
     assert (steward.plan.variables["sex"].label, "wed" in steward.plan.variables) == ("Sex", False)
 
 
