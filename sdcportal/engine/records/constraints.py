@@ -89,21 +89,33 @@ class Constraints:
         return count
 
     def draw(
-        self, name: str, draft: DraftRows, propose: Propose, rng: np.random.Generator, extrapolate: bool = False
+        self,
+        name: str,
+        draft: DraftRows,
+        propose: Propose,
+        rng: np.random.Generator,
+        extrapolate: bool = False,
+        at_once: int = 1,
     ) -> FloatArray:
         """A value for each row, by rejection sampling from the proposal. Failing that, the best fit.
 
         A rule is solved beyond the observed range only if `extrapolate`. Otherwise an unlucky draw of one part of a
         total would make the next part negative.
+
+        While fewer than `at_once` rows are unfit, each gets several proposals in one call and takes the first that
+        fits. That gives the same distribution, and for a few rows it is the calls that take the time.
         """
-        unfit = np.arange(len(draft))
-        values = propose(unfit).astype(float)
-        if not self.binds(name):
-            return values
-        for redraw in range(MAX_REDRAWS + 1):
-            some = draft.take(unfit)
-            values[unfit] = self._learnt.solved(name, some, propose(unfit) if redraw else values, rng)
-            unfit = unfit[self.broken(name, some.with_drawn({name: values[unfit]})) > 0]
+        unfit, values, left = np.arange(len(draft)), np.empty(len(draft)), MAX_REDRAWS + 1
+        if not (self.binds(name) and len(draft)):
+            return propose(unfit).astype(float)
+        while left:
+            times = min(max(at_once // len(unfit), 1), left)
+            tried, left = unfit.repeat(times), left - times
+            some = draft.take(tried)
+            proposed = self._learnt.solved(name, some, propose(tried).astype(float), rng)
+            fits = ~(self.broken(name, some.with_drawn({name: proposed})) > 0).reshape(-1, times)
+            values[unfit] = proposed[times * np.arange(len(unfit)) + fits.argmax(axis=1)]
+            unfit = unfit[~fits.any(axis=1)]
             if not len(unfit):
                 return values
         for positions in np.array_split(unfit, 1 + len(unfit) * len(self._usual_values(name)[0]) // MAX_SEARCH_CELLS):

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from sdcportal.engine.core import InputError, Progress, Seed, part
 from sdcportal.engine.edit_rules.learn import with_learnt_constraints
 from sdcportal.engine.evidence.evidence import Evidence
@@ -109,12 +111,24 @@ def synthesize(
     prepared: Prepared, chains: Sequence[Imputed], plan: Plan, index: int, seed: Seed, progress: Progress
 ) -> Synthesized:
     """The copies of one completed table. `chains` holds only its chain, or none without imputation."""
+    return draw_copies(prepared, chains, plan, seed.generator("synthesize", index), progress)
+
+
+def draw_copies(
+    prepared: Prepared,
+    chains: Sequence[Imputed],
+    plan: Plan,
+    rng: np.random.Generator,
+    progress: Progress,
+    is_trial: bool = False,
+) -> Synthesized:
     (completed,) = prepared.completed(chains)
     plan = with_row_analyses(prepared.resolved_plan(plan), plan, completed)
-    rng, (of_people, of_rows) = seed.generator("synthesize", index), people_share(completed, progress)
+    of_people, of_rows = people_share(completed, progress)
     people = with_summaries(completed, leaving_out=stage.synthesized_variables(completed.codebook, plan))
     copies, report = stage.synthesize(people, plan, rng, of_people, prepared.records)
-    copies = with_rows_drawn(completed, [without_summaries(copy, completed) for copy in copies], plan, rng, of_rows)
+    copies = [without_summaries(copy, completed) for copy in copies]
+    copies = with_rows_drawn(completed, copies, plan, rng, of_rows, is_trial)
     return Synthesized.of_changes([completed], copies, report)
 
 

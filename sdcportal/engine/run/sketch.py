@@ -26,8 +26,9 @@ def sketch(
     (completed,), resolved = prepared.completed(chains), prepared.resolved_plan(plan)
     drawn = drawn_variables(completed.codebook, resolved)
     shuffled = set(drawn) - _needed(completed, plan, resolved)
+    rng = seed.generator("synthesize", index)
     if not shuffled or completed.children:
-        return pipeline.synthesize(prepared, chains, plan, index, seed, progress)
+        return pipeline.draw_copies(prepared, chains, plan, rng, progress, is_trial=True)
     assert resolved.synthesize is not None
     hidden = {*shuffled, *recomputed_variables(completed.codebook, shuffled, through_gates=True)}
     modelled = tuple(name for name in drawn if name not in shuffled)
@@ -39,7 +40,6 @@ def sketch(
     recipe = resolved.model_copy(
         update={"variables": entries, "synthesize": resolved.synthesize.model_copy(update=settings)}
     )
-    rng = seed.generator("synthesize", index)
     copies, report = stage.synthesize(_without(completed, hidden), recipe, rng, progress, prepared.records)
     files = []
     for copy in copies:

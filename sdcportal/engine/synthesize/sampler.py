@@ -38,9 +38,10 @@ class SequentialSampler:
         rng: np.random.Generator,
         constrained: bool = True,
         keeps_margins: bool = True,
+        at_once: int = 1,
     ) -> None:
-        """Unless `constrained`, the draws follow only their skips and formulas."""
-        self.within = within
+        """Unless `constrained`, the draws follow only their skips and formulas. `Constraints.draw` has `at_once`."""
+        self.within, self._at_once = within, at_once
         self.names = in_drawing_order(records.codebook, models, within)
         """Every column that changes: the drawn ones, and those computed from them."""
         self.records = _with_skips_following_gates(records, self.names)
@@ -102,9 +103,10 @@ class SequentialSampler:
             return self.models[name].draw(draft, rng)
 
         def propose(some: IntArray) -> FloatArray:
-            return self.models[name].draw(draft if len(some) == len(draft) else draft.take(some), rng)
+            is_whole = len(some) == len(draft) and np.array_equal(some, np.arange(len(draft)))
+            return self.models[name].draw(draft if is_whole else draft.take(some), rng)
 
-        return self._constraints.draw(name, draft, propose, rng)
+        return self._constraints.draw(name, draft, propose, rng, at_once=self._at_once)
 
     def _broken(self, draft: DraftRows) -> FloatArray:
         return self._constraints.broken_by_any(self._constrained, draft)

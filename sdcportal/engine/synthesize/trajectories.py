@@ -43,7 +43,10 @@ MAX_SWEEPS = 4
 SCORE_WEIGHT = 5.0
 TOLERANCE = 0.1
 """The root mean square gap, in standard errors, at which matching stops."""
-_REDRAWS = 3
+TRIAL_STRETCH = 50
+"""A row waits for the one before, so the longest history sets the time. A trial's files are thrown away, and so it
+draws stretches of this many rows side by side, each going on from the person's first value."""
+_REDRAWS, _PROPOSALS_AT_ONCE = 3, 500
 
 
 def check_trajectories(people: Records, plan: Plan) -> Iterator[str]:
@@ -62,13 +65,18 @@ def check_trajectories(people: Records, plan: Plan) -> Iterator[str]:
 
 
 def with_rows_drawn(
-    completed: Records, copies: Sequence[Records], plan: Plan, rng: np.random.Generator, progress: Progress
+    completed: Records,
+    copies: Sequence[Records],
+    plan: Plan,
+    rng: np.random.Generator,
+    progress: Progress,
+    is_trial: bool = False,
 ) -> list[Records]:
     """The copies, whose people are drawn already, with their rows made to follow."""
     copies, drawn = [with_rows_following(copy) for copy in copies], drawn_variables(completed.codebook, plan)
     for table, step in in_steps([*completed.children], progress):
         if names := drawn_along_rows(completed.children[table], drawn):
-            paths = _Paths(completed, table, names, plan, rng, part(step, 0, 0.5))
+            paths = _Paths(completed, table, names, plan, rng, part(step, 0, 0.5), is_trial)
             copies = [paths.drawn_for(copy, rng) for copy, _ in in_steps(copies, part(step, 0.5, 1))]
     return [with_firsts_updated(copy) for copy in copies]
 
@@ -152,8 +160,10 @@ class _Paths:
         plan: Plan,
         rng: np.random.Generator,
         progress: Progress,
+        is_trial: bool,
     ) -> None:
         self._people, self._table, self._plan, self._child = people, table, plan, people.children[table]
+        self._ranks = self._child.ranks % TRIAL_STRETCH if is_trial else self._child.ranks
         self._sets = IndicatorSets.among(self._child.records, names)
         self._true = true = self._rows_of(people)
         names = self._sets.drawn(true, names)
@@ -229,7 +239,7 @@ class _Paths:
     ) -> dict[str, FloatArray]:
         """A value for each of these rows, which are whole people's."""
         child, repeated = self._child, rows.take(sources)
-        history, ranks = _History(self._names, repeated), child.ranks[sources]
+        history, ranks = _History(self._names, repeated), self._ranks[sources]
         firsts = {name: copy[first] for name, first in child.layout.firsts.items()}
         firsts |= {name: self._sets.answers(name, child.records, firsts) for name in self._sets.members}
         models = {
@@ -239,7 +249,7 @@ class _Paths:
             for name, model in self._models.items()
         }
         # Reweighting an answer to keep its margin would make values change more often than they do.
-        sampler = SequentialSampler(repeated, models, (), rng, keeps_margins=False)
+        sampler = SequentialSampler(repeated, models, (), rng, keeps_margins=False, at_once=_PROPOSALS_AT_ONCE)
         columns = {name: repeated[name].copy() for name in sampler.names}
         for rank, wave in enumerate(group_rows(ranks)):
             for name in self._names if rank else ():

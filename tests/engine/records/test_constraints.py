@@ -103,3 +103,19 @@ def test_blurred_numbers_keep_to_the_steps_of_the_true_ones(step):
     lent = donor_values(values, records_of({"x": values}).variable("x"))
     assert (lent % step == 0).all()
     assert lent.max() < values.max()
+
+
+@pytest.mark.parametrize(("at_once", "most_calls"), [(1, 13), (100_000, 1)])
+def test_several_proposals_at_once_give_the_same_truncated_distribution(at_once, most_calls):
+    """A standard normal above zero has the mean of a half-normal, the root of 2/π."""
+    rng, calls = np.random.default_rng(0), []
+    records = records_of({"x": np.abs(rng.normal(size=4000))}, 'rules = ["x > 0"]')
+
+    def propose(rows):
+        calls.append(len(rows))
+        return rng.normal(size=len(rows))
+
+    drawn = Constraints(records).draw("x", DraftRows(records, np.arange(4000)), propose, rng, at_once=at_once)
+    assert drawn.min() > 0
+    assert drawn.mean() == pytest.approx(np.sqrt(2 / np.pi), abs=0.03)
+    assert len(calls) <= most_calls
