@@ -30,7 +30,7 @@ MAX_PAIRS, MAX_LONGER = 20_000_000, 3_000_000
 class Sequences:
     child: ChildTable
     hidden: dict[str, BoolArray]
-    """The cells of each column that were merged."""
+    """The cells of each column that were merged or emptied."""
     note: str = ""
 
 
@@ -42,7 +42,7 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
     others = (each for name, each in codebook.variables.items() if name not in recodings)
     needed = {name for each in others for name in (*each.gates, *each.sources)}
     needed.update(source for name, source in recodings.items() if name in needed or source in recodings)
-    names = [name for name in _row_answers(child) if name not in needed and not codebook[name].derived]
+    names = [name for name in _row_answers(child, "category") if name not in needed and not codebook[name].derived]
     rows = np.zeros(len(child.person), dtype=bool)
     if kind := _event_column(child, names, is_main):
         rows, note = _unusual_rows(child, kind)
@@ -52,6 +52,9 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
         cells = _with_company(rows & (name in naming), child, records[kind if kind and name in naming else name])
         if (cells := cells & ~np.isnan(records[name])).any():
             hidden[name] = cells
+    numbers = [name for name in _row_answers(child, "integer", "number") if name not in needed]
+    blanked = dict(_naming_numbers(child, numbers, kind, hidden.get(kind, rows))) if kind else {}
+    records = records.with_columns({name: np.where(cells, np.nan, records[name]) for name, cells in blanked.items()})
     for name, cells in hidden.items():
         levels = tuple(dict.fromkeys([*records.variable(name).levels, MERGED_LEVEL]))
         variable = records.variable(name).model_copy(update={"levels": levels})
@@ -59,7 +62,23 @@ def with_rare_sequences_hidden(child: ChildTable, is_main: bool) -> Sequences:
     for name in (name for name, source in recodings.items() if source in hidden):
         hidden[name] = hidden[recodings[name]] & ~np.isnan(records[name])
         records = records.with_columns({name: np.where(hidden[name], np.nan, records[name])})
-    return Sequences(replace(child, records=records), hidden, note)
+    return Sequences(replace(child, records=records), hidden | blanked, note)
+
+
+def _naming_numbers(
+    child: ChildTable, names: list[str], kind: str, hidden: BoolArray
+) -> Iterator[tuple[str, BoolArray]]:
+    """The cells in which a number that goes with the event, such as its code or list price, would name a merged one."""
+    records, kinds = child.records, child.records[kind]
+    levels, people = records.people.value_counts(kinds)
+    merged = hidden | np.isin(kinds, levels[people < MIN_CELL])
+    for name in (name for name in names if not (records.variable(name).derived or records.variable(name).time)):
+        given = ~np.isnan(records[name] + kinds)
+        if (cells := merged & given).any() and _tells(records[name], kinds):
+            events, numbers = (len(pd.unique(each[given])) for each in (kinds, records[name]))
+            # Events that occur once agree with any number, and a flag that many events share names none.
+            if given.sum() >= 2 * events and numbers > max(events / 2, 2):
+                yield name, cells
 
 
 def _is_recoding(variable: Variable) -> bool:
@@ -67,15 +86,15 @@ def _is_recoding(variable: Variable) -> bool:
     return len(variable.sources) == 1 and not variable.gates and str(variable.derived).endswith("else missing()")
 
 
-def _row_answers(child: ChildTable) -> list[str]:
+def _row_answers(child: ChildTable, *types: str) -> list[str]:
     codebook = child.records.codebook
     fixed = {*child.layout.follows, child.layout.time, *codebook.quasi, *codebook.design.mentions()}
-    return [name for name in codebook.answers if codebook[name].type == "category" and name not in fixed]
+    return [name for name in codebook.answers if codebook[name].type in types and name not in fixed]
 
 
 def event_columns(child: ChildTable, is_main: bool) -> list[str]:
     """Those whose sequences could identify someone, whether or not they can be hidden."""
-    names = _row_answers(child)
+    names = _row_answers(child, "category")
     found = {_event_column(child, names, is_main), None if is_main else _most_detailed(child, names)}
     return [name for name in names if name in found]
 

@@ -110,6 +110,22 @@ def test_sequences_are_hidden_in_a_table_whose_rows_say_more(tmp_path):
     assert "Other (rare answers)" in set(file.ward[[0, 1]])
 
 
+@pytest.mark.parametrize("recipe", [KEEP, "[impute]\nm = 2\niterations = 1\n" + KEEP])
+def test_a_list_price_does_not_name_a_merged_event(tmp_path, recipe):
+    people, _, _ = cohort(100)
+    events = pd.DataFrame({"patient_id": people.patient_id.repeat(10), "visit": [*range(10)] * 100})
+    events = events.reset_index(drop=True).assign(event=[f"{part} scan" for part in PARTS] * 100)
+    events.loc[[0, 1, 15], "event"] = ["leg scan", "arm scan", "heart transplant"]
+    prices = {f"{part} scan": 100.25 + 37 * at for at, part in enumerate(PARTS)} | {"heart transplant": 281.13}
+    events["cost"] = events.event.map(prices)
+    file = released(tmp_path, recipe, people=people, events=events).table("events").sort_index()
+    merged = file.event == "Other (rare answers)"
+    assert merged[[0, 15]].all()
+    assert 281.13 not in set(file.cost)
+    assert file.cost[0] != prices["leg scan"]
+    assert (file.cost == events.cost)[~merged].all()
+
+
 @pytest.mark.parametrize(("kinds", "status"), [(40, "FAILED"), (4, "PASSED")])
 def test_the_sequences_that_are_left_are_judged(tmp_path, kinds, status):
     people, rng = cohort(200)[0], np.random.default_rng(0)
