@@ -69,7 +69,7 @@ def set_up_imputation(records: Records, plan: Plan, context: Collection[str] = (
     excluded = {name: reason for name, reason in unimputed(records, plan).items() if name not in context}
     own = sorted(name for name in records.codebook.answers if name not in context)
     mostly_blank = [name for name, reason in excluded.items() if reason == MOSTLY_BLANK]
-    groups, notes = [], [*_mostly_blank_notes(mostly_blank, plan), *_column_notes(records, own)]
+    groups, notes = [], [*_mostly_blank_notes(mostly_blank, plan), *_column_notes(records, own, context)]
     for group in groups_of(records, recipe.within):
         basis = training_records(records, group)
         models = tuple(_models(basis, {*excluded, *context}, plan, recipe))
@@ -281,7 +281,7 @@ def _has_own_blanks(records: Records, name: str) -> bool:
     return bool(records.missing(name).any()) and not (time and time.kind == "index")
 
 
-def _column_notes(records: Records, own: list[str]) -> Iterator[str]:
+def _column_notes(records: Records, own: list[str], context: Collection[str]) -> Iterator[str]:
     names = [name for name in own if not records.variable(name).of_rows]
     distinct = {name: len(np.unique(records[name][~np.isnan(records[name])])) for name in names}
     if empty := [name for name in names if distinct[name] == 0]:
@@ -300,7 +300,8 @@ def _column_notes(records: Records, own: list[str]) -> Iterator[str]:
             )
     for first, second in _collinear_pairs(records, [name for name in names if distinct[name] > 2])[:_MAX_NAMED]:
         yield f'"{first}" and "{second}" can each be worked out from the other (collinear). Give one a formula.'
-    broken = (each for each in expectations(records, for_stewards=False) if each[2].any())
+    checked = (each for each in expectations(records, for_stewards=False) if set(each[1]).difference(context))
+    broken = (each for each in checked if each[2].any())
     for sentence, _, rows in sorted(broken, key=lambda each: each[0]):
         count = format_count(records.people.suppress_small(rows))
         yield f"{sentence}, in {count} records. Observed answers are never changed, so these stay as they are."

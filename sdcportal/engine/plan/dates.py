@@ -10,6 +10,8 @@ INDEX_YEAR, AGE_AT_INDEX = "index_year", "age_at_index"
 """The quasi-identifiers that a run adds in place of the index date and the date of birth."""
 FIRST_DATE = "first_date"
 """The index date that a run adds where people have none of their own."""
+YEARS_FOLLOWED = "years_followed"
+"""The time that a run adds where an exact age orders a person's rows."""
 ADDED_LABELS = {INDEX_YEAR: "Year of the index date", AGE_AT_INDEX: "Age at the index date, in whole years"}
 
 TimeUnit = Literal["hours", "days", "weeks", "months", "years"]

@@ -36,6 +36,7 @@ _OTHER_EVENTS = any_of(
     r"(?:re?)?in?fe?ct\w*|reject\w*|tumou?r|stroke|mi|cvd|mace|readm\w*|rehosp\w*|fracture|metasta\w*|arrest|churn\w*"
 )
 _NOT_FOLLOW_UP = any_of("date|dt|start|entry|enter|begin|age|birth|since|per|visit|calendar")
+_BEFORE_FOLLOW_UP = any_of(r"prev\w*|prior\w*|hist(?:ory)?|hx|past")
 _CENSORED = any_of(
     r"censor\w*|cens|alive|living|surviv\w+|\w*free|no|none|not|without|lost|ongoing|false|n|f|a|c|ned|remission"
 )
@@ -62,16 +63,16 @@ def find_follow_ups(table: Table) -> dict[str, FollowUp]:
     described = {name: list(_descriptions(name, column)) for name, column in table.items()}
     times = [name for name in table if any(each.is_time or each.has_unit for each in described[name])]
     times = [name for name in times if _could_be_time(name, table[name])]
-    statuses = [name for name, column in table.items() if times and _could_be_status(column)]
+    statuses = [name for name, column in table.items() if times and _could_be_status(name, column)]
     place = {name: at for at, name in enumerate(table)}
     matches = sorted(
-        (-score, abs(place[time] - place[status]), time, status)
+        (-score, -_shortening(table[time], table[status]), abs(place[time] - place[status]), time, status)
         for time in times
         for status in statuses
         if (score := max(_match(one, other) for one in described[time] for other in described[status]))
     )
     found: dict[str, FollowUp] = {}
-    for _, _, time, status in matches:
+    for *_, time, status in matches:
         if time not in found and all(status != each.status for each in found.values()):
             is_timed = _is_timed_throughout(table[time].values, table[status].values)
             if is_timed and (events := find_events(status, table[status], table[time].values)):
@@ -119,14 +120,25 @@ def _censored_code(codes: list[str], said: str, longest: Callable[[], str | None
 
 def _longest_followed(answers: tuple[str, ...], codes: FloatArray, time: FloatArray) -> str | None:
     """The status with clearly the longest times. An event cuts follow-up short, so these are the censored."""
+    z = _z_of_times(codes, time)
+    return answers[int(z.argmax())] if z.max() > MIN_Z else None
+
+
+def _shortening(time: Column, status: Column) -> int:
+    """How plainly the status goes with the time, as a power of two. It decides between names that fit alike."""
+    z = _z_of_times(as_levels(status.values, status.levels or None)[0], time.values)
+    return int(np.log2(max(np.abs(z).max() / (2 * MIN_Z), 1)))
+
+
+def _z_of_times(codes: FloatArray, time: FloatArray) -> FloatArray:
+    """For each status, how far its times rank above the others, in standard errors."""
     known = ~np.isnan(codes + time)
     if not known.any():
-        return None
+        return np.zeros(1)
     codes, ordered = codes[known].astype(int), np.sort(time[known])
     ranks = (ordered.searchsorted(time[known]) + ordered.searchsorted(time[known], "right")) / (2 * len(ordered))
     counts = np.bincount(codes)
-    z = np.bincount(codes, ranks - 0.5) / np.sqrt(np.maximum(counts * (1 - counts / len(codes)), 1) / 12)
-    return answers[int(z.argmax())] if z.max() > MIN_Z else None
+    return np.bincount(codes, ranks - 0.5) / np.sqrt(np.maximum(counts * (1 - counts / len(codes)), 1) / 12)
 
 
 def _descriptions(name: str, column: Column) -> Iterator[_Phrase]:
@@ -146,7 +158,7 @@ def _parts(word: str) -> list[str]:
     return [part for part in glued.groups() if part] if glued and word != "survived" else [word]
 
 
-def _match(time: _Phrase, status: _Phrase) -> int:
+def _match(time: _Phrase, status: _Phrase) -> float:
     """How surely the two describe the same event, or 0 if they do not."""
     names_event = status.event in _SYNONYMS or bool(_OTHER_EVENTS.match(status.subject))
     is_outcome = status.is_status or names_event
@@ -154,8 +166,8 @@ def _match(time: _Phrase, status: _Phrase) -> int:
         return 0
     if time.subject and time.event == status.event:
         return 5
-    if time.is_time and time.subject and status.subject.startswith(time.subject) and not time.subject.isdecimal():
-        return 4
+    if time.is_time and time.subject and not time.subject.isdecimal() and _abbreviates(time.subject, status.subject):
+        return 4 + min(len(time.subject), 9) / 10
     if not is_outcome:
         return 0
     if time.subject.isdecimal() and status.subject.endswith(f" {time.subject}"):
@@ -163,6 +175,17 @@ def _match(time: _Phrase, status: _Phrase) -> int:
     if not time.subject and (not status.subject or names_event):
         return 2 + (time.is_time and (not status.subject or status.event == "death"))
     return int(not status.subject and (time.event in _SYNONYMS or (time.is_time and time.subject.endswith("fs"))))
+
+
+def _abbreviates(short: str, subject: str) -> bool:
+    """As "mi" does "mi fchd" and "hospmi", and "strk" does "stroke"."""
+    short, whole = short.replace(" ", ""), subject.replace(" ", "")
+    consonants = whole[:1] + re.sub("[aeiou]", "", whole[1:])
+    return (
+        whole.startswith(short)
+        or (len(short) > 1 and whole.endswith(short))
+        or (len(short) > 2 and consonants.startswith(short))
+    )
 
 
 def _could_be_time(name: str, column: Column) -> bool:
@@ -175,8 +198,8 @@ def _could_be_time(name: str, column: Column) -> bool:
     return bool(np.mean(values < 0) <= MAX_NEGATIVE_SHARE and values.min() < values.max() / 2)
 
 
-def _could_be_status(column: Column) -> bool:
-    if column.type not in ("integer", "category"):
+def _could_be_status(name: str, column: Column) -> bool:
+    if column.type not in ("integer", "category") or _BEFORE_FOLLOW_UP.search(split_words(name)):
         return False
     values = column.values[~np.isnan(column.values)]
     return len(np.unique(values[:200])) <= MAX_STATUSES and 2 <= len(np.unique(values)) <= MAX_STATUSES

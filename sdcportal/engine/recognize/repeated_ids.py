@@ -29,6 +29,8 @@ MIN_PEOPLE_UNNAMED = 20
 MAX_ROWS_EACH_UNNAMED = 200
 MAX_COLUMNS_OF_A_KIND = 8
 MAX_COLUMNS_COMPARED = 100
+MIN_SHARE_FOLLOWED = 0.25
+"""Of groups, that have over two rows, as twins and couples do not."""
 MAX_CONDITIONS, MIN_CROSSED_ROWS = 12, 4
 # Thresholds on kappa. Records have errors, so even a fixed trait does not reach 1.
 SAME, UNRELATED = 0.8, 0.5
@@ -182,6 +184,13 @@ class IdEvidence:
     def visit_column(self) -> str | None:
         """A time or age that does not repeat within a group, although it does between groups."""
         return self._first_without_ties(self._others("time", "age"))
+
+    @cached_property
+    def is_followed(self) -> bool:
+        """Whether groups of several rows differ in a time that is too exact for `visit_column` to judge."""
+        times = (self.groups.agreement(values) for values in self._others("time").values())
+        apart = any(each.pairs >= MIN_PEOPLE_UNNAMED and each.differing >= SAME * each.pairs for each in times)
+        return apart and bool(np.mean(self.groups.sizes > 2) >= MIN_SHARE_FOLLOWED)
 
     @cached_property
     def matched_sets(self) -> bool:
@@ -362,12 +371,13 @@ def _is_person(evidence: IdEvidence, meaning: ColumnMeaning) -> bool:
     if meaning == "person":
         return bool(evidence.traits or evidence.visit_column or not evidence.unique_within_site or evidence.similar)
     if meaning == "id":
-        return bool(evidence.visit_column or evidence.same("sex", "birth", "age", level=0.02) or evidence.is_crossed)
+        same = evidence.same("sex", "birth", "age", level=0.02)
+        return bool(evidence.visit_column or same or evidence.is_crossed or (evidence.is_followed and evidence.similar))
     if meaning == "group":
         return bool(evidence.same_sex_and_age and evidence.visit_column)
     if evidence.visit_column:
         return bool(evidence.traits or evidence.groups.are_runs or evidence.similar)
-    return evidence.same_sex_and_age and not _follows_from_traits(evidence)
+    return evidence.same_sex_and_age and (evidence.is_followed or not _follows_from_traits(evidence))
 
 
 def _may_be_person(evidence: IdEvidence, meaning: ColumnMeaning) -> bool:

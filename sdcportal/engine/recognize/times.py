@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 
 from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.dates import DAYS_IN, TimeUnit, Timing
@@ -16,7 +17,10 @@ MIN_DISTINCT = 8
 MAX_STEP = 4
 """In days. Months with one decimal, or years with two, all but give the day."""
 MIN_AGREEMENT = 0.9
-_SCREENED_ROWS, _MAX_POINTS, _MAX_FACTORS = 9, 60, 300
+MIN_TIED_SHARE, MIN_TIES_OVER_CHANCE = 0.1, 5
+MAX_SCHEDULED = 32
+"""A column with no more values than this counts the visits, or the days of a month."""
+_SCREENED_ROWS, _MAX_POINTS, _MAX_FACTORS, _TIE_ROWS = 9, 60, 300, 5000
 
 _INDEX_WORDS = (
     any_of(r"index\w*|time ?zero|t 0|origin"),
@@ -47,6 +51,8 @@ _ONLY_A_TIME = any_of(
     r"(?:\w+ )?los$|futime|lenfol|length of stay|^(?:surv(?:ival)?|follow ?up|fup?|stay|os|pfs|dfs|rfs)$"
 )
 _TIME = any_of(r"\w*time")
+_DAY = any_of(r"days?|a?dy")
+_ELAPSED = any_of(r"\w*time\w*|t|fu|follow ?up|t?start|t?stop|elapsed")
 _NOT_A_TIME = any_of(
     r"per|past|age|aged|old|birth|rate|score|cost|percent|pct|seconds?|secs?|ms|min(?:ute)?s?|log|ln|sqrt"
 )
@@ -119,7 +125,43 @@ def find_durations(table: Table, to_events: Collection[str], stated: Mapping[str
     for name, timing in found.items():
         if timing.days > 1 and np.diff(numbers[name].numbers).min(initial=np.inf) * timing.days > MAX_STEP:
             found[name] = timing.model_copy(update={"to_the_day": False})
+    for name, cells in numbers.items():
+        tied = (each for time, each in found.items() if each.to_the_day and _is_often_equal(cells, numbers[time]))
+        if name not in found and (same := next(tied, None)):
+            found[name] = same
     return {name: each for name, each in found.items() if each.to_the_day or each.follow_up}
+
+
+def _is_often_equal(cells: Cells, time: Cells) -> bool:
+    """A time to another event is censored at the same day, and would give that day away however it is named."""
+    step = 1 + len(time.column.values) // _TIE_ROWS
+    values, times = cells.column.values[::step], time.column.values[::step]
+    tied, counts = np.unique(values[values == times], return_counts=True)
+    if len(tied) <= MIN_DISTINCT:
+        return False
+    # Everyone may share the end of follow-up, or a zero.
+    rows = ~np.isnan(values + times) & (times != tied[counts.argmax()])
+    by_chance = (pd.Series(values[rows]).value_counts() * pd.Series(times[rows]).value_counts()).sum() / rows.sum()
+    return bool(counts.sum() - counts.max() >= max(MIN_TIED_SHARE * rows.sum(), MIN_TIES_OVER_CHANCE * by_chance))
+
+
+def unit_of_visits(cells: Cells) -> TimeUnit | None:
+    """Of the column that orders a person's rows, if it tells the day. A visit's number and an age do not count."""
+    if cells.mentions(_DAY):
+        return "days"
+    is_time = cells.mentions(_ELAPSED) or any(cells.mentions(words) for words in _UNIT_WORDS.values())
+    if not is_time or cells.mentions(_NOT_A_TIME) or cells.distinct <= MAX_SCHEDULED:
+        return None
+    timing = find_durations({cells.name: cells.column}, [cells.name], {}).get(cells.name)
+    if timing is None or not timing.to_the_day:
+        return None
+    return min(DAYS_IN, key=lambda unit: abs(DAYS_IN[unit] - timing.days))
+
+
+def is_exact_age(cells: Cells) -> bool:
+    """An age in years with enough decimals to tell the day."""
+    fine = cells.distinct > MAX_SCHEDULED and np.diff(cells.numbers).min() * DAYS_IN["years"] <= MAX_STEP
+    return bool(fine) and is_age_in_years(cells)
 
 
 def _is_follow_up(cells: Cells, unit: TimeUnit | None) -> bool:
@@ -133,7 +175,7 @@ def _is_span(cells: Cells, unit: TimeUnit | None) -> bool:
     if unit in (None, "hours") or cells.mentions(_NOT_A_TIME):
         return False
     # Days out of the last 30 are a count, which nobody else knows.
-    counted = unit == "days" and cells.mentions(any_of(r"\w*days")) and cells.distinct > 32
+    counted = unit == "days" and cells.mentions(any_of(r"\w*days")) and cells.distinct > MAX_SCHEDULED
     return bool(counted or cells.mentions(_SPAN) or cells.mentions(_TIME))
 
 
@@ -188,6 +230,8 @@ class TimeDifference:
     earlier: str
     added: int
     days: float
+    misses: float
+    """The share of the rows in which it is something else."""
 
 
 def find_difference(values: FloatArray, points: Mapping[str, FloatArray]) -> TimeDifference | None:
@@ -211,6 +255,6 @@ def find_difference(values: FloatArray, points: Mapping[str, FloatArray]) -> Tim
             for later, earlier in np.argwhere(close.sum(axis=2) > _SCREENED_ROWS / 2):
                 misses = np.abs(points[names[later]][rows] - points[names[earlier]][rows] + added - values[rows] * days)
                 agreeing = int(np.sum(misses <= allowed))
-                if agreeing > most and agreeing >= MIN_AGREEMENT * np.sum(~np.isnan(misses)):
-                    best, most = TimeDifference(names[later], names[earlier], added, days), agreeing
+                if agreeing > most and (share := agreeing / np.sum(~np.isnan(misses))) >= MIN_AGREEMENT:
+                    best, most = TimeDifference(names[later], names[earlier], added, days, 1 - share), agreeing
     return best

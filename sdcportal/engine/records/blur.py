@@ -25,7 +25,9 @@ MIN_SPIKE = 4
 """And a heap must be this many times as high as the days beside it. Visits that crowd round a target day are none."""
 MIN_ALIKE = 10
 """The fewest gaps of one kind that are redrawn from their own distribution."""
-_TRIES = 8
+MAX_LEFT_TRUE = 0.005
+"""A time for which no draw fits between two heaps stays true. Draws go on while more people than this have one."""
+_MIN_TRIES, _MAX_TRIES = 8, 60
 
 
 def _keys(person: IntArray, time: FloatArray) -> NDArray[np.complex128]:
@@ -180,19 +182,22 @@ class Gaps:
         self, draw: Callable[[], FloatArray], fixed: FloatArray, below: FloatArray, above: FloatArray
     ) -> TimeMap:
         """People are drawn again until their times stay within this room."""
-        gaps, again = self._gap.copy(), np.ones(len(self._time), dtype=bool)
-        for attempt in range(2 * _TRIES):
-            if attempt < _TRIES:
+        gaps, again, tries = self._gap.copy(), np.ones(len(self._time), dtype=bool), _MIN_TRIES
+        for attempt in range(_MAX_TRIES + _MIN_TRIES):
+            if attempt < tries:
                 gaps[again] = draw()[again]
                 # These may only shrink, or an event would leave its own date.
                 longer = self._within_a_date & (gaps > self._gap)
                 gaps[longer] = self._gap[longer] ** 2 / gaps[longer]
             released = self._stretched(gaps, fixed)
             too_far = ((released >= self._time + above) | (released <= self._time - below)) & np.isnan(fixed)
-            if not too_far.any():
+            if not too_far.any() or attempt + 1 == tries + _MIN_TRIES:
                 break
-            again = np.isin(self._person, self._person[too_far])
-            fixed = fixed if attempt + 1 < _TRIES else self._also_fixing(too_far, fixed)
+            stuck = np.unique(self._person[too_far])
+            again = np.isin(self._person, stuck)
+            if attempt + 1 == tries < _MAX_TRIES and len(stuck) > MAX_LEFT_TRUE * self._people:
+                tries += 1
+            fixed = fixed if attempt + 1 < tries else self._also_fixing(too_far, fixed)
         return TimeMap(self._person, self._time, released)
 
     def _also_fixing(self, wanted: BoolArray, fixed: FloatArray) -> FloatArray:

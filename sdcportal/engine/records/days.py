@@ -16,6 +16,7 @@ from sdcportal.engine.plan.variables import MAX_AGE
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.follow_up import find_follow_ups
 from sdcportal.engine.recognize.times import (
+    MAX_STEP,
     MIN_AGREEMENT,
     TimeDifference,
     birth_date,
@@ -39,6 +40,7 @@ INDEX_DATE = "(index date)"
 YEAR = DAYS_IN["years"]
 _MAX_DAYS = int(MAX_AGE * YEAR)
 _DECIMALS_OF_A_TIME = 5
+MAX_ENTRY_ERRORS = 0.02
 _NO_FORMULA: dict[str, object] = {"derived": None, "derived_spelling": {}}
 _DATE_WORDS = any_of("dates?|dt|dtc|dtm|contact|seen|alive|known|end|exit|censor(?:ing)?|analysis")
 
@@ -258,11 +260,24 @@ def _with_differences(records: Records, numbers: list[str], age: str | None) -> 
         ends = {found.later, found.earlier} - {""}
         from_birth = any(timings[end].kind == "birth" for end in ends)
         timing = None if from_birth else Timing(kind="duration", days=found.days, follow_up=False)
+        if timing and _has_own_values(records[name], found, others):
+            records = _updated(records, {name: {"time": records.variable(name).time or timing}})
+            continue
         formula = _formula(found, timings, age)
         records = _updated(_ungated_by(records, ends, name), {name: {"time": timing, "derived": formula}})
         sources |= ends
         points.pop(name, None)
     return records
+
+
+def _has_own_values(values: FloatArray, found: TimeDifference, points: Mapping[str, FloatArray]) -> bool:
+    """A time to a rare event equals the end of follow-up for nearly everyone. A formula would erase the events.
+
+    Counted from the index, it needs none to follow that time, since blur keeps ties.
+    """
+    if found.earlier:
+        return found.misses > MAX_ENTRY_ERRORS
+    return bool(np.any(np.abs(values * found.days - points[found.later] - found.added) > MAX_STEP))
 
 
 def _with_products(records: Records, numbers: list[str]) -> Records:

@@ -60,6 +60,9 @@ def split(people: Records, table: str, child: ChildTable, meanings: Meanings, of
     plain = [name for name in codebook.variables if not codebook[name].derived]
     changing = [name for name in plain if name == time or not splitter.lift_if_steady(name)]
     changing = [name for name in changing if not splitter.lift_if_clock(name)]
+    if any(np.mean(child.records[name] == child.times) >= MIN_AGREEMENT for name in splitter.offsets):
+        # The rows were ordered by an age. Models that are given the times must not read the true one there.
+        child = replace(child, times=child.times - child.times[np.searchsorted(child.person, child.person)])
     kind = _kind_column(child, [name for name in changing if name != time])
     fixed = {time, kind, codebook.design.instrument, *(name for name in changing if codebook[name].time)}
     fixed.update(codebook.ancestors(time) if time and time in codebook else ())

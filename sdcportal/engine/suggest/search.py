@@ -5,14 +5,17 @@ from dataclasses import replace
 
 from sdcportal.engine.core import Progress, no_progress, part
 from sdcportal.engine.plan.conditions import parse
+from sdcportal.engine.plan.dates import TimeLine
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.recognize.cells import Cells
+from sdcportal.engine.recognize.vocabulary import any_of
 from sdcportal.engine.records.classification import build_records
 from sdcportal.engine.records.conversion import coded
 from sdcportal.engine.records.follow_up import recognized_follow_ups
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.suggest.codes import suggest_codes
-from sdcportal.engine.suggest.formulas import suggest_derived
+from sdcportal.engine.suggest.formulas import MAX_CODES, suggest_derived
 from sdcportal.engine.suggest.orders import suggest_orders
 from sdcportal.engine.suggest.roles import suggest_protections, suggest_roles
 from sdcportal.engine.suggest.skips import suggest_skips
@@ -20,6 +23,9 @@ from sdcportal.engine.suggest.suggestion import Suggestion, Suggestions, entries
 from sdcportal.engine.suggest.time_line import time_line_of
 from sdcportal.engine.tables.cdisc import is_cdisc
 from sdcportal.engine.tables.table import Table
+
+_TIME = any_of(r"\w*time\w*")
+_VISIT_OR_EVENT = any_of(r"visit\w*|wave|round|period|exam\w*|cycle|occasion|status|event|cens\w*|dea(?:th|d)|died")
 
 
 def suggest(table: Table, progress: Progress = no_progress) -> Suggestions:
@@ -44,7 +50,8 @@ def suggest(table: Table, progress: Progress = no_progress) -> Suggestions:
     doubtful = {name: coded(table[name], tuple(each.codes), {}) for name, each in plan.variables.items() if each.codes}
     protections = suggest_protections(table, records, asked)
     amounts = [name for name in asked if name not in doubtful]
-    derived = list(suggest_derived(records, amounts))
+    line = time_line_of(table, records, asked)
+    derived = [each for each in suggest_derived(records, amounts) if not _is_fact_of_a_time(each, table, line)]
     computed = {suggestion.variable for suggestion in derived}
     gates = [name for name in answers if name not in computed and design.get(name, "weight") == "weight"]
     skips = suggest_skips(records, gates, design.keys(), doubtful, part(progress, 0.6, 1))
@@ -53,8 +60,16 @@ def suggest(table: Table, progress: Progress = no_progress) -> Suggestions:
     return Suggestions(
         version=2,
         items=(*roles.values(), *codes, *protections, *rules, *_follow_ups(records, asked)),
-        time_line=time_line_of(table, records, asked),
+        time_line=line,
     )
+
+
+def _is_fact_of_a_time(formula: Suggestion, table: Table, line: TimeLine) -> bool:
+    """A visit's number or a death may go with the time, but must not change when the time is blurred."""
+    sources = [Cells(name, table[name]) for name in parse(str(formula.change.derived)).names]
+    timed = all(each.name in line.durations or each.mentions(_TIME) for each in sources)
+    own = Cells(formula.variable, table[formula.variable])
+    return timed and own.distinct <= MAX_CODES and bool(own.mentions(_VISIT_OR_EVENT))
 
 
 def _follow_ups(records: Records, names: list[str]) -> Iterator[Suggestion]:

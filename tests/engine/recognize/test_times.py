@@ -28,6 +28,13 @@ def test_durations_that_give_the_day(name, values, days):
     assert timing.days == pytest.approx(days, abs=0.01)
 
 
+def test_a_number_that_often_equals_a_time_is_a_time_and_one_that_does_by_chance_is_not():
+    rng = np.random.default_rng(1)
+    stay = 1.0 + rng.poisson(12, 3000)
+    columns = {"los": stay, "q7": np.where(rng.random(3000) < 0.6, stay, stay // 2), "score": rng.permutation(stay)}
+    assert [*find_durations({name: Column("integer", each) for name, each in columns.items()}, (), {})] == ["los", "q7"]
+
+
 def test_whole_months_do_not_give_the_day():
     assert not durations("os_months", DAYS // 30)["os_months"].to_the_day
 

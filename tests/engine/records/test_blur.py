@@ -83,3 +83,14 @@ def test_a_time_of_day_stays_with_its_date():
     gaps = (drawn[1] - drawn[0])[~late]
     assert 0 < gaps.min() < gaps.max() < 1
     assert np.mean(np.isclose(gaps, (time[300:] - died)[~late])) < 0.05
+
+
+def test_a_redrawn_time_between_scheduled_visits_seldom_stays_true():
+    rng, schedule = np.random.default_rng(3), np.array([60, 180, 360, 540])
+    ends = rng.integers(1, 900, 400)
+    seen = (schedule < ends[:, None]) & (rng.random((400, 4)) < 0.8)
+    person = np.append(np.nonzero(seen)[0], np.arange(400))
+    time = np.append(schedule[np.nonzero(seen)[1]], ends).astype(float)
+    released = Gaps(person, time, kinds=1 * (np.arange(len(time)) >= seen.sum())).redrawn(1, rng)(person, time)
+    assert (released[:-400] == time[:-400]).all()
+    assert np.mean(released[-400:] == ends) < 0.04

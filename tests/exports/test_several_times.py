@@ -1,0 +1,87 @@
+"""Cohorts with several times, none of which may be lost or stay exact."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sdcportal.engine.plan import Plan
+from sdcportal.engine.suggest import find_study
+from tests.engine.linked.cohort import QUICK, release, written
+
+BLURRED = QUICK + "[dates]\nblur = 0.05\n"
+
+
+def endpoints(people=1200):
+    """As in the Framingham study, a time is censored at death or at the end, and its name may be a shorthand."""
+    rng = np.random.default_rng(0)
+    end = np.minimum(30 + rng.exponential(9000, people), 8766).round()
+    frame = pd.DataFrame({"ID": np.arange(people), "SEX": rng.integers(1, 3, people), "TIMEDTH": end})
+    frame = frame.assign(AGE=rng.integers(35, 65, people), DEATH=1 * (end < 8766))
+    for status, time, share in (("STROKE", "TIMESTRK", 0.05), ("ANGINA", "TIMEAP", 0.3)):
+        frame[status] = 1 * (rng.random(people) < share)
+        frame[time] = np.where(frame[status], (end * rng.uniform(0.2, 0.9, people)).round(), end)
+    return frame
+
+
+def visits(people=300):
+    rng = np.random.default_rng(1)
+    person = np.arange(people).repeat(4)
+    gaps = pd.Series(rng.integers(200, 900, len(person)) * (np.arange(len(person)) % 4 > 0))
+    frame = pd.DataFrame(
+        {"id": person, "days": gaps.groupby(person).cumsum(), "born": rng.integers(7000, size=people)[person]}
+    )
+    return frame.assign(
+        sex=rng.choice(["F", "M"], people)[person],
+        score=(rng.normal(size=people)[person] + rng.normal(0, 0.5, len(person))).round(1),
+    )
+
+
+@pytest.fixture(scope="module")
+def with_endpoints(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("endpoints")
+    return release(folder, written(folder, cohort=endpoints()), BLURRED).table().sort_index()
+
+
+@pytest.mark.parametrize(("status", "time"), [("STROKE", "TIMESTRK"), ("ANGINA", "TIMEAP")])
+def test_events_keep_their_times_and_the_censored_keep_their_tie(with_endpoints, status, time):
+    upload, released = endpoints(), with_endpoints
+    had = upload[status] == 1
+    assert np.abs(np.log(released[time] / upload[time]))[had].max() < 0.25
+    assert (released[time] == upload[time])[had].mean() < 0.15
+    assert (released[time] == released.TIMEDTH)[~had].all()
+    assert (released.DEATH == upload.DEATH).all()
+
+
+@pytest.mark.parametrize("unit", [1, 365.25])
+def test_a_visit_time_with_no_unit_links_the_rows_and_is_blurred(tmp_path, unit):
+    upload = visits().assign(time=lambda rows: ((rows.days + 7 + rows.born % 150) / unit).round(5))
+    upload = upload.assign(visit=np.arange(len(upload)) % 4).drop(columns=["days", "born"])
+    released = release(
+        tmp_path, written(tmp_path, cohort=upload), BLURRED, lambda plan: plan.replace('"visit"', '"time"')
+    )
+    released = released.table().sort_index()
+    assert (released.time == upload.time).mean() < 0.15
+    assert np.abs(np.log(released.time / upload.time)).max() < 0.25
+    assert (released.visit == upload.visit).all()
+
+
+def test_exact_ages_at_visits_give_neither_the_true_gaps_nor_the_true_age(tmp_path):
+    rows = visits()
+    upload = rows.assign(age=(50 + (rows.born + rows.days) / 365.25).round(4)).drop(columns=["days", "born"])
+    released = release(tmp_path, written(tmp_path, cohort=upload), BLURRED).table().sort_index()
+    true, gaps = (each.age.groupby(upload.id).diff().dropna() * 365.25 for each in (upload, released))
+    assert (np.abs(gaps - true) < 0.5).mean() < 0.15
+    assert np.abs(np.log(gaps / true)).max() < 0.3
+    assert np.allclose(
+        released.age - released.age.groupby(upload.id).transform("min"), released.years_followed, atol=2e-3
+    )
+    assert abs(np.corrcoef(upload.age.groupby(upload.id).min(), released.age.groupby(upload.id).min())[0, 1]) < 0.3
+
+
+@pytest.mark.parametrize(("name", "traits"), [("id", []), ("num", ["sex", "age"])])
+def test_a_person_is_found_though_no_two_visits_share_a_time(name, traits):
+    rows = visits()
+    rows = rows.assign(time=(rows.days + rows.born / 70) / 365.25, age=40 + rows.born / 365.25, **{name: rows.id})
+    content = rows[[name, "time", "score", *traits]].to_csv(index=False).encode()
+    design = find_study([("cohort.csv", content)], Plan()).plan.design
+    assert (design.person, design.time) == (name, "time")
