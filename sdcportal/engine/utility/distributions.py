@@ -1,12 +1,14 @@
 """How alike the observed and released distributions are: one- and two-way tables, and the propensity score's pMSE."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from sdcportal.engine.core import FloatArray, IntArray, Progress, complementary_suppression
 from sdcportal.engine.evidence.utility import Distribution, Propensity, TwoWayTables
+from sdcportal.engine.families.family import FitInput
+from sdcportal.engine.families.logistic import fast_logistic
 from sdcportal.engine.fitting.terms import whitening
 from sdcportal.engine.records.groupings import NO_GROUP, grouping
 from sdcportal.engine.records.records import Comparison, Records
@@ -113,14 +115,8 @@ def propensity(
 
 def _propensity_scores(x: FloatArray) -> FloatArray:
     """By an unpenalised logit. `x` has an intercept, and its second half is the released records."""
-    # Imported here because it is slow to load, and only this figure needs it.
-    from sklearn.linear_model import LogisticRegression
-
-    model = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-12, max_iter=1000)
-    # The solver warns under separation, and when the file equals the observed data. The scores converge all the same.
-    with warnings.catch_warnings(action="ignore"):
-        model.fit(x, np.repeat([0, 1], len(x) // 2))
-    scores: FloatArray = model.predict_proba(x)[:, 1]
+    fit = fast_logistic(FitInput(x, np.repeat([0.0, 1.0], len(x) // 2), np.ones(len(x))))
+    scores: FloatArray = expit(x @ fit.coefficients)
     return scores
 
 
