@@ -12,6 +12,7 @@ from django.core.management import call_command
 from sdcportal.celery import worker_arguments
 from sdcportal.cli.cores import usable_cores
 from sdcportal.cli.startup import open_database, set_up_django
+from sdcportal.cli.warm_up import start_warm_up
 from sdcportal.cli.web import web_server
 from sdcportal.embedded import remember_address
 from sdcportal.process import LAUNCHER_PID
@@ -41,6 +42,7 @@ def launch(port: int, demo: bool) -> None:
             call_command("demo", f"{settings.ADDRESS}/")
         else:
             _welcome()
+            start_warm_up()
         server.run()
     finally:
         stop.set()

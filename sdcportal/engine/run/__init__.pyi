@@ -10,6 +10,7 @@ from .stages import (
     RUN as RUN,
     Call as Call,
     RunStage as RunStage,
+    run_serially as run_serially,
     run_stages as run_stages,
     scheduled as scheduled,
 )
