@@ -23,11 +23,13 @@ def set_up_process() -> None:
 
 @contextmanager
 def loading_libraries() -> Iterator[None]:
-    """Imports leave no garbage, and looking for it takes a fifth of their time."""
+    """Imports leave no garbage, and looking for it takes a fifth of their time. Nor need later searches visit them."""
     gc.disable()
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            gc.freeze()
         gc.enable()
 
 

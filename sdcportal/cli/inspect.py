@@ -12,6 +12,7 @@ from sdcportal.cli.files import read_file, read_files, read_plan
 from sdcportal.engine.core import InputError, listed, printable
 from sdcportal.engine.plan import MAIN, Plan, plan_of_table, unexplained_repetitions
 from sdcportal.engine.tables import ColumnProfile, FileLayout, TableProfile, advice_in_plan
+from sdcportal.process import loading_libraries
 
 if TYPE_CHECKING:
     from sdcportal.engine.suggest import FoundStudy
@@ -39,9 +40,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def inspect(options: argparse.Namespace) -> int:
-    from sdcportal.engine.recognize import find_repetitions
-    from sdcportal.engine.suggest import dictionaries_of, find_study, labelled, starting_plan
-    from sdcportal.engine.tables import profile_of
+    with loading_libraries():
+        from sdcportal.engine.recognize import find_repetitions
+        from sdcportal.engine.suggest import dictionaries_of, find_study, labelled, starting_plan
+        from sdcportal.engine.tables import profile_of
 
     given = read_plan(options.plan) if options.plan else Plan()
     study = find_study(read_files(options.files), given, options.catalog and read_file(options.catalog))

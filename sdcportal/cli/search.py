@@ -8,6 +8,7 @@ from typing import Any
 
 from sdcportal.cli.run import OUTSIDE_POLICY, add_run_arguments, report_verdict
 from sdcportal.engine.evidence import DEFAULT_MINUTES, SearchResult
+from sdcportal.process import loading_libraries
 
 
 def add_parser(subparsers: Any) -> None:
@@ -20,11 +21,12 @@ def add_parser(subparsers: Any) -> None:
 
 
 def search(options: argparse.Namespace) -> int:
-    from sdcportal.charts.search import trials_grid
-    from sdcportal.cli.local_run import Inputs, make_candidate, run_here
-    from sdcportal.cli.output import check_unused, run_files, search_files, write_output
-    from sdcportal.engine.run import PREPARE, check_recipe
-    from sdcportal.engine.search import SEARCH, first_variation
+    with loading_libraries():
+        from sdcportal.charts.search import trials_grid
+        from sdcportal.cli.local_run import Inputs, make_candidate, run_here
+        from sdcportal.cli.output import check_unused, run_files, search_files, write_output
+        from sdcportal.engine.run import PREPARE, check_recipe
+        from sdcportal.engine.search import SEARCH, first_variation
 
     deadline = time.time() + 60 * options.minutes
     check_unused(options.out)
