@@ -46,6 +46,7 @@ def write_output(out: Path, *files: Iterable[tuple[str, bytes]]) -> None:
             for name, content in chain(*files):
                 Path(draft, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(draft, name).write_bytes(content)
+                del content  # Or it would be held while the next is made.
             for folder in sorted(Path(draft).iterdir(), reverse=True):
                 folder.rename(out / folder.name)
     except OSError as error:

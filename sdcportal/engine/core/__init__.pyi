@@ -9,6 +9,7 @@ from .groups import (
     renumbered as renumbered,
     sum_by as sum_by,
 )
+from .memory import reusing_memory as reusing_memory
 from .progress import Progress as Progress, in_steps as in_steps, no_progress as no_progress, part as part
 from .seeds import Seed as Seed
 from .small_cells import (

@@ -77,9 +77,13 @@ class Records:
         return rows | self.coded_skips[name] if name in self.coded_skips else rows
 
     def skipped(self, name: str) -> BoolArray:
+        variable = self.codebook[name]
+        if not (variable.asked_when or variable.sources or name in self.coded_skips):
+            # Not remembered, since on a long file these empty masks add up.
+            return np.zeros(len(self), dtype=bool)
         if name not in self._skipped:
             rows = self.not_asked(name)
-            for source in self.codebook[name].sources:
+            for source in variable.sources:
                 rows = rows | self.skipped(source)
             self._skipped[name] = rows & np.isnan(self[name])
         return self._skipped[name]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcportal.engine.core import MIN_CELL, InputError, IntArray, Progress, Seed, no_progress, part
+from sdcportal.engine.core import MIN_CELL, InputError, IntArray, Progress, Seed, no_progress, part, reusing_memory
 from sdcportal.engine.evidence.combining_rule import CombiningRule
 from sdcportal.engine.evidence.evidence import Evidence, Treatment
 from sdcportal.engine.evidence.high_risk import MitigationReport
@@ -66,9 +66,10 @@ def measure(
     progress: Progress,
 ) -> tuple[Evidence, RiskiestRecords]:
     """What the policy judges, and the diagnostics that no check depends on."""
-    evidence, riskiest = measure_judged(
-        prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0, 0.9), judged_only=False
-    )
+    with reusing_memory():
+        evidence, riskiest = measure_judged(
+            prepared, syntheses, assembly, earlier, plan, seed, part(progress, 0, 0.9), judged_only=False
+        )
     diagnostics: dict[str, object] = {}
     if reports := [synthesis.report for synthesis in syntheses if isinstance(synthesis.report, SynthesisReport)]:
         diagnostics["synthesis"] = synthesis_evidence(reports)

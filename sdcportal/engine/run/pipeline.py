@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sdcportal.engine.core import InputError, Progress, Seed, part
+from sdcportal.engine.core import InputError, Progress, Seed, part, reusing_memory
 from sdcportal.engine.edit_rules.learn import with_learnt_constraints
 from sdcportal.engine.evidence.evidence import Evidence
 from sdcportal.engine.geography.link import link_tracts
@@ -102,8 +102,9 @@ def impute(prepared: Prepared, index: int, imputation_seed: Seed, progress: Prog
     records, setup = prepared.records, prepared.report.imputation
     assert setup is not None
     rng, (of_people, of_rows) = imputation_seed.generator("impute", index), people_share(records, progress)
-    completed, trace = impute_chain(with_summaries(records), setup, rng, of_people)
-    completed, traces = impute_children(completed, records, prepared.report.tables, rng, of_rows)
+    with reusing_memory():
+        completed, trace = impute_chain(with_summaries(records), setup, rng, of_people)
+        completed, traces = impute_children(completed, records, prepared.report.tables, rng, of_rows)
     return Imputed.of_changes([records], [completed], trace.model_copy(update={"tables": traces}))
 
 
@@ -111,7 +112,8 @@ def synthesize(
     prepared: Prepared, chains: Sequence[Imputed], plan: Plan, index: int, seed: Seed, progress: Progress
 ) -> Synthesized:
     """The copies of one completed table. `chains` holds only its chain, or none without imputation."""
-    return draw_copies(prepared, chains, plan, seed.generator("synthesize", index), progress)
+    with reusing_memory():
+        return draw_copies(prepared, chains, plan, seed.generator("synthesize", index), progress)
 
 
 def draw_copies(
