@@ -12,6 +12,8 @@ import numpy as np
 
 from sdcportal.engine.core import BoolArray, FloatArray, InputError, IntArray
 
+MIN_ROWS_FOR_SAMPLED_START = 100_000
+_SAMPLE_STEP, _MAX_START_VARIANCE = 17, 0.1
 MAX_NEWTON_STEPS = 25
 
 OutcomeCoding = Literal["event", "number", "either", "count", "levels"]
@@ -108,6 +110,23 @@ class ModelFit:
 
 Fitter = Callable[[FitInput], ModelFit]
 """It may raise InputError."""
+
+
+def sampled_start(fitter: Fitter, data: FitInput, otherwise: FloatArray) -> FloatArray:
+    """Where Newton's method should start. On a long file, the estimate from a sample spares it half of its steps."""
+    if len(data.y) < MIN_ROWS_FOR_SAMPLED_START:
+        return otherwise
+    sample = data.take(np.arange(0, len(data.y), _SAMPLE_STEP))
+    if not sample.weights.any() or np.ptp(sample.y[sample.weights > 0]) == 0:
+        return otherwise
+    try:
+        fit = fitter(sample)
+    except (InputError, np.linalg.LinAlgError):
+        return otherwise
+    is_sound = fit.coefficients.shape == otherwise.shape and np.isfinite(fit.coefficients).all() and not fit.unstable
+    # Along a direction that the sample says little of, its estimate can be wild.
+    is_sound = is_sound and np.diag(fit.covariance).max() * sample.weights.mean() < _MAX_START_VARIANCE
+    return fit.coefficients if is_sound else otherwise
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sdcportal.engine.families.family import (
     ModelFit,
     Ratio,
     glm_fit,
+    sampled_start,
     statsmodels_glm,
 )
 from sdcportal.engine.families.newton import weighted_gram
@@ -45,7 +46,7 @@ def fast_logistic(data: FitInput) -> ModelFit:
     from scipy.special import expit
 
     x, y, weights = data.x, data.y, data.weights
-    coefficients, scale = _intercept_only(x, y, weights), weights.mean()
+    coefficients, scale = sampled_start(fast_logistic, data, _intercept_only(x, y, weights)), weights.mean()
     weights, sign, eta = weights / scale, 2 * y - 1, x @ coefficients
     error = expit(-sign * eta)
 

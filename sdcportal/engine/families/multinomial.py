@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, InputError
-from sdcportal.engine.families.family import MAX_NEWTON_STEPS, FitInput, ModelFamily, ModelFit, Ratio
+from sdcportal.engine.families.family import MAX_NEWTON_STEPS, FitInput, ModelFamily, ModelFit, Ratio, sampled_start
 from sdcportal.engine.families.logistic import MAX_UNCHECKED_LOG_ODDS, SEPARATION
 from sdcportal.engine.families.newton import Derivatives, newton, weighted_gram
 
@@ -34,7 +34,8 @@ def _fit(data: FitInput, fast: bool = False) -> ModelFit:
 
     start = np.zeros((len(others), x.shape[1]))
     start[:, 0] = np.log(totals[others] / totals[0])
-    best = newton(likelihood, start.ravel() if fast or np.ptp(weights) else _by_statsmodels(data, start.ravel()))
+    near = sampled_start(partial(_fit, fast=True), data, start.ravel())
+    best = newton(likelihood, near if fast or np.ptp(weights) else _by_statsmodels(data, near))
     inverse = best.inverse_information / data.weights.mean()
 
     def influence(other: FitInput) -> FloatArray:

@@ -12,7 +12,7 @@ MAX_HALVINGS = 40
 MIN_INFORMATION = 1e-4
 """With orthonormal predictors and weights near 1, less than this in some direction means no finite estimate."""
 _FLAT = 1e-9
-_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 4096
 
 Derivatives = Callable[[], tuple[FloatArray, FloatArray]]
 """The score and the information, which a step that is turned down does not need."""
@@ -29,9 +29,9 @@ class NewtonFit:
 def weighted_gram(x: FloatArray, weights: FloatArray) -> FloatArray:
     """X'WX, from runs of rows that stay in the processor's cache. On a long file that takes under half the time."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    for start in range(0, len(x), _ROWS_AT_ONCE):
-        some = x[start : start + _ROWS_AT_ONCE]
-        total += (some.T * weights[start : start + _ROWS_AT_ONCE]) @ some
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        some = x[start : start + ROWS_AT_ONCE]
+        total += (some.T * weights[start : start + ROWS_AT_ONCE]) @ some
     return total
 
 

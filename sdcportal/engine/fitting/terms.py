@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from sdcportal.engine.core import BoolArray, FloatArray, InputError, IntArray
+from sdcportal.engine.families.newton import ROWS_AT_ONCE
 from sdcportal.engine.fitting.transforms import Transform
 from sdcportal.engine.plan.codebook import Codebook, Variable
 from sdcportal.engine.records.records import Records
@@ -107,8 +108,10 @@ def whitening(x: FloatArray) -> tuple[BoolArray, FloatArray]:
     """
     means = x.mean(axis=0)
     means[0] = 0
-    centred = x - means
-    gram = centred.T @ centred / len(x)
+    gram = np.zeros((len(means), len(means)))
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        centred = x[start : start + ROWS_AT_ONCE] - means
+        gram += centred.T @ centred / len(x)
     kept, orthonormal = gram_schmidt(gram, ALIAS_TOLERANCE * np.diag(gram) + (ALIAS_TOLERANCE * means) ** 2)
     basis = np.zeros((len(gram), kept.sum()))
     basis[kept] = orthonormal

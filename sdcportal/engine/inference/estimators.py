@@ -260,7 +260,7 @@ def _support(terms: Sequence[Term], x: FloatArray, people: PersonIndex) -> IntAr
     for predictor in set(predictors[1:]):
         at = np.flatnonzero(predictors == predictor)
         reference = people.count(~nonzero[at].any(axis=0))
-        if reference and (x.T[at] == nonzero[at]).all():
+        if reference and all(np.array_equal(x[:, column], nonzero[column]) for column in at):
             support[[0, *at]] = np.minimum(support[[0, *at]], reference)
     return support
 

@@ -29,7 +29,11 @@ class Grouping:
         """Each value's group, and NO_GROUP where there is no value."""
         if self.by_level:
             return np.array([*self.by_level, NO_GROUP]).take(np.fmin(values, len(self.by_level)).astype(np.intp))
-        return np.where(np.isnan(values), NO_GROUP, np.searchsorted(self.edges, values, side="right"))
+        # There are few edges, and counting those passed is far quicker than a binary search.
+        passed = np.zeros(np.shape(values), dtype=np.int16)
+        for edge in self.edges:
+            passed += values >= edge
+        return np.where(np.isnan(values), NO_GROUP, passed).astype(np.intp)
 
     def describe(self, group: int) -> str:
         return f"{self.name}: {self.labels[group]}"

@@ -58,11 +58,11 @@ def pooled_matches(true_cells: IntArray, copies: IntArray) -> Matches:
     """
     rows, cells = len(true_cells), int(max(true_cells.max(), copies.max())) + 1
     shares = np.stack([1 / np.bincount(copy)[copy] for copy in copies])
-    pair = unsorted_groups([(copies * rows + np.arange(rows)).ravel()], copies.size)
-    score = np.bincount(pair, shares.ravel())
-    cell = np.empty(len(score), dtype=np.int64)
-    cell[pair] = copies.ravel()
-    top = np.zeros(cells)
+    # A row's score for a cell is held at the first copy that has it in that cell, and is 0 at the others.
+    first = np.stack([np.argmax(copies[: at + 1] == copy, axis=0) for at, copy in enumerate(copies)])
+    first *= rows
+    first += np.arange(rows)
+    score, cell, top = np.bincount(first.ravel(), shares.ravel(), copies.size), copies.ravel(), np.zeros(cells)
     np.maximum.at(top, cell, score * (1 - 1e-12))
     own = (shares * (copies == true_cells)).sum(axis=0)
     tied = np.bincount(cell[score >= top[cell]], minlength=cells)

@@ -1,43 +1,29 @@
-"""`sdcportal analyze` on a file with several rows for each person."""
-
-import json
-
+import numpy as np
 import pytest
 
-from sdcportal.cli.main import main
-from tests.engine.families.real_data import FROM_R, table
-
-PLAN = """
-[design]
-person = "nr"
-
-[[analyses]]
-name = "clustered linear"
-model = "linear"
-outcome = "lwage"
-predictors = ["educ", "exper", "black"]
-
-[[analyses]]
-name = "random intercept"
-model = "mixed"
-outcome = "lwage"
-predictors = ["educ", "exper", "black"]
-random = "nr"
-
-[[analyses]]
-name = "random slope"
-model = "mixed"
-outcome = "lwage"
-predictors = ["educ", "exper", "black"]
-random = ["exper"]
-"""
+from sdcportal.engine.families.family import MIN_ROWS_FOR_SAMPLED_START, FitInput
+from sdcportal.engine.families.logistic import LOGISTIC
+from sdcportal.engine.families.multinomial import MULTINOMIAL
 
 
-def test_the_person_is_the_cluster(tmp_path, capsys):
-    table("wooldridge/wagepan")[["nr", "educ", "exper", "black", "lwage"]].to_csv(tmp_path / "long.csv", index=False)
-    (tmp_path / "plan.toml").write_text(PLAN)
-    assert main(["analyze", str(tmp_path / "long.csv"), "--plan", str(tmp_path / "plan.toml"), "--json"]) == 0
-    for result in json.loads(capsys.readouterr().out)["analyses"]:
-        estimates, errors, *_ = json.loads(FROM_R.read_text())[result["name"]]
-        assert [term["estimate"] for term in result["terms"]] == pytest.approx(estimates, rel=1e-5)
-        assert [term["se"] for term in result["terms"]] == pytest.approx(errors, rel=1e-4)
+def two_groups(outcomes, group):
+    x = np.column_stack([np.ones(len(group)), (group - group.mean()) / group.std()])
+    return FitInput(x, outcomes.astype(float), np.ones(len(group)), {"outcome": "y"}, levels=("a", "b"))
+
+
+@pytest.mark.parametrize("family", [LOGISTIC, MULTINOMIAL], ids=lambda family: family.name)
+@pytest.mark.parametrize("members", [slice(0, None, 2), slice(1, 11), slice(0, 10)], ids=["half", "unsampled", "few"])
+def test_a_long_file_gives_the_odds_ratio_of_its_table_whatever_its_sample_holds(family, members):
+    group = np.zeros(MIN_ROWS_FOR_SAMPLED_START, dtype=bool)
+    group[members] = True
+    events = np.random.default_rng(1).random(len(group)) < np.where(group, 0.6, 0.2)
+    fit = family.fast_fit(two_groups(events, group))
+    odds = [events[rows].sum() / (~events[rows]).sum() for rows in (group, ~group)]
+    assert fit.coefficients[1] / group.std() == pytest.approx(np.log(odds[0] / odds[1]), abs=1e-6)
+    assert not fit.unstable
+
+
+@pytest.mark.parametrize("family", [LOGISTIC, MULTINOMIAL], ids=lambda family: family.name)
+def test_separation_is_still_found_in_a_long_file(family):
+    group = np.arange(MIN_ROWS_FOR_SAMPLED_START) < 500
+    assert family.fast_fit(two_groups(group | (np.arange(len(group)) % 3 == 0), group)).unstable

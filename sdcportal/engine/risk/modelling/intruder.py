@@ -21,7 +21,7 @@ from sdcportal.engine.risk.modelling.scores import Detail, ModelledKey, Scorer
 from sdcportal.engine.risk.strategies import composition
 
 MAX_TRAINING_RECORDS = 40_000
-MAX_REMEMBERED_CHANCES = 25_000_000
+MAX_REMEMBERED_CHANCES = 100_000_000
 MIN_RECORDS = 12
 MAX_TRIED_BOTH_WAYS = 20_000
 SUREST_SHARE = 0.05
