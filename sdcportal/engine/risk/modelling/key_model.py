@@ -5,7 +5,7 @@ adds what they missed. Curves for a number and the limits that other columns set
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,13 @@ class FeatureRows:
 
     features: Features
     rows: IntArray
+    _parts: dict[bytes, "FeatureRows"] = field(default_factory=dict)
+
+    def only(self, wanted: BoolArray) -> "FeatureRows":
+        """The keys' models usually lack the same records, and so share the work on them."""
+        if wanted.all():
+            return self
+        return self._parts.setdefault(wanted.tobytes(), FeatureRows(self.features, self.rows[wanted]))
 
     @cached_property
     def x(self) -> FloatArray:
@@ -100,8 +107,9 @@ class KeyModel:
         """The chances, as (records, values), that the kept columns alone give."""
         if self._known is None:
             return self._chances(self.scores(batch), batch.codes)
-        if np.isnan(self._known[batch.rows, 0]).any():
-            self._known[batch.rows] = self._chances(self.scores(batch), batch.codes)
+        if (unknown := np.isnan(self._known[batch.rows, 0])).any():
+            new = batch.only(unknown)
+            self._known[new.rows] = self._chances(self.scores(new), new.codes)
         return self._known[batch.rows]
 
     @cached_property
