@@ -188,6 +188,8 @@ class Giveaway(Frozen):
     """The columns that reveal it, strongest first."""
     by_models: bool = False
     """The share is what the intruder's models gain beyond an ordinary correlation, and exceeds what is certain."""
+    summary_of: str | None = None
+    """The column, if the variable is a summary of a person's rows."""
 
 
 class Measurement(Frozen):
@@ -229,6 +231,8 @@ class RiskEvidence(Frozen):
     findable: Findable
     synthesized: tuple[str, ...]
     design: tuple[str, ...] = ()
+    row_patterns: tuple[str, ...] = ()
+    """The summaries of how many rows a person has, and when. They are of no column that could be withheld."""
     intruders: tuple[IntruderRisk, ...]
     giveaways: tuple[Giveaway, ...]
     """One for each synthesised variable, worst first."""

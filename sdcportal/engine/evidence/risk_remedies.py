@@ -46,7 +46,7 @@ def revealing_columns(evidence: RiskEvidence, policy: Policy) -> list[str]:
     columns = [source.column for source in sources if source.through != "earlier"]
     if policy.judge_by == "match_risk":
         columns += [proxy.column for each in evidence.intruders for proxy in _harmful_proxies(evidence, each, policy)]
-    return [column for column in dict.fromkeys(columns) if column not in evidence.design]
+    return [column for column in dict.fromkeys(columns) if column not in (*evidence.design, *evidence.row_patterns)]
 
 
 def source_words(source: GiveawaySource | Proxy | TellingColumn) -> str:
@@ -130,7 +130,11 @@ def match_remedy(evidence: RiskEvidence, intruder: IntruderRisk, measure: MatchK
 
 
 def giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway], high_risk: bool) -> str:
-    pairs = [(each.variable, each.sources[0].column) for each in giveaways if each.sources[0].through != "earlier"]
+    pairs = [
+        (each.summary_of or each.variable, each.sources[0].column)
+        for each in giveaways
+        if each.sources[0].through != "earlier"
+    ]
     if not pairs:
         return (
             "What is published cannot be taken back, so treat these variables as known: "
@@ -138,7 +142,7 @@ def giveaway_remedy(evidence: RiskEvidence, giveaways: list[Giveaway], high_risk
         )
     remedy = _withholding_remedy(evidence, pairs, high_risk)
     # Some columns can be neither spared nor synthesised, such as the diagnosis that a row of events stands for.
-    if not high_risk and not any(column in evidence.design for _, column in pairs):
+    if not high_risk and not any(column in (*evidence.design, *evidence.row_patterns) for _, column in pairs):
         remedy += f" Failing that, release {listed(dict(pairs))} unchanged, if the other checks then pass."
     return remedy
 
@@ -148,7 +152,7 @@ def _exceeded(risk: MatchRisk, policy: Policy) -> list[MatchKind]:
 
 
 def _is_replaceable(evidence: RiskEvidence, telling: TellingColumn) -> bool:
-    fixed = (*evidence.design, *evidence.synthesized, *evidence.attached)
+    fixed = (*evidence.design, *evidence.row_patterns, *evidence.synthesized, *evidence.attached)
     return telling.through != "earlier" and telling.column not in fixed
 
 
@@ -171,7 +175,9 @@ def _withholding_remedy(evidence: RiskEvidence, pairs: list[tuple[str, str]], hi
     """Each pair is a variable and the column that tells it. The design can be neither withheld nor synthesised."""
     drawn = () if evidence.giveaways_among_changed else evidence.synthesized
     blanks = dict.fromkeys(column for _, column in pairs if column in drawn)
-    free = dict.fromkeys(column for _, column in pairs if column not in (*evidence.design, *blanks))
+    free = dict.fromkeys(
+        column for _, column in pairs if column not in (*evidence.design, *evidence.row_patterns, *blanks)
+    )
     fixed = {name: column for name, column in pairs if column in evidence.design}
     them = "it" if len(free) == 1 else "them"
     # On the high-risk route no further column can be replaced, and a further key changes in other records.
@@ -181,6 +187,11 @@ def _withholding_remedy(evidence: RiskEvidence, pairs: list[tuple[str, str]], hi
         remedies.append(
             f"Synthesis leaves the empty cells of {listed(blanks)} where they were. "
             "Give each its skip rule, impute its missing answers, or withhold it."
+        )
+    if by_rows := dict.fromkeys(name for name, column in pairs if column in evidence.row_patterns):
+        remedies.append(
+            f"The number and times of a person’s rows cannot be replaced. Withhold {listed(by_rows)}, "
+            f"or release {listed(by_rows)} unchanged."
         )
     if fixed:
         remedies.append(

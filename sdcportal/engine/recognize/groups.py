@@ -1,18 +1,31 @@
 """Recognising the groups above the person: households, and sites or physicians."""
 
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from sdcportal.engine.core import BoolArray, FloatArray, IntArray, group_sizes
 from sdcportal.engine.recognize import text, vocabulary
 from sdcportal.engine.recognize.cells import Cells
+from sdcportal.engine.recognize.column import recognize
+from sdcportal.engine.recognize.row_groups import RANDOM_ROWS, RowGroups, codes_of
 from sdcportal.engine.recognize.vocabulary import any_of
 
 MIN_SITES, MIN_FAMILIES = 3, 20
 MIN_ROWS_A_SITE, MAX_ROWS_A_FAMILY = 3, 12
-_ID = " ?(?:id|no|nr|number|code|name)"
+MAX_ROLES, MAX_UNNAMED_IDS, MAX_COLUMNS_COMPARED = 30, 4, 200
+NEARLY_ALL = 0.95
+_ID = " ?(?:id|no|nr|num|number|code|name)"
+CLUSTER = any_of(f"^(?:(?:sampl\\w+|survey) )?clust(?:er)?(?:{_ID})?$")
 _SITES = "site|cent(?:er|re)|hospital|clinic|facility|inst(?:itution)?|physician|doctor|surgeon|therapist|interviewer"
 _SITE = any_of(
     f"^(?:(?:study|trial|treating|attending) )?(?:{_SITES})(?:{_ID})?$",
     f"^(?:provider|practice|school|ward|gp|inv|investigator|hosp){_ID}$",
     f"^(?:comm|community|village)(?:{_ID})?$",
-    "data access group",
+    "data access group|^trial id$",
+    CLUSTER.pattern,
 )
 _FAMILY = any_of(f"^(?:house ?hold|hh|fam(?:ily)?|mom|mother)(?:{_ID})?$")
 
@@ -28,8 +41,50 @@ def is_site(cells: Cells) -> bool:
     return not text.are_ordinary_words(cells)
 
 
-def is_family(cells: Cells) -> bool:
-    return bool(cells.mentions(_FAMILY)) and has_small_groups(cells)
+def family_id(columns: Sequence[Cells]) -> Cells | None:
+    """By its name, or else by what its rows have in common. Surveys call it DB030, HV002 or SERIAL."""
+    named = (each for each in columns if each.mentions(_FAMILY) and has_small_groups(each))
+    return next(named, None) or next(_unnamed_families(columns), None)
+
+
+def _unnamed_families(columns: Sequence[Cells]) -> Iterator[Cells]:
+    for cells in islice(filter(_could_number_families, columns), MAX_UNNAMED_IDS):
+        family = codes_of(cells.column.values)
+        sizes, order = group_sizes(family), np.argsort(cells.column.values, kind="stable")
+        groups = RowGroups.of(family, np.random.default_rng(0).integers(len(family), size=RANDOM_ROWS))
+        others = [each.column.values for each in columns[:MAX_COLUMNS_COMPARED] if each is not cells]
+        shared = (values for values in others if groups.agreement(values).beyond_chance(NEARLY_ALL))
+        # A file may be sorted by a measurement, but what is computed from that one only rises or falls with it.
+        turning = sum(min(np.sum(np.diff(each[order]) > 0), np.sum(np.diff(each[order]) < 0)) >= 10 for each in shared)
+        if turning + any(heads(each, family) is not None for each in others) >= 2 or any(
+            holds_sizes(each, sizes) for each in others
+        ):
+            yield cells
+
+
+def _could_number_families(cells: Cells) -> bool:
+    if not has_small_groups(cells) or np.count_nonzero(cells.counts > 1) < MIN_FAMILIES:
+        return False
+    runs = 1 + np.count_nonzero(np.diff(cells.column.values))
+    kinds = ("record_number", "unknown") if NEARLY_ALL * runs <= cells.distinct else ("record_number",)
+    return recognize(cells.name, cells.column).kind in kinds
+
+
+def holds_sizes(values: FloatArray, sizes: IntArray) -> bool:
+    """Among twins, any column that is nearly always 2 would agree, so the families of other sizes must agree too."""
+    agrees, unusual = values == sizes, sizes != np.bincount(sizes).argmax()
+    return bool(unusual.any() and agrees.mean() >= NEARLY_ALL and agrees[unusual].mean() > 0.5)
+
+
+def heads(values: FloatArray, family: IntArray) -> BoolArray | None:
+    """The rows with an answer that one member of nearly every family has, such as "head". Families count from 0."""
+    several, answers = np.bincount(family) > 1, pd.unique(values)
+    if several.any() and len(answers) <= MAX_ROLES:
+        for answer in np.sort(answers):
+            is_sole = np.bincount(family, values == answer) == 1
+            if min(is_sole.mean(), is_sole[several].mean()) >= NEARLY_ALL:
+                return np.asarray(values == answer)
+    return None
 
 
 def has_small_groups(cells: Cells) -> bool:

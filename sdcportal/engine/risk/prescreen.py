@@ -15,6 +15,7 @@ from sdcportal.engine.records.donors import MAX_CODES
 from sdcportal.engine.records.outcomes import treatment_and_outcomes
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Comparison, Records, content_order, systematic_sample, with_inputs
+from sdcportal.engine.records.relatives import size_columns
 from sdcportal.engine.records.stratum import stratum_zeros
 from sdcportal.engine.risk.giveaways import determined_by, find_giveaways
 from sdcportal.engine.risk.keys import key_of, unsorted_groups
@@ -126,7 +127,7 @@ def addable_columns(records: Records, plan: Plan) -> set[str]:
     codebook = records.codebook
     kept = kept_on_purpose(codebook, plan)
     kept.update(*[codebook.ancestors(name) for name in kept if name in codebook])
-    names = _drawable(codebook, plan) - _tied_to_design(records) - kept
+    names = _drawable(codebook, plan) - _tied_to_design(records) - size_columns(records) - kept
     # A derived column changes through its sources.
     return {name for name in names if codebook[name].type != "text" and kept.isdisjoint(codebook.ancestors(name))}
 

@@ -128,14 +128,22 @@ def _naming_columns(evidence: RiskEvidence, codebook: Codebook) -> RiskEvidence:
             found.setdefault(place, item)
         return tuple(found.values())
 
-    if not columns:
+    patterns = tuple(
+        name for name, each in codebook.variables.items() if each.of_rows == "summary" and name not in columns
+    )
+    if not (columns or patterns):
         return evidence
     intruders = (
         each.model_copy(update={"proxies": named(each.proxies), "telling": named(each.telling)})
         for each in evidence.intruders
     )
-    giveaways = (each.model_copy(update={"sources": named(each.sources)}) for each in evidence.giveaways)
-    return evidence.model_copy(update={"intruders": tuple(intruders), "giveaways": tuple(giveaways)})
+    giveaways = (
+        each.model_copy(update={"sources": named(each.sources), "summary_of": columns.get(each.variable)})
+        for each in evidence.giveaways
+    )
+    return evidence.model_copy(
+        update={"intruders": tuple(intruders), "giveaways": tuple(giveaways), "row_patterns": patterns}
+    )
 
 
 def _measure_intruder(

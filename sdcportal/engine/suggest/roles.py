@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from sdcportal.engine.core import MIN_CELL, IntArray, group_sizes, listed
+from sdcportal.engine.core import MIN_CELL, group_sizes, listed
 from sdcportal.engine.plan.replicates import REPLICATE_METHODS
 from sdcportal.engine.plan.variables import MAX_AGE, Role, VariablePlan
 from sdcportal.engine.recognize import vocabulary
@@ -13,12 +14,14 @@ from sdcportal.engine.recognize.ages import BirthYears, birth_years, old_ages
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.column import IDENTIFYING, Kind, Recognition, recognize_table
 from sdcportal.engine.recognize.copies import find_copies, identifier_of, in_order, is_measurement
-from sdcportal.engine.recognize.groups import has_small_groups, is_family, is_site
+from sdcportal.engine.recognize.groups import CLUSTER, family_id, has_small_groups, holds_sizes, is_site
+from sdcportal.engine.recognize.repeated_ids import person_ids
 from sdcportal.engine.recognize.repeats import find_repetitions
 from sdcportal.engine.recognize.replicates import ReplicateSet, replicate_sets
 from sdcportal.engine.recognize.row_groups import codes_of
 from sdcportal.engine.recognize.text import are_typed_freely
 from sdcportal.engine.records.donors import MAX_CODES
+from sdcportal.engine.records.outcomes import MAX_STATES
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.relatives import shared_variables, singles_out_groups
 from sdcportal.engine.suggest.cdisc import cdisc_roles
@@ -56,8 +59,10 @@ _POPULATION_SIZE = (
 def suggest_roles(table: Table) -> dict[str, Suggestion]:
     recognized = recognize_table(table)
     roles = {name: _role(name, table[name], each) for name, each in recognized.items()}
+    roles |= dict(_states_of_health(table, recognized))
     design = dict(_design(table))
     design = dict(_groups(table, design)) | design
+    design |= dict(_household_design(table, design))
     design |= dict(_matched_sets(table, design))
     identifiers = {
         name: identifier_of(table[name], each.kind)
@@ -177,6 +182,24 @@ def _naming_units(
             yield name, Suggestion(variable=name, kind="role", change=change, reason=_NAMES_UNITS)
 
 
+def _states_of_health(table: Table, recognized: Mapping[str, Recognition]) -> Iterator[tuple[str, Suggestion]]:
+    """A "state" of a few numbers that changes for most people is a stage of illness. Few people move so often."""
+    regions = (Cells(name, table[name]) for name, each in recognized.items() if each.kind == "region")
+    states = [
+        each.name for each in regions if each.mentions(vocabulary.STATE) and each.whole and each.distinct <= MAX_STATES
+    ]
+    person = (
+        next((each.column for each in find_repetitions(table) if not each.could_be_cluster), None) if states else None
+    )
+    for name in states if person else ():
+        rows = pd.Series(table[name].values).groupby(person_ids(table, str(person))).agg(["count", "nunique"])
+        if (rows["nunique"][rows["count"] > 1] > 1).mean() > 0.5:
+            reason = (
+                "It changes from visit to visit for most people, so it looks like a state of health and not a place."
+            )
+            yield name, Suggestion(variable=name, kind="role", change=VariablePlan(role="clinical"), reason=reason)
+
+
 def _adjusted_first(cells: Cells) -> list[bool]:
     return [not (cells.mentions(kind) and _design_part(cells) == "weight") for kind in vocabulary.ADJUSTED_WEIGHTS]
 
@@ -188,18 +211,28 @@ def _groups(table: Table, design: Collection[str]) -> Iterator[tuple[str, Sugges
         reason = "It looks like a site or physician. Each gets a random label, and those with few people are merged."
         change = VariablePlan(role="clinical", type="category", mask=True, merge_below=MIN_CELL)
         yield cells.name, Suggestion(variable=cells.name, kind="role", change=change, reason=reason)
-    if (family := next(filter(is_family, others), None)) and not find_repetitions(table):
+    if (family := family_id(others)) and not find_repetitions(table):
         yield family.name, _as_part(family.name, "family")
         sizes = group_sizes(codes_of(family.column.values))
         reason = "It is the number of rows in each family, which the file shows anyway. The family’s intruder knows it."
-        for name in (each.name for each in others if _holds_sizes(each.column, sizes)):
+        for name in (each.name for each in others if not each.column.levels and holds_sizes(each.column.values, sizes)):
             yield name, Suggestion(variable=name, kind="role", change=VariablePlan(role="clinical"), reason=reason)
 
 
-def _holds_sizes(column: Column, sizes: IntArray) -> bool:
-    """Among twins, any column that is nearly always 2 would agree, so the families of other sizes must agree too."""
-    agrees, unusual = column.values == sizes, sizes != np.bincount(sizes).argmax()
-    return bool(not column.levels and unusual.any() and agrees.mean() >= 0.95 and agrees[unusual].mean() > 0.5)
+def _household_design(table: Table, design: Mapping[str, Suggestion]) -> Iterator[tuple[str, Suggestion]]:
+    """A "weight" that a household shares is no body's, and the clusters of a weighted sample are its PSUs."""
+    parts = {each.design: name for name, each in design.items() if each.design}
+    columns = [Cells(name, column) for name, column in table.items()]
+    if "family" in parts and "weight" not in parts:
+        plain = (each for each in columns if each.mentions(vocabulary.PLAIN_WEIGHT) and not each.column.levels)
+        weights = {each.name: each.column.values for each in plain if (each.column.values > 0).all()}
+        for name in shared_variables(weights, [*weights], codes_of(table[parts["family"]].values))[:1]:
+            parts["weight"] = name
+            yield name, _as_part(name, "weight")
+    if "weight" in parts and "psu" not in parts:
+        clusters = (each for each in columns if each.mentions(CLUSTER) and is_site(each))
+        for name in [each.name for each in clusters if len(each.present) == len(each.column.values)][:1]:
+            yield name, _as_part(name, "psu")
 
 
 def _withheld(name: str, reason: str) -> Suggestion:

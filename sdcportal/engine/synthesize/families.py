@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import FloatArray, IntArray, Progress, in_steps, part
+from sdcportal.engine.core import FloatArray, IntArray, Progress, group_sizes, in_steps, part
 from sdcportal.engine.evidence.synthesis import Calibration
 from sdcportal.engine.plan.codebook import Variable
+from sdcportal.engine.recognize.row_groups import codes_of
 from sdcportal.engine.records.dependencies import in_drawing_order, kept_predictors
 from sdcportal.engine.records.person_index import PersonIndex
 from sdcportal.engine.records.records import DraftRows, Records
-from sdcportal.engine.records.relatives import MIN_FAMILIES, families_of, shared_variables
+from sdcportal.engine.records.relatives import MIN_FAMILIES, families_of, household_heads, shared_variables
 from sdcportal.engine.synthesize.fit import fit_models
 from sdcportal.engine.synthesize.sampler import SequentialSampler
 from sdcportal.engine.synthesize.task import ConditionalModel, SynthesisTask
@@ -35,6 +36,12 @@ def family_numbers(task: SynthesisTask) -> IntArray | None:
     if family is None or task.settings.spec.blanks or not task.predictors:
         return None
     return family if np.count_nonzero(np.bincount(family) > 1) >= MIN_FAMILIES else None
+
+
+def _precedence(roles: FloatArray, family: IntArray) -> FloatArray:
+    """Lowest for the relationships that most families have exactly once: the head's, and then the spouse's."""
+    answers = codes_of(roles)
+    return -np.bincount(answers, group_sizes(codes_of(family, answers)) == 1).astype(float)[answers]
 
 
 @dataclass(frozen=True)
@@ -56,20 +63,27 @@ class _OfTurn:
 
 class FamilySynthesis:
     def __init__(self, task: SynthesisTask, family: IntArray, rng: np.random.Generator, progress: Progress) -> None:
-        """`task` is the one for unrelated people. Members take their turns at random, so the order tells nothing."""
+        """`task` is the one for unrelated people. Members take their turns at random, so the order tells nothing.
+
+        The others are described by their relationship to the head, who therefore comes first and stays the head.
+        """
         self._task, self._family, true = task, family, task.records
         order = rng.permutation(len(family))
+        role, is_head = household_heads(true, family) or (None, np.zeros(len(family), dtype=bool))
+        self._heads = {role: np.where(is_head, true[role], np.nan)} if role and role in task.predictors else {}
+        precedence = _precedence(true[role], family) if role and not self._heads else -1.0 * is_head
+        order = order[np.argsort(precedence[order], kind="stable")]
         rank = np.empty(len(family), dtype=np.int64)
         rank[order] = pd.Series(family[order]).groupby(family[order]).cumcount()
         turns = np.clip(np.count_nonzero(np.bincount(rank)[::-1].cumsum() >= MIN_TURN_ROWS), 2, MAX_TURNS)
         self._rank, self._turn = rank, np.minimum(rank, turns - 1)
         self.shared = shared_variables(task.original or true, [*task.predictors], family)
         own = [name for name in task.predictors if name not in self.shared]
-        keys = sorted(own, key=lambda name: true.variable(name).role != "quasi")[:MAX_KEYS_OF_RELATIVES]
+        keys = sorted(own, key=lambda name: (name != role, true.variable(name).role != "quasi"))[:MAX_KEYS_OF_RELATIVES]
         self._relatives = {
             f"{name} (member {n + 1})": (name, n) for name in keys for n in range(min(int(turns) - 1, 2))
         }
-        records = self._with_household(true)
+        records = self._with_household(true, role)
         kept = kept_predictors(records, [*task.predictors])
         for name, (key, _) in self._relatives.items():
             variable = Variable(name=name, **true.variable(key).model_dump(include={"type", "levels", "decimals"}))
@@ -87,7 +101,7 @@ class FamilySynthesis:
             replace(task, records=by_family, predictors=predictors, original=original), rng, progress
         )
 
-    def _with_household(self, records: Records) -> Records:
+    def _with_household(self, records: Records, role: str | None) -> Records:
         """What is kept of the other members."""
         size, codebook = np.bincount(self._family)[self._family], records.codebook
         columns = {"(size of family)": 1.0 * size, "(turn in family)": 1.0 * self._turn}
@@ -97,6 +111,10 @@ class FamilySynthesis:
             means = pd.Series(records[name]).groupby(self._family).transform("mean").to_numpy()
             if not np.allclose(means, records[name], equal_nan=True):
                 columns[f"{name} (mean in family)"] = means
+        if role and role not in self._task.predictors:
+            for answer in pd.Series(records[role]).value_counts().index[:MAX_KEYS_OF_RELATIVES]:
+                counts = np.bincount(self._family, records[role] == answer)
+                columns[f"{role} {answer:g} (number in family)"] = counts[self._family].astype(float)
         for name, values in columns.items():
             records = records.with_variable(Variable(name=name, type="number", of_rows="summary"), values)
         return records
@@ -120,27 +138,36 @@ class FamilySynthesis:
         """Draws single members of a finished copy again, leaving what they share."""
         beside = self._records.with_columns({name: self._of_relative(name, copy) for name in self._relatives})
         models = {
-            name: _OfTurn(model, beside, self._task.rows, copy[name] if name in self.shared else None)
+            name: _OfTurn(model, beside, self._task.rows, copy[name] if name in self.shared else self._heads.get(name))
             for name, model in self._models.items()
         }
         return SequentialSampler(
             self._task.records, models, self._first[: len(self._first) - len(self._relatives)], rng
         )
 
+    def _following_first_member(self, records: Records) -> Records:
+        """A shared value holds even if nobody with it had this member's kept answers. Else a family has two regions."""
+        learnt, drawn = records.codebook.learnt, self._task.predictors.keys()
+        pairs = ((each, drawn & {each.first, each.second}) for each in learnt.zeros)
+        zeros = tuple(each for each, names in pairs if not (names and names <= {*self.shared}))
+        return replace(records, codebook=records.codebook.with_learnt(learnt.model_copy(update={"zeros": zeros})))
+
     def _draw_turn(
         self, turn: int, copies: list[dict[str, FloatArray]], draw: Draw, rng: np.random.Generator, progress: Progress
     ) -> Drawn:
         rows, task, so_far = np.flatnonzero(self._turn == turn), self._task, copies[0]
         given = {name: self._of_relative(name, so_far) for name, (_, at) in self._relatives.items() if at < turn}
+        given |= self._heads
         for name in self.shared if turn else ():
             given[name] = pd.Series(so_far[name]).groupby(self._family).transform("first").to_numpy()
         records = self._records.take(rows)
+        records = self._following_first_member(records) if turn else records
         models = {
             name: _OfTurn(self._models.get(name), self._records, rows, given[name][rows] if name in given else None)
             for name in dict.fromkeys([*given, *self._models])
             if not np.isnan(records[name]).all()
         }
-        sampler = SequentialSampler(records, models, self._first, rng)
+        sampler = SequentialSampler(records, models, self._first if turn else (*self._first, *self._heads), rng)
         original = task.original and task.original.take(rows)
         own = SynthesisTask(records, {}, np.arange(len(rows)), task.plan.with_copies(len(copies)), original)
         result = draw(sampler, own, rng, progress)

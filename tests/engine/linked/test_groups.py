@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 from sdcportal.engine.plan import Plan
+from sdcportal.engine.records.classification import classify
+from sdcportal.engine.risk.prescreen import addable_columns
 from sdcportal.engine.suggest.roles import suggest_roles
+from sdcportal.engine.suggest.suggestion import entries_from
 from sdcportal.engine.tables import read_table
-from tests.engine.linked.cohort import cohort, release, written
+from tests.engine.linked.cohort import cohort, long_file, release, written
 
 RECIPE = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
 
@@ -116,3 +119,72 @@ def test_a_village_has_one_value_of_what_its_people_share(tmp_path):
     file = release(tmp_path, written(tmp_path, people=upload), "[synthesize]\ncopies = 2\n").table().sort_index()
     assert file.groupby("village_id")[["rural", "altitude"]].nunique().max(axis=None) == 1
     assert (file.rural != upload.rural).mean() > 0.3
+
+
+def households(size=120):
+    """A head, often a spouse, and children. The households' own answers are on every member's row."""
+    rng = np.random.default_rng(0)
+    members = rng.integers(1, 6, size)
+    home = np.repeat(np.arange(size), members)
+    frame = pd.DataFrame({"hhid": 3 * home + 11})
+    rank = frame.groupby("hhid").cumcount().to_numpy()
+    frame["relate"] = np.select([rank == 0, (rank == 1) & (home % 4 > 0)], ["Head", "Spouse"], "Child")
+    frame["age"] = rng.integers(30, 60, size)[home] + rng.integers(0, 3, len(home)) - 28 * (frame.relate == "Child")
+    frame["sex"] = rng.choice(["F", "M"], len(home))
+    return frame.assign(
+        hsize=members[home],
+        region=rng.choice(["North", "South", "East"], size)[home],
+        rent=rng.integers(200, 900, size)[home],
+    )
+
+
+def roles_of(frame):
+    return suggest_roles(read_table(frame.to_csv(index=False).encode(), "survey.csv", Plan()))
+
+
+@pytest.mark.parametrize("signs", [["hsize"], ["region", "rent"], ["relate", "rent"]])
+def test_a_household_is_found_by_what_its_rows_share(signs):
+    assert (
+        roles_of(households()[["hhid", "age", "sex", *signs]].rename(columns={"hhid": "q1"}))["q1"].design == "family"
+    )
+
+
+def test_a_file_that_is_sorted_by_a_measurement_has_no_households():
+    frame = households()[["hhid", "age", "sex"]].rename(columns={"hhid": "q1"})
+    assert roles_of(frame.assign(root=frame.q1**0.5, tens=frame.q1 // 10))["q1"].design is None
+
+
+def test_a_weight_that_households_share_is_the_surveys_and_its_clusters_are_psus():
+    frame = households().assign(cluster=lambda each: 5000 + each.hhid // 12)
+    assert roles_of(frame)["cluster"].change.mask
+    roles = roles_of(frame.assign(weight=2 + frame.cluster * 7 % 31 / 3))
+    assert (roles["weight"].design, roles["cluster"].design) == ("weight", "psu")
+
+
+def test_a_run_never_adds_the_size_of_a_household():
+    plan = Plan(design={"family": "hhid"}, variables=entries_from(roles_of(households()).values()), synthesize={})
+    records = classify(read_table(households().to_csv(index=False).encode(), "survey.csv", plan), plan)
+    assert {"hsize", "rent"} & addable_columns(records, plan) == {"rent"}
+
+
+def test_drawn_households_have_one_head_and_one_region(tmp_path):
+    upload = households()
+    upload["faith"] = upload.region.map({"North": "a", "South": "b", "East": "c"}).where(upload.relate == "Child", "d")
+    recipe = RECIPE + 'method = "cart"\nvariables = ["age", "relate", "region"]\n'
+    file = release(tmp_path, written(tmp_path, homes=upload), recipe).table().sort_index()
+    assert ((file.relate == "Head").groupby(file.hhid).sum() == 1).mean() > 0.95
+    assert (file.relate != upload.relate).any()
+    assert file.groupby("hhid").region.nunique().max() == 1
+
+
+def test_a_state_that_changes_for_most_people_is_no_place():
+    visits = long_file(80).sort_values(["patient_id", "visit"])
+    assert roles_of(visits.assign(state=1 + visits.visit.clip(0, 2)))["state"].change.role == "clinical"
+    assert roles_of(visits.assign(state=1 + visits.patient_id % 3))["state"].change.role == "quasi"
+
+
+def test_advice_names_columns_and_not_the_summaries_of_rows(tmp_path):
+    visits = long_file(120).drop(columns="married")
+    visits["employed"] = np.where(visits.visit < visits.groupby("patient_id").visit.transform("max"), "yes", "no")
+    said = release(tmp_path, written(tmp_path, visits=visits), RECIPE).said
+    assert 'rows cannot be replaced. Withhold "employed", or release "employed" unchanged.' in said

@@ -108,12 +108,14 @@ def _family_checks(evidence: RiskEvidence, policy: Policy, name: str, keys: tupl
     intruder = evidence.knowing(keys)
     if intruder is None or intruder.family is None or not evidence.models_fitted:
         return
+    kept = intruder.floor.kept_keys
+    first_choice = f"Replace, coarsen or withhold {listed(kept)}" if kept else "Replace or withhold more columns"
     for measure, limit in _LIMITS.items():
         rate = match_rate(intruder.family.knowing_relatives, measure)
         found = Measurement(
             share=rate,
             finding=f"Someone who also knows the keys of every relative finds {percent(rate, 1)} of people.",
-            remedy="Replace every quasi-identifier, or take the family id out of the survey design and withhold it.",
+            remedy=f"{first_choice}, or take the family id out of the survey design and withhold it.",
         )
         title = f"{limit.label}: {name}, and the family’s make-up"
         yield share_check(f"family_{measure}_match:{name}", title, found, match_limit(policy, measure))

@@ -11,6 +11,7 @@ from sdcportal.engine.fitting.binning import Binned, Codes, bin_columns
 from sdcportal.engine.fitting.predictors import MAX_DESIGN_LEVELS
 from sdcportal.engine.records.imputed_cells import imputation_flags
 from sdcportal.engine.records.records import Comparison
+from sdcportal.engine.records.relatives import families_of, household_heads
 from sdcportal.engine.risk.giveaways import kept_blanks, telling_values, why_empty
 from sdcportal.engine.risk.keys import kept_earlier
 from sdcportal.engine.risk.modelling.regression import Regression, RidgePath
@@ -56,6 +57,11 @@ def released_sources(
             yield Source(name, "skips", [why_empty(comparison, name)], ordered=False)
         through: Channel = "weight" if name == codebook.design.weight else "values"
         yield Source(name, through, versions, codebook[name].type not in ("category", "text"))
+    # Synthesis keeps who heads each household, even where it draws the relationships.
+    if (family := families_of(tables[0])) is not None and (found := household_heads(tables[0], family)):
+        name, is_head = found
+        if name in comparison.synthesized and name not in without:
+            yield Source(name, "values", [1.0 * is_head], ordered=False)
     for name in sorted(codebook.released):
         if (flags := imputation_flags(comparison, name, partly)) is not None:
             yield Source(name, "imputed", [1.0 * flags], ordered=False)
