@@ -67,12 +67,15 @@ def _compared(table: RealTable, upload: pd.DataFrame, plan: dict, out: Path) -> 
     dates = {name for name in times if manifest["codebook"]["variables"][name]["time"]["kind"] != "duration"}
     released = [name for name in released if name not in dates or (upload[name] == files[0][name]).mean() > 0.1]
     identifying, changed, codes_filled, rare_hidden = table.identifying_columns(), [], [], []
+    blurs = [_moved(name, upload, files[0]) for name in times]
     person = plan.get("design", {}).get("person")
     for name in set(released) - {*manifest["synthesized"], *times}:
         entry = plan["variables"].get(name, {})
         if times & set(re.findall(r"[\w.]+", entry.get("derived", ""))):
             continue
         lost = upload[name].notna() & np.any([_differs(upload[name], file[name], entry) for file in files], axis=0)
+        if (moved := _moved(name, upload, files[0])).any() and any(moved.equals(each) for each in blurs):
+            continue  # It counts the days from another start, and would give a blurred time away.
         # A few common answers are merged too, so that the merged answer is not rare itself.
         merged = (files[0][name] == MERGED) & ((files[0][name] == MERGED).mean() < 0.1)
         if person and (rare := lost & (merged | _is_rare_code(upload[name], upload[person]))).any():
@@ -104,6 +107,11 @@ def _differs(uploaded: pd.Series, released: pd.Series, entry: dict) -> pd.Series
     number = pd.to_numeric(uploaded, errors="coerce").clip(entry.get("bottom_code"), entry.get("top_code"))
     same_number = np.isclose(number, pd.to_numeric(released, errors="coerce"), rtol=1e-12, atol=0)
     return ~(same_number | (uploaded.str.casefold() == released.str.casefold()))
+
+
+def _moved(name: str, upload: pd.DataFrame, file: pd.DataFrame) -> pd.Series:
+    after, before = (pd.to_numeric(each[name], errors="coerce").astype(float) for each in (file, upload))
+    return (after - before).fillna(0)
 
 
 def _is_rare_code(cells: pd.Series, person: pd.Series) -> pd.Series:

@@ -240,11 +240,18 @@ def faithfulness_of(people: ReleasedTable, tables: Sequence[ReleasedTable]) -> F
     repeats = defaultdict(list)
     for name, repeat in _protected_repeats(people):
         repeats[name].append(repeat)
+    on_clock = {name: [*child.offsets] for name, child in people.records.children.items()}
     columns = (
         table.renamed(account)
         for table in tables
         for account in measure_faithfulness(
-            table.records, table.accounts, table.comparison, table.rows, table.plan, repeats[table.name]
+            table.records,
+            table.accounts,
+            table.comparison,
+            table.rows,
+            table.plan,
+            repeats[table.name],
+            on_clock.get(table.name, ()),
         ).columns
     )
     return FaithfulnessEvidence(columns=tuple(columns))

@@ -1,7 +1,7 @@
 """Following each cell of the upload into the files, in two steps: to the classified records, and from there on."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -44,10 +44,12 @@ def measure_faithfulness(
     rows: IntArray,
     plan: Plan,
     repeats: Sequence[tuple[Variable, FloatArray]] = (),
+    on_clock: Collection[str] = (),
 ) -> FaithfulnessEvidence:
     """`records` are in the upload's order, and `rows` gives the row there of each of the candidate's records.
 
-    `repeats` are the columns that take their protection from another table, as they should be released.
+    `repeats` are the columns that take their protection from another table, as they should be released. Those that
+    are `on_clock` count on with each row's time, and so move when it is blurred.
     """
     (protected,) = protect([records], records, plan)
     for repeat in repeats:
@@ -57,6 +59,7 @@ def measure_faithfulness(
     changing = {*drawn, *recomputed_variables(records.codebook, drawn, through_gates=True)}
     columns = []
     people, retimed = comparison.original.people, changed_with_times(records, comparison.files[0])
+    retimed.update(on_clock if retimed else ())
     for name in comparison.original.columns:
         if name in plan.design.frame:
             continue

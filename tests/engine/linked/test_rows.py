@@ -151,6 +151,15 @@ def test_years_of_service_follow_the_clock_when_they_are_replaced(tmp_path):
     assert (file.service != rows.service[file.index]).mean() > 0.8
 
 
+def test_a_kept_count_of_days_moves_with_the_blurred_time_and_is_faithful(tmp_path):
+    rows = long_file(150).drop(columns=["married", "age"])
+    rows["day"] = 200 * rows.pop("visit") + np.random.default_rng(0).integers(0, 190, len(rows))
+    rows["dos"] = rows.day + rows.patient_id * 7 % 400
+    file = released(tmp_path, long=rows).table().sort_index()
+    assert (file.day != rows.day).mean() > 0.2
+    assert (file.dos - file.day == rows.dos - rows.day).all()
+
+
 def test_a_question_for_women_at_each_visit_is_not_filled_in_for_men(tmp_path):
     people, visits, _ = cohort(200)
     people.loc[::3, "sex"] = "F"
