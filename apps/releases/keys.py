@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.codebooks.selectors import quasi_names
 from sdcportal.engine.core import Frozen
-from sdcportal.engine.plan import AGE_AT_INDEX, FIRST_DATE, Plan
+from sdcportal.engine.plan import AGE_AT_INDEX, FIRST_DATE, YEARS_FOLLOWED, Plan
 
 
 class KeyScope(Frozen):
@@ -37,9 +37,15 @@ class KeyScope(Frozen):
 
 
 def _follows_dates(name: str, plan: Plan) -> bool:
-    """Only a run can tell whether it adds these. They say nothing that the confirmed dates do not."""
+    """Only a run can tell whether it adds these. They say nothing that the confirmed dates and ages do not."""
     if name.startswith(FIRST_DATE):
         return name not in plan.variables
+    for prefix, own in {
+        "": plan.variables,
+        **{f"{table}.": each.variables for table, each in plan.tables.items()},
+    }.items():
+        if name.startswith(prefix + YEARS_FOLLOWED):
+            return name.removeprefix(prefix) not in own
     return any(
         name == f"{table}.{AGE_AT_INDEX}" and AGE_AT_INDEX not in own.variables for table, own in plan.tables.items()
     )

@@ -323,6 +323,16 @@ def test_a_column_that_follows_the_true_time_fails_the_check_and_is_named(tmp_pa
     assert (check["status"], '"score" follows the true time' in check["sentence"]) == ("failed", True)
 
 
+def test_two_columns_whose_difference_is_mostly_the_true_time_fail_the_check(tmp_path):
+    data = follow_up(opening=lambda data: np.random.default_rng(2).normal(90, 30, len(data)).round(2))
+    data["closing"] = (data.opening + data.futime / 100).clip(upper=120).round(2)
+    (check, _) = (
+        each for each in default_run(tmp_path, data, plainly).report["checks"] if "one interval" in each["title"]
+    )
+    assert check["status"] == "failed"
+    assert re.search('"(opening|closing)" follows the true time', check["sentence"])
+
+
 def test_a_time_that_a_formula_takes_from_kept_amounts_is_blurred_too(tmp_path):
     def by_formula(plan):
         plan = re.sub(r"(?m)^derived = .*\n", "", plainly(plan))

@@ -7,8 +7,10 @@ import pytest
 from sdcportal.engine.plan import Plan
 from sdcportal.engine.suggest import find_study
 from tests.engine.linked.cohort import QUICK, release, written
+from tests.exports.test_dates import cohort
 
-BLURRED = QUICK + "[dates]\nblur = 0.05\n"
+BLUR = "[dates]\nblur = 0.05\n"
+BLURRED = QUICK + BLUR
 
 
 def endpoints(people=1200):
@@ -85,3 +87,25 @@ def test_a_person_is_found_though_no_two_visits_share_a_time(name, traits):
     content = rows[[name, "time", "score", *traits]].to_csv(index=False).encode()
     design = find_study([("cohort.csv", content)], Plan()).plan.design
     assert (design.person, design.time) == (name, "time")
+
+
+@pytest.mark.parametrize("dates", [["dob", "dx_date", "last_contact_date"], []])
+def test_a_top_coded_age_at_the_end_follows_the_blurred_time(tmp_path, dates):
+    upload = cohort(600)
+    upload["futime"] = (upload.last_contact_date - upload.dx_date).dt.days
+    for age, date in (("age_dx", "dx_date"), ("age_last", "last_contact_date")):
+        upload[age] = ((upload[date] - upload.dob).dt.days / 365.25).round(3)
+    files = written(tmp_path, cohort=upload[[*dates, "futime", "dead", "sex", "age_dx", "age_last"]])
+    released = release(tmp_path, files, QUICK, lambda plan: plan.partition("[dates]")[0] + BLUR).table().sort_index()
+    days = ((released.age_last - released.age_dx) * 365.25)[released.age_last < 90]
+    assert released.age_last.max() == 90
+    assert (np.abs(days - upload.futime) < 1).sum() < 0.1 * len(days)
+    assert (np.abs(days - released.futime) < 1).sum() > 0.9 * len(days)
+
+
+def test_the_end_of_each_spell_is_blurred_with_the_start_of_the_next(tmp_path):
+    rows = visits().assign(time0=lambda rows: (rows.days / 365).round(3))
+    upload = rows.assign(time1=rows.time0.groupby(rows.id).shift(-1)).dropna().drop(columns=["days", "born"])
+    released = release(tmp_path, written(tmp_path, cohort=upload), BLURRED).table().sort_index()
+    assert (released.time1 == upload.time1.to_numpy()).mean() < 0.15
+    assert (released.time0 == released.time1.groupby(upload.id.to_numpy()).shift()).sum() == 600

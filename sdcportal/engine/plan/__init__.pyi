@@ -35,6 +35,7 @@ from .dates import (
     FIRST_DATE as FIRST_DATE,
     MAX_BLUR as MAX_BLUR,
     MIN_AGE_IN_YEARS as MIN_AGE_IN_YEARS,
+    YEARS_FOLLOWED as YEARS_FOLLOWED,
     Dates as Dates,
     Spread as Spread,
     TimeLine as TimeLine,

@@ -14,7 +14,7 @@ from sdcportal.engine.plan.codebook import FollowUp
 from sdcportal.engine.recognize.vocabulary import any_of, split_words
 from sdcportal.engine.tables.table import Column, Table, as_levels
 
-MIN_DISTINCT_TIMES = 8
+MIN_DISTINCT_TIMES, MIN_DISTINCT_UNNAMED = 8, 100
 MAX_STATUSES = 6
 MAX_NEGATIVE_SHARE = 0.05
 MIN_TIMED_SHARE = 0.5
@@ -61,6 +61,9 @@ class _Phrase:
 def find_follow_ups(table: Table) -> dict[str, FollowUp]:
     """For each time to an event, its status. The best matches are taken first, and no column is used twice."""
     described = {name: list(_descriptions(name, column)) for name, column in table.items()}
+    for time, status in _named_alike(table):
+        described[time].append(_Phrase(is_time=True, has_unit=False, is_status=False, subject=time))
+        described[status].append(_Phrase(is_time=False, has_unit=False, is_status=True, subject=time))
     times = [name for name in table if any(each.is_time or each.has_unit for each in described[name])]
     times = [name for name in times if _could_be_time(name, table[name])]
     statuses = [name for name, column in table.items() if times and _could_be_status(name, column)]
@@ -78,6 +81,18 @@ def find_follow_ups(table: Table) -> dict[str, FollowUp]:
             if is_timed and (events := find_events(status, table[status], table[time].values)):
                 found[time] = FollowUp(status=status, events=events)
     return {name: found[name] for name in table if name in found}
+
+
+def _named_alike(table: Table) -> Iterator[tuple[str, str]]:
+    """Pairs such as "rel" and "rel.s". Only the values tell that the first is a time: the censored have the longest."""
+    by_words = {split_words(name): name for name in table}
+    for words, status in by_words.items():
+        stem, _, last = words.rpartition(" ")
+        if (time := by_words.get(stem)) and (last == "s" or _STATUS.fullmatch(last)):
+            codes, values = table[status].values, table[time].values
+            is_plain = not (table[time].levels or table[status].levels) and set(codes[~np.isnan(codes)]) == {0, 1}
+            if is_plain and len(np.unique(values)) > MIN_DISTINCT_UNNAMED and _z_of_times(codes, values)[0] > 2 * MIN_Z:
+                yield time, status
 
 
 def find_events(name: str, status: Column, time: FloatArray) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A study's time line: its index date, the date of birth, and the numbers that are lengths of time."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -9,6 +10,7 @@ import pandas as pd
 
 from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.dates import DAYS_IN, TimeUnit, Timing
+from sdcportal.engine.recognize.ages import MAX_LIFE
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.vocabulary import AGE, BIRTH, NOT_AN_AGE, NOT_YEARS, any_of, split_words
 from sdcportal.engine.tables.table import Table
@@ -27,7 +29,7 @@ _INDEX_WORDS = (
     any_of(
         r"rand(?:om\w*|dt|date)?|enrol\w*|entry|accept\w*|inclu\w+|recruit\w*|trtsdt|rfstdtc|first (?:exposure|dose)"
     ),
-    any_of(r"baseline|dx\w*|diag\w*|adm|admi[ts]\w*|intime|arrival"),
+    any_of(r"base(?:line)?|dx\w*|diag\w*|adm|admi[ts]\w*|intime|arrival"),
     any_of(r"surg\w*|op|operation|start\w*|begin\w*|consent\w*|regist\w*|interview\w*"),
 )
 OPTIONAL_EVENT = any_of(
@@ -51,6 +53,7 @@ _ONLY_A_TIME = any_of(
     r"(?:\w+ )?los$|futime|lenfol|length of stay|^(?:surv(?:ival)?|follow ?up|fup?|stay|os|pfs|dfs|rfs)$"
 )
 _TIME = any_of(r"\w*time")
+_START = re.compile("start|entry|enter")
 _DAY = any_of(r"days?|a?dy")
 _ELAPSED = any_of(r"\w*time\w*|t|fu|follow ?up|t?start|t?stop|elapsed")
 _NOT_A_TIME = any_of(
@@ -110,7 +113,7 @@ def find_durations(table: Table, to_events: Collection[str], stated: Mapping[str
     for name, cells in numbers.items():
         unit = stated.get(name) or next((unit for unit, words in _UNIT_WORDS.items() if cells.mentions(words)), None)
         follows = name in to_events or name in spells or _is_follow_up(cells, unit)
-        if name not in stated and not follows and not _is_span(cells, unit):
+        if name not in stated and not (follows or _is_span(cells, unit) or _is_made_of_days(cells)):
             continue
         if name not in stated and (cells.distinct < MIN_DISTINCT or 1900 < cells.numbers[0] < cells.numbers[-1] < 2100):
             continue
@@ -135,7 +138,13 @@ def find_durations(table: Table, to_events: Collection[str], stated: Mapping[str
 def _is_often_equal(cells: Cells, time: Cells) -> bool:
     """A time to another event is censored at the same day, and would give that day away however it is named."""
     step = 1 + len(time.column.values) // _TIE_ROWS
-    values, times = cells.column.values[::step], time.column.values[::step]
+    values, times = cells.column.values, time.column.values
+    # One spell ends when that of the next row starts.
+    pairs = (values, times), (values[:-1], times[1:]), (values[1:], times[:-1])
+    return any(_are_tied(own[::step], other[::step]) for own, other in pairs)
+
+
+def _are_tied(values: FloatArray, times: FloatArray) -> bool:
     tied, counts = np.unique(values[values == times], return_counts=True)
     if len(tied) <= MIN_DISTINCT:
         return False
@@ -179,15 +188,27 @@ def _is_span(cells: Cells, unit: TimeUnit | None) -> bool:
     return bool(counted or cells.mentions(_SPAN) or cells.mentions(_TIME))
 
 
+def _is_made_of_days(cells: Cells) -> bool:
+    """Whatever its name, a number that is whole days over 365.25 was computed from two dates."""
+    if cells.whole or cells.distinct <= MAX_SCHEDULED or cells.mentions(_NOT_A_TIME):
+        return False
+    sample = cells.numbers[:: 1 + cells.distinct // 200]
+    # Many measurements are whole multiples of a thirtieth or a 365th.
+    return rounding_error(sample) < 1e-3 and _day_length(sample, ["years", "months"]) in (365.25, 365.25 / 12)
+
+
 def _starts_and_stops(numbers: Mapping[str, Cells]) -> Iterator[str]:
-    """Pairs such as tstart and tstop."""
+    """Pairs such as tstart and tstop, or entry and exit."""
     by_words = {split_words(name): name for name in numbers}
     for words, start in by_words.items():
-        stops = (by_words.get(words.replace("start", end)) for end in ("stop", "end") if "start" in words)
+        stops = (by_words.get(_START.sub(end, words)) for end in ("stop", "end", "exit") if _START.search(words))
         for stop in filter(None, stops):
             first, last = numbers[start], numbers[stop]
-            if last.whole and not last.mentions(AGE) and not (first.column.values > last.column.values).any():
-                yield from (start, stop) if first.distinct and first.numbers[0] < last.numbers[-1] / 10 else ()
+            if not first.distinct or last.mentions(AGE) or (first.column.values > last.column.values).any():
+                continue
+            # A longer name, such as weight_start, may be a measurement's.
+            is_bare = len(_START.sub("", words)) <= 2 and first.numbers[0] <= MAX_LIFE
+            yield from (start, stop) if is_bare or (last.whole and first.numbers[0] < last.numbers[-1] / 10) else ()
 
 
 def rounding_error(values: FloatArray) -> float:

@@ -54,7 +54,7 @@ def protect(tables: Sequence[Records], original: Records, plan: Plan) -> list[Re
 
 
 def _protected(tables: Sequence[Records], original: Records, plan: Plan) -> list[Records]:
-    codings = _codings(original, plan)
+    codings = codings_of(original, plan)
     if not codings:
         return list(tables)
     coarse = _coarsened(original, codings)
@@ -114,7 +114,7 @@ def _revealing_skips(records: Records, coarse: Records) -> Iterator[str]:
         )
 
 
-def _codings(original: Records, plan: Plan) -> dict[str, Recoding]:
+def codings_of(original: Records, plan: Plan) -> dict[str, Recoding]:
     codings = {}
     for name in original.codebook.released:
         entry = plan.variables.get(name)

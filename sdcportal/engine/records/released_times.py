@@ -1,13 +1,13 @@
 """Times as they are released: blurred alike in every file, showing no true age over 90, and shifted if wanted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray, Seed, exact_percent
-from sdcportal.engine.plan.codebook import Coarsening, Relation, Variable
+from sdcportal.engine.plan.codebook import Coarsening, Variable
 from sdcportal.engine.plan.dates import AGE_AT_INDEX, INDEX_YEAR, MAX_SHIFT, Timing
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import MAX_AGE
@@ -21,9 +21,9 @@ from sdcportal.engine.records.days import INDEX_DATE, YEAR, without_outdated
 from sdcportal.engine.records.dependencies import recomputed_variables
 from sdcportal.engine.records.earlier import EarlierRelease
 from sdcportal.engine.records.follow_up import event_kinds
-from sdcportal.engine.records.learnt_checks import formula_of
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.time_followers import TimeFollowers
 from sdcportal.engine.records.time_orders import keeping_orders, own_times, time_orders, timings_of, with_times_changed
 
 _MINUTES_A_DAY, _MAX_STATUSES = 1440, 1000
@@ -59,7 +59,7 @@ class TimeRelease:
         replaced: Sequence[str] = (),
         more: Sequence[tuple[IntArray, FloatArray]] = (),
     ) -> None:
-        self._plan, self._seed, self._relations = plan, seed, records.codebook.learnt.relations
+        self._plan, self._seed, self._followers = plan, seed, TimeFollowers(records, plan)
         self._replaced = replaced
         (self._true,) = protect([records], records, plan)
         self._times = {name: each for name, each in timings_of(self._true).items() if each.kind in ("date", "duration")}
@@ -172,8 +172,7 @@ class TimeRelease:
             # Where a formula lacks its sources, the file's own value is a time like any other.
             if not np.isnan(given := self._own(table, name)).all():
                 table = table.with_columns({name: np.where(np.isnan(given), table[name], columns[name])})
-        changed |= dict(_keeping_relations(table, changed, self._relations))
-        blurred = with_times_changed(table, changed).with_columns(changed)
+        blurred = self._followers.applied(table, changed)
         moved = [name for name in table.columns if blurred[name] is not table[name]]
         return without_outdated(table, blurred, moved, formulas=False)
 
@@ -314,28 +313,6 @@ def _top_coded(file: Records, name: str, values: FloatArray, sentence: str) -> R
     coarsening = coded.variable(name).coarsening or _UNCHANGED
     coarsening = coarsening.model_copy(update={"sentence": f"{coarsening.sentence} {sentence} {_TOP_CODED}".strip()})
     return coded.with_variable(coded.variable(name).model_copy(update={"coarsening": coarsening}), values)
-
-
-def _keeping_relations(
-    table: Records, times: dict[str, FloatArray], relations: Sequence[Relation]
-) -> Iterator[tuple[str, FloatArray]]:
-    """A total dose over the daily dose would give the true duration, so the other number follows the blurred time."""
-    for relation in relations:
-        others = [name for name in relation.names if not table.variable(name).time]
-        if times.keys().isdisjoint(relation.names) or not others:
-            continue
-        if any(table.variable(name).categorical for name in relation.names):
-            continue
-        before, after = table, table.with_columns(times)
-        name = others[0] if others[0] == relation.target else max(others, key=lambda each: len(np.unique(table[each])))
-        weight = relation.weights.get(name, -1)
-        if relation.factor:
-            ratio = after[relation.target] / formula_of(relation, after) * formula_of(relation, before)
-            values = table[name] * (ratio / before[relation.target]) ** (1 / weight)
-        else:
-            change = after[relation.target] - formula_of(relation, after) + formula_of(relation, before)
-            values = table[name] + (change - before[relation.target]) / weight
-        yield name, np.where(np.isfinite(values), rounded(values, table.variable(name)), table[name])
 
 
 def changed_with_times(records: Records, file: Records) -> set[str]:

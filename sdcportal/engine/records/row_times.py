@@ -1,6 +1,6 @@
 """Dates and times in child tables. All of a person's tables share one index date, one blur and one shift."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,20 +8,21 @@ import pandas as pd
 
 from sdcportal.engine.core import FloatArray, InputError, IntArray, Seed
 from sdcportal.engine.plan.codebook import Variable
-from sdcportal.engine.plan.dates import FIRST_DATE, YEARS_FOLLOWED, Timing
+from sdcportal.engine.plan.dates import FIRST_DATE, Timing
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import PERSONS_INDEX, plan_of_table
 from sdcportal.engine.plan.tables import MAIN, qualified
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import birth_date, index_date, is_exact_age, unit_of_visits
+from sdcportal.engine.recognize.times import birth_date, index_date, unit_of_visits
+from sdcportal.engine.records.age_scale import add_years_followed
 from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded
 from sdcportal.engine.records.conversion import convert
 from sdcportal.engine.records.days import INDEX_DATE
 from sdcportal.engine.records.joins import protecting_plan, with_children
-from sdcportal.engine.records.links import Links, RowOrder
+from sdcportal.engine.records.links import Links
 from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.records.released_times import TimeRelease, days_from_index
 from sdcportal.engine.records.steadiness import AlongRows
@@ -30,8 +31,6 @@ from sdcportal.engine.tables.cdisc import reference_date
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count
 from sdcportal.engine.tables.upload import Upload, further_tables
-
-_YEAR_DECIMALS = 4
 
 
 def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Plan]:
@@ -45,11 +44,8 @@ def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Pl
     entries = {name: dict(_with_unit_stated(table, plan_of_table(plan, name))) for name, table in tables.items()}
     times = {name: plan_of_table(plan, name).design.time for name in tables}
     for table, order in links.orders.items():
-        if (age := times[table]) and _is_released_exact_age(age, tables[table][age], entries[table]):
-            times[table] = added = unused_name(YEARS_FOLLOWED, tables[table])
-            tables[table][added] = _since_first_row(tables[table][age], order, links)
-            label = f"Years since the person's first row, by {age}"
-            entries[table][added] = VariablePlan(role="clinical", duration="years", label=label)
+        if time := times[table]:
+            times[table] = add_years_followed(tables[table], entries[table], time, order)
     dates = plan.dates
     if dates and (found := _index_of_people(tables, plan, links)):
         name, column = found
@@ -79,19 +75,6 @@ def _with_unit_stated(table: Table, plan: Plan) -> Iterator[tuple[str, VariableP
         entry = plan.variables.get(time, VariablePlan())
         if entry.duration is None and entry.type in (None, "integer", "number"):
             yield time, entry.model_copy(update={"duration": unit})
-
-
-def _is_released_exact_age(name: str, column: Column, entries: Mapping[str, VariablePlan]) -> bool:
-    entry = entries.get(name, VariablePlan())
-    released = entry.role != "direct" and entry.release is not False and entry.duration != "no"
-    return released and column.type == "number" and is_exact_age(Cells(name, column))
-
-
-def _since_first_row(age: Column, order: RowOrder, links: Links) -> Column:
-    """Exact ages at two visits give the days between them. As a column of their own, those can be blurred."""
-    ages, years = age.values[order.rows], np.full(len(age.values), np.nan)
-    years[order.rows] = ages - _by_person(ages, order.person, links, "min")[order.person]
-    return Column("number", years.round(_YEAR_DECIMALS))
 
 
 def _dates_in(table: Table, plan: Plan) -> dict[str, Column]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from sdcportal.engine.evidence.risk import MatchRisk
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.recognize.times import find_durations
 from sdcportal.engine.records.days import columns_of
+from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.records.released_times import days_from_index, index_of
 from sdcportal.engine.records.time_orders import timings_of
@@ -24,7 +25,9 @@ MAX_CELLS = 2_000_000
 """Records times intervals. A large file tries only the intervals with the most values."""
 MAX_AXES = 3
 MIN_PROXY_CORRELATION, SCREENED_ROWS = 0.98, 1000
-
+MAX_COMBINED, MIN_ROWS_PER_COLUMN, TRIMMINGS = 60, 10, 10
+MAX_ERROR_LEFT = 0.3
+"""As a share of the blur's. A regression that leaves less has found a formula, and not only a correlation."""
 _Pair = tuple[FloatArray, FloatArray]
 """What the intruder knows of each person, and what they read in each record."""
 
@@ -66,7 +69,7 @@ def interval_risk(comparison: Comparison, plan: Plan, in_full: bool = False) -> 
     risk = IntervalRisk({" with ".join(one.name for one in each): intruder.knowing(each) for each in known})
     if not in_full:
         return risk
-    for interval, column, values in _proxies(comparison, intervals):
+    for interval, column, values in chain(_proxies(comparison, intervals), _combinations(comparison, intervals)):
         own, through = risk.each[interval.name], intruder.knowing([replace(interval, released=values)])
         if through.expected_rate > own.expected_rate:
             best = MatchRisk(expected_rate=through.expected_rate, true_rate=max(own.true_rate, through.true_rate))
@@ -134,6 +137,33 @@ def _proxies(
             ranks = pd.Series(file[name][rows] * np.sign(correlations[name])).rank().to_numpy(dtype=int)
             values[rows] = np.sort(interval.true[rows])[ranks - 1]
             yield interval, name, values
+
+
+def _combinations(
+    comparison: Comparison, intervals: Sequence[KnownInterval]
+) -> Iterator[tuple[KnownInterval, str, FloatArray]]:
+    """Each interval that a sum of released numbers gives, as the age at death less that at entry can.
+
+    Top codes and blanks break the sum in some records, so it is fitted again and again to the half that it fits best.
+    """
+    file = comparison.files[0]
+    numbers = (each for each in map(file.variable, file.codebook.answers) if each.type in ("integer", "number"))
+    untimed = (each for each in numbers if not (each.time or each.of_rows == "summary"))
+    if not (names := [each.name for each in untimed if not is_coded(file[each.name], each)][:MAX_COMBINED]):
+        return
+    x = pd.DataFrame({name: file[name] for name in names})
+    x = np.column_stack([((x - x.mean()) / x.std()).fillna(0), np.ones(len(file))])
+    for interval in intervals:
+        rows = np.flatnonzero(np.abs(interval.true - interval.released) > 0)
+        rows = best = rows[:: 1 + len(rows) // SCREENED_ROWS]
+        if len(rows) < MIN_ROWS_PER_COLUMN * len(names):
+            continue
+        for _ in range(TRIMMINGS):
+            weights = np.linalg.lstsq(x[best], interval.true[best])[0]
+            errors = np.abs(x[rows] @ weights - interval.true[rows])
+            best = rows[errors <= np.median(errors)]
+        if np.median(errors) < MAX_ERROR_LEFT * np.median(np.abs(interval.true - interval.released)[rows]):
+            yield interval, names[np.abs(weights[:-1]).argmax()], (x @ weights).round() + 0 * interval.released
 
 
 class _IntervalIntruder:

@@ -13,7 +13,9 @@ from apps.codebooks.policies import first_obstacle
 from apps.datasets.models import FurtherTable
 from apps.datasets.selectors import current_version, suggestions_of
 from apps.operations.erasure import erase
+from apps.releases.keys import KeyScope
 from apps.releases.models import State
+from apps.releases.policies import why_keys_are_unconfirmed
 from apps.runs.inputs import assembly_of, table_of
 from apps.runs.recipe import save_recipe
 from apps.runs.selectors import archive_of, evidence_of
@@ -249,6 +251,20 @@ def test_the_intruders_are_confirmed_again_when_a_further_table_gains_a_key(team
     assert coordinator.get("policy").context["unconfirmed"] is None
     linked.click_in("visits", ("sbp", "role", "quasi", "clinical"))
     assert "visits.sbp" in coordinator.get("policy").context["unconfirmed"]
+
+
+def test_the_time_that_a_run_adds_beside_exact_ages_needs_no_new_confirmation(team, steward):
+    long = long_file(120)
+    steward.send(visits=long.assign(age=long.age + long.patient_id % 97 / 97 + long.sbp / 1000).drop(columns="visit"))
+    steward.confirm_links()
+    steward.classify_all()
+    save_recipe(team.steward, team.study, "Quick.", impute=None, synthesize={"replace_giveaways": False})
+    coordinator = LinkingSteward(team, team.coordinator)
+    coordinator.post("policy_intruders", filled_in(coordinator.get("policy")))
+    team.study.refresh_from_db()
+    released = evidence_of(run := finished_run(team)).released
+    assert "years_followed" in released
+    assert why_keys_are_unconfirmed(team.study, KeyScope.of(run.plan, released)) is None
 
 
 def test_a_long_files_riskiest_people_are_shown_and_measured_again(team, steward):

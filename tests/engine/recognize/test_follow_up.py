@@ -44,6 +44,7 @@ def found(**columns):
         ("time", "censor", 1 - DIED, ("0",)),
         ("TIMECHD", "CHD", DIED, ("1",)),
         ("TIMESTRK", "STROKE", DIED, ("1",)),
+        ("rel", "rel.s", DIED, ("1",)),
         ("TIMEMI", "HOSPMI", DIED, ("1",)),
         ("days_to_discharge", "discharged", DIED, ("1",)),
     ],
@@ -67,6 +68,7 @@ def test_labels_stand_in_for_names():
     [
         {"time": TIME, "marital_status": OTHER},
         {"TIMEAP": TIME, "PREVAP": OTHER},
+        {"income": TIME, "income_s": OTHER},
         {"years_smoked": TIME, "smoked": OTHER},
         {"year": TIME % 20 + 1990, "death": DIED},
         {"days_to_death": np.where(DIED, TIME, np.nan), "death": DIED},

@@ -20,6 +20,7 @@ def durations(name, values, to_events=()):
         ("os_months", (DAYS / 30.44).round(3), 30.44),
         ("followup_years", (DAYS / 365.25).round(4), 365.25),
         ("survival", DAYS / 365.25, 365.25),
+        ("tox", (DAYS / 365.25).round(4), 365.25),
     ],
 )
 def test_durations_that_give_the_day(name, values, days):
@@ -44,6 +45,8 @@ def test_whole_months_do_not_give_the_day():
     [
         ("weight_followup", DAYS / 10),
         ("age_days", DAYS),
+        ("daily_dose", (DAYS / 365).round(4)),
+        ("creatinine", (DAYS / 884).round(3)),
         ("poor_health_days", DAYS % 31),
         ("hours_worked", DAYS),
         ("cigarettes_per_day", DAYS % 60),
