@@ -43,7 +43,9 @@ def table_named(version: DatasetVersion, name: str) -> DataTable:
 
 def inherited(reading: Reading) -> Reading:
     """What a column's cells mean carries over. The sheet, encoding and separator belong to one file."""
-    return Reading.model_validate(reading.model_dump(include={"columns", "split_dates", *CellReading.model_fields}))
+    return Reading.model_validate(
+        reading.model_dump(include={"columns", "split_dates", "households", *CellReading.model_fields})
+    )
 
 
 def predecessor_of(stored: DataTable) -> DataTable | None:

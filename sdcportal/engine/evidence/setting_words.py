@@ -65,7 +65,13 @@ TITLES = {
     "study": STUDY_TITLES | {"attachments": "Documents"},
     "study.investigators": {"orcid": "ORCID iD"},
     "study.attachments": {"sha256": "Checksum"},
-    "read": _CELL_READING | {"sheet": "Sheet", "encoding": "Encoding", "header_line": "Line with the names"},
+    "read": _CELL_READING
+    | {
+        "sheet": "Sheet",
+        "encoding": "Encoding",
+        "header_line": "Line with the names",
+        "households": "Tables of households",
+    },
     "people": {"shared_ids": "Rows that share", "alike_by_chance": "Rows with the same answers"},
     "read.columns": _CELL_READING,
     "consent": {

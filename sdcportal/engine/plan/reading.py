@@ -44,6 +44,8 @@ class Reading(CellReading):
     header_line: PositiveInt | None = None
     split_dates: Literal["join", "keep"] | None = None
     """Whether a year, a month and a day column become one date. Unset, they do unless the plan names one of them."""
+    households: dict[str, str] = {}
+    """The tables with a row for each household, each with the column by which it is joined to the main table."""
     columns: dict[str, CellReading] = {}
 
     def of_column(self, name: str) -> CellReading:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sdcportal.engine.core import InputError, IntArray, group_numbers, listed
-from sdcportal.engine.plan.lookup import normalized
-from sdcportal.engine.recognize.repeated_ids import TableMeanings, person_ids
+from sdcportal.engine.core import InputError, group_numbers, listed
+from sdcportal.engine.recognize.cells import Cells
+from sdcportal.engine.recognize.groups import has_small_groups
+from sdcportal.engine.recognize.repeated_ids import IdEvidence, TableMeanings, person_ids
 from sdcportal.engine.recognize.repeats import find_repetitions, repetitions_beside
-from sdcportal.engine.tables.table import Column, Table, as_levels, recoded, row_count
+from sdcportal.engine.recognize.row_groups import RowGroups
+from sdcportal.engine.tables.joining import person_keys
+from sdcportal.engine.tables.table import Column, Table, row_count
 
 MIN_FOUND = 0.5
 """The share of a table's people who must be in the main table, for the two to be linked unasked."""
@@ -25,23 +28,29 @@ class TableLink:
     time: str | None = None
 
 
-def person_keys(first: Column, second: Column) -> tuple[IntArray, IntArray]:
-    """Two columns of ids on one numbering, with -1 for a blank. One file may hold "007" where the other has 7."""
-    if not (first.levels or second.levels):
-        keys = pd.factorize(np.concatenate([first.values, second.values]))[0]
-        return keys[: len(first.values)], keys[len(first.values) :]
-    numbering: dict[str, int] = {}
+def household_tables(tables: Mapping[str, Table], members: str) -> dict[str, str]:
+    """The tables with one row for each household of the people in `members`, each with the column that joins them."""
+    people, found = TableMeanings(tables[members]), dict[str, str]()
+    others = {name: table for name, table in tables.items() if name != members}
+    for key in (key for key in people.table if any(key in table for table in others.values())):
+        once = [name for name, table in others.items() if key in table and pd.Index(table[key].values).is_unique]
+        # If one of those tables has a sex or an age, the key names people, and the "members" are their relatives.
+        of_people = (TableMeanings(others[name]).columns("sex", "birth", "age") for name in once)
+        if once and people.meanings[key] in ("group", "id", "other") and not any(of_people):
+            found |= {
+                name: key for name in once if name not in found and _names_households(others[name][key], people, key)
+            }
+    return found
 
-    def key_of(answer: str) -> int:
-        if not (first.levels and second.levels):
-            answer = normalized(answer.lstrip("0") or "0")
-        return numbering.setdefault(answer.strip(), len(numbering))
 
-    def numbered(column: Column) -> IntArray:
-        indexes, answers = as_levels(column.values, column.levels or None)
-        return np.nan_to_num(recoded(indexes, [key_of(answer) for answer in answers]), nan=-1).astype(np.int64)
-
-    return numbered(first), numbered(second)
+def _names_households(column: Column, people: TableMeanings, key: str) -> bool:
+    own = people.table[key]
+    if not has_small_groups(Cells(key, own)):
+        return False
+    if np.isin(*person_keys(own, column)).mean() < MIN_FOUND:
+        return False
+    # Otherwise the rows are one person's visits, or a household's purchases.
+    return IdEvidence(people, key, RowGroups.of(own.values, people.random_rows)).different_people
 
 
 def likeliest_main(tables: Mapping[str, Table]) -> str:

@@ -1,6 +1,6 @@
 """An upload as it is first seen: which table is the main one, and how the others are linked to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -10,14 +10,23 @@ from sdcportal.engine.core import InputError, listed
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table
 from sdcportal.engine.plan.tables import MAIN, TablePlan, table_name
-from sdcportal.engine.recognize.links import TableLink, find_links, group_ids, likeliest_main, refuse_unlinked
+from sdcportal.engine.recognize.links import (
+    TableLink,
+    find_links,
+    group_ids,
+    household_tables,
+    likeliest_main,
+    refuse_unlinked,
+)
 from sdcportal.engine.recognize.repeated_ids import TableMeanings
 from sdcportal.engine.tables.cdisc import SUBJECT, is_cdisc, points_at_rows, time_of
 from sdcportal.engine.tables.limits import MAX_TABLES
 from sdcportal.engine.tables.read import DataFile
 from sdcportal.engine.tables.redcap import is_redcap_study, reading_every_form, split_export
+from sdcportal.engine.tables.table import row_count
 from sdcportal.engine.tables.upload import (
     TableFile,
+    join_households,
     read_source,
     sheets_of,
     sources_in,
@@ -59,13 +68,20 @@ def find_study(
             return _linked(split, name, _with_person(plan, person), source.packed)
     if subjects and main and SUBJECT in read[main].table:
         return _linked(read, main, _with_person(plan, plan.design.person or SUBJECT), True)
-    if len(sources) == 1 and (not plan.read.sheet or plan.tables):
+    if len(sources) == 1 and (not plan.read.sheet or plan.tables or plan.read.households):
         (source,) = sources.values()
         if len(sheets := _read_sheets(source, read[source.name], plan, main)) > 1:
-            found = _linked(sheets, main, plan, True) if main and main in sheets else _best_linked(sheets, sheets, plan)
-            if len(found.tables) > 1 or main in sheets:
+            by_name = {each.name: each for each in sheets_of(source, read[source.name])}
+            found = _of_households(sheets, by_name, main, plan, None)
+            found = found or (
+                _linked(sheets, main, plan, True) if main and main in sheets else _best_linked(sheets, sheets, plan)
+            )
+            if len(found.tables) > 1 or main in sheets or found.plan.read.households:
                 reading = found.plan.read.model_copy(update={"sheet": found.tables[MAIN].layout.sheet})
                 return replace(found, plan=found.plan.model_copy(update={"read": reading}))
+    if of_households := _of_households(read, sources, main, plan, catalog):
+        return of_households
+    plan = _with_households(plan, {})
     if main and main in sources:
         return _linked(read, main, plan, True)
     first = next(iter(sources.values()))
@@ -73,6 +89,28 @@ def find_study(
     return (
         _best_linked(read, packed, plan) if first.packed and packed else _linked(read, first.name, plan, first.packed)
     )
+
+
+def _of_households(
+    read: dict[str, DataFile], sources: Mapping[str, TableFile], main: str | None, plan: Plan, catalog: bytes | None
+) -> FoundStudy | None:
+    """If some tables are of households, the main table is that of their members, with those tables' columns added."""
+    tables = {name: data.table for name, data in read.items()}
+    # A table of some members' answers can have an age too, so the fullest list of them is preferred.
+    for members in sorted(tables, key=lambda name: (name != main, -row_count(tables[name]))):
+        given = {name: key for name, key in plan.read.households.items() if name in tables}
+        if members not in given and (joined := household_tables(tables, members) | given):
+            kept = {name: own for name, own in plan.tables.items() if name != members and name not in joined}
+            plan = _with_households(plan, joined).model_copy(update={"tables": kept})
+            own = read_source(sources[members], plan, catalog, named=True)
+            rest = {name: data for name, data in read.items() if name not in joined}
+            rest[members] = join_households(own, sources, plan, catalog)
+            return _linked(rest, members, plan, sources[members].packed or bool(sources[members].sheet))
+    return None
+
+
+def _with_households(plan: Plan, joined: dict[str, str]) -> Plan:
+    return plan.model_copy(update={"read": plan.read.model_copy(update={"households": joined})})
 
 
 def _best_linked(read: dict[str, DataFile], possible_mains: Iterable[str], plan: Plan) -> FoundStudy:

@@ -85,9 +85,12 @@ class FamilySynthesis:
         }
         records = self._with_household(true, role)
         kept = kept_predictors(records, [*task.predictors])
+        self._original = task.original
         for name, (key, _) in self._relatives.items():
             variable = Variable(name=name, **true.variable(key).model_dump(include={"type", "levels", "decimals"}))
             records = records.with_variable(variable, self._of_relative(name, true))
+            if self._original:
+                self._original = self._original.with_variable(variable, self._of_relative(name, self._original))
         self._records, self._first = records, (*task.settings.within, *self.shared, *self._relatives)
         names = [n for n in in_drawing_order(records.codebook, task.predictors, self._first) if n in task.predictors]
         predictors = {
@@ -168,7 +171,7 @@ class FamilySynthesis:
             if not np.isnan(records[name]).all()
         }
         sampler = SequentialSampler(records, models, self._first if turn else (*self._first, *self._heads), rng)
-        original = task.original and task.original.take(rows)
+        original = self._original and self._original.take(rows)
         own = SynthesisTask(records, {}, np.arange(len(rows)), task.plan.with_copies(len(copies)), original)
         result = draw(sampler, own, rng, progress)
         for copy, draft in zip(copies, result[0], strict=True):

@@ -84,13 +84,8 @@ def read_data_file(
         notes += joins
     if partial := [name for name, column in table.items() if column.precision_at is not None]:
         notes.append(f"Some dates in {listed(partial)} are partial. A formula takes the middle of their month or year.")
-    known = {*table, *columns}
-    for name in plan.read.columns:
-        if name not in known:
-            raise InputError(
-                f'There is no column "{name}", named in the reading settings.{did_you_mean(name, known)}',
-                in_plan="Correct it under [read.columns].",
-            )
+    if not plan.read.households:
+        require_read_columns(plan, {*table, *columns})
     date_parts = tuple(name for name in columns if name not in table)
     layout = source.layout.model_copy(update={"notes": (*source.layout.notes, *notes), "date_parts": date_parts})
     if layout.format == "text":
@@ -99,6 +94,15 @@ def read_data_file(
         layout = layout.model_copy(update={"decimal": decimal})
     questions = (asked for name, column in columns.items() if name in table for asked in column.questions)
     return DataFile(table, layout, tuple(questions))
+
+
+def require_read_columns(plan: Plan, known: set[str]) -> None:
+    for name in plan.read.columns:
+        if name not in known:
+            raise InputError(
+                f'There is no column "{name}", named in the reading settings.{did_you_mean(name, known)}',
+                in_plan="Correct it under [read.columns].",
+            )
 
 
 def _expected_columns(plan: Plan) -> set[str]:

@@ -6,20 +6,24 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 
 from sdcportal.engine.core import InputError, IntArray, did_you_mean, listed
 from sdcportal.engine.plan.plan import Plan
+from sdcportal.engine.plan.reading import Reading
 from sdcportal.engine.plan.table_plans import plan_of_table
 from sdcportal.engine.plan.tables import MAIN, table_name
 from sdcportal.engine.tables.cdisc import SUBJECT, SUBJECT_TABLES, with_qualifiers, without_qualifiers
+from sdcportal.engine.tables.joining import with_households
 from sdcportal.engine.tables.limits import MAX_TABLES, check_table_count, check_unpacked_bytes
 from sdcportal.engine.tables.profile import refuse_open_questions
-from sdcportal.engine.tables.read import DataFile, read_data_file
+from sdcportal.engine.tables.read import DataFile, read_data_file, require_read_columns
 from sdcportal.engine.tables.redcap import is_redcap_study, reading_every_form, split_export
 from sdcportal.engine.tables.table import Column, Table, row_count
 
+_Entry = TypeVar("_Entry")
 _DATA_ENDINGS = frozenset(
     {".csv", ".tsv", ".tab", ".dat", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods"}
     | {".sav", ".zsav", ".por", ".dta", ".xpt", ".xport", ".sas7bdat"}
@@ -105,8 +109,9 @@ def read_upload(
 ) -> dict[str, DataFile]:
     """Each table by name, with the main one under `MAIN`. Unless named, it is the first that is no further table."""
     sources = sources_in(files, ordered=main_name is None)
-    main, *others = sorted(sources, key=lambda source: (source.name != main_name, source.name in plan.tables))
-    unplanned = [source for source in others if source.name not in plan.tables]
+    planned = {*plan.tables, *plan.read.households}
+    main, *others = sorted(sources, key=lambda source: (source.name != main_name, source.name in planned))
+    unplanned = [source for source in others if source.name not in planned]
     if loose := [source.name for source in unplanned if not source.packed]:
         raise InputError(
             f"The codebook does not describe {listed(loose)}, so its rows cannot be linked to people.",
@@ -115,22 +120,45 @@ def read_upload(
     if unplanned and main.packed and main.name != main_name:
         main = max([main, *unplanned], key=lambda source: _columns_described(source, plan, catalog))
     read = {MAIN: read_source(main, plan, catalog, named=bool(others))}
-    if left_out := [each.name for each in sources if each is not main and each.name not in plan.tables]:
+    if left_out := [each.name for each in sources if each is not main and each.name not in planned]:
         read[MAIN] = _leaving_out(read[MAIN], left_out)
     by_name = {source.name: source for source in (*sheets_of(main, read[MAIN]), *others)}
+    read[MAIN] = join_households(read[MAIN], by_name, plan, catalog)
     if plan.design.person and is_redcap_study(read[MAIN], plan):
         forms = split_export(read_source(main, reading_every_form(plan, by_name), catalog, named=bool(others)))
         read = {name: data for name, data in forms.items() if name == MAIN or name in plan.tables}
         if left_out := [name for name in forms if name not in read]:
             read[MAIN] = _leaving_out(read[MAIN], left_out)
     for name in [name for name in plan.tables if name not in read]:
-        if name not in by_name:
-            raise InputError(
-                f'The table "{name}" is in the codebook, but not among the files.{did_you_mean(name, by_name)}'
-            )
         check_table_count(len(read) + 1)
-        read[name] = read_source(by_name[name], plan_of_table(plan, name), catalog, named=True, beside=read.values())
+        read[name] = read_source(_named(by_name, name), plan_of_table(plan, name), catalog, True, read.values())
     return read
+
+
+def _named(sources: Mapping[str, TableFile], name: str) -> TableFile:
+    if name not in sources:
+        raise InputError(
+            f'The table "{name}" is in the codebook, but not among the files.{did_you_mean(name, sources)}'
+        )
+    return sources[name]
+
+
+def join_households(main: DataFile, sources: Mapping[str, TableFile], plan: Plan, catalog: bytes | None) -> DataFile:
+    """The plan speaks of the joined table, so its settings for cells and columns hold for the households' files too."""
+    for name, key in plan.read.households.items():
+        reading = Reading(**plan.read.model_dump(exclude={"sheet", "encoding", "separator", "header_line"}))
+        columns, variables = (_as_in_table(each, name, main.table) for each in (reading.columns, plan.variables))
+        own = plan.model_copy(update={"read": reading.model_copy(update={"columns": columns}), "variables": variables})
+        main = with_households(main, read_source(_named(sources, name), own, catalog, True, [main]), name, key)
+    if plan.read.households:
+        require_read_columns(plan, {*main.table, *main.layout.date_parts})
+    return main
+
+
+def _as_in_table(entries: Mapping[str, _Entry], table: str, main: Table) -> dict[str, _Entry]:
+    """By the names that the columns have in the households' own table."""
+    renamed = {name: entries[f"{table}_{name}"] for name in main if f"{table}_{name}" in entries}
+    return {**entries, **renamed}
 
 
 def _leaving_out(main: DataFile, names: Sequence[str]) -> DataFile:

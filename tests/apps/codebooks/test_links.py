@@ -11,7 +11,7 @@ from statsmodels.formula.api import ols
 
 from apps.codebooks.policies import first_obstacle
 from apps.datasets.models import FurtherTable
-from apps.datasets.selectors import current_version, suggestions_of
+from apps.datasets.selectors import current_version, outline_of, read_under, suggestions_of
 from apps.operations.erasure import erase
 from apps.releases.keys import KeyScope
 from apps.releases.models import State
@@ -23,12 +23,13 @@ from apps.studies.services import change_policy
 from apps.vault.models import StoredFile
 from sdcportal.engine.core import no_progress
 from sdcportal.engine.evidence import Query, settings_of
-from sdcportal.engine.plan import plan_from_toml
+from sdcportal.engine.plan import MAIN, plan_from_toml
 from sdcportal.engine.run import remeasure
 from sdcportal.engine.utility import answer_query
 from tests.apps.factories import confirm_keys, finished_run, release_in
 from tests.apps.stewarding import Steward, filled_in
 from tests.engine.linked.cohort import cohort, long_file
+from tests.engine.linked.test_groups import homes_and_members
 from tests.engine.linked.test_standards import sdtm
 from tests.exports.defaults import EXPORTS
 
@@ -130,6 +131,16 @@ def test_rows_that_do_not_fit_are_counted_before_anything_is_classified(steward)
     assert problems[0].examples == tuple(range(len(visits) + 1, len(visits) + 5))
     assert problems[1].examples == tuple(range(len(visits) + 5, len(visits) + 10))
     assert problems[2].examples == tuple(often + 1)
+
+
+def test_households_are_joined_to_their_members_in_every_version(team, steward):
+    homes, members = homes_and_members()
+    for _ in range(2):
+        steward.send(homes=homes, members=members)
+        version = current_version(team.study)
+        assert "rent" in read_under(version, steward.plan)[MAIN].table.keys() & outline_of(version).columns.keys()
+    steward.classify_all()
+    assert steward.obstacle is None
 
 
 def test_a_long_file_waits_only_until_its_person_is_confirmed(steward):

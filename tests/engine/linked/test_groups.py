@@ -1,15 +1,18 @@
 """Households, sites and physicians."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from sdcportal.engine.plan import Plan
+from sdcportal.engine.plan import MAIN, Plan
 from sdcportal.engine.records.classification import classify
 from sdcportal.engine.risk.prescreen import addable_columns
+from sdcportal.engine.suggest import find_study
 from sdcportal.engine.suggest.roles import suggest_roles
 from sdcportal.engine.suggest.suggestion import entries_from
-from sdcportal.engine.tables import read_table
+from sdcportal.engine.tables import read_table, read_upload
 from tests.engine.linked.cohort import cohort, long_file, release, written
 
 RECIPE = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
@@ -188,3 +191,51 @@ def test_advice_names_columns_and_not_the_summaries_of_rows(tmp_path):
     visits["employed"] = np.where(visits.visit < visits.groupby("patient_id").visit.transform("max"), "yes", "no")
     said = release(tmp_path, written(tmp_path, visits=visits), RECIPE).said
     assert 'rows cannot be replaced. Withhold "employed", or release "employed" unchanged.' in said
+
+
+def homes_and_members():
+    frame = households()
+    homes = frame.groupby("hhid", as_index=False)[["region", "rent"]].first().sample(frac=1, random_state=0)
+    return homes.assign(income=10 * homes.rent), frame.drop(columns="rent").assign(income=frame.index % 50)
+
+
+def test_a_table_of_households_is_joined_to_its_members(tmp_path):
+    homes, members = homes_and_members()
+    result = release(tmp_path, written(tmp_path, homes=homes[1:], members=members), RECIPE + 'method = "cart"\n')
+    file, expected = result.table().sort_index(), members.merge(homes[1:], on="hhid", how="left")
+    assert file.rent.equals(expected.rent)
+    assert file.homes_income.equals(expected.income_y)
+    assert "homes_region" not in file
+    assert "and the family’s make-up" in result.said
+    assert "whose household is not in it" in result.said
+
+
+def test_a_workbook_of_households_is_read_again_as_it_was_found():
+    (homes, members), content = homes_and_members(), io.BytesIO()
+    with pd.ExcelWriter(content) as book:
+        homes.assign(built="01/02/1990").to_excel(book, sheet_name="homes", index=False)
+        members.to_excel(book, sheet_name="members", index=False)
+    files = [("survey.xlsx", content.getvalue())]
+    found = find_study(files, Plan())
+    assert [each.column for each in found.tables[MAIN].questions] == ["built"]
+    plan = found.plan.model_copy(update={"read": found.plan.read.answered("built", "date_order", "dmy")})
+    for read in (read_upload(files, plan), find_study(files, plan).tables):
+        assert read[MAIN].table["built"].values.tolist() == [7336] * len(members)
+
+
+def test_the_relatives_of_patients_are_not_their_households():
+    homes, members = homes_and_members()
+    tables = {"patients": homes.assign(sex=["F", "M"] * 60), "scores": homes, "relatives": members}
+    files = [
+        (f"{name}.csv", each.rename(columns={"hhid": "id"}).to_csv(index=False).encode())
+        for name, each in tables.items()
+    ]
+    assert find_study(files, Plan()).plan.tables.keys() == {"scores", "relatives"}
+
+
+def test_a_sparse_amount_is_drawn_given_the_relatives(tmp_path):
+    upload = households(200)
+    upload["wage"] = (1000 + 7.3 * upload.index).where(
+        (upload.relate == "Head") & (upload.hhid % 5 < 2) | (upload.index % 9 == 0)
+    )
+    assert release(tmp_path, written(tmp_path, homes=upload), RECIPE + 'variables = ["wage"]\n').status != 1
