@@ -27,12 +27,22 @@ _SITE = any_of(
     "data access group|^trial id$",
     CLUSTER.pattern,
 )
-_FAMILY = any_of(f"^(?:house ?hold|hh|fam(?:ily)?|mom|mother)(?:{_ID})?$")
+_MAYBE_SITE = any_of(
+    f"^(?:sch(?:ool)?|class(?:room)?|teacher|provider|practice|ward|invest(?:igator)?|phys?|doc|nurse)(?:{_ID})?$"
+)
+"""These can also be years of schooling or an investment, so the values must look like ids."""
+_FAMILY = any_of(
+    f"^(?:house ?hold|hh|fam(?:ily)?|mom|mother|couple|(?:twin |matched )?pair|match(?:ed|ing)? set)(?:{_ID})?$",
+    f"^match(?:{_ID})$",
+)
 
 
 def is_site(cells: Cells) -> bool:
     """Not a kind of site, such as "public" or "colon", and not a count of visits to one."""
-    if not (cells.mentions(_SITE) and MIN_SITES <= cells.distinct <= len(cells.present) / MIN_ROWS_A_SITE):
+    named = cells.mentions(_SITE) or (
+        cells.mentions(_MAYBE_SITE) and recognize(cells.name, cells.column).kind == "record_number"
+    )
+    if not (named and MIN_SITES <= cells.distinct <= len(cells.present) / MIN_ROWS_A_SITE):
         return False
     if cells.mentions(vocabulary.BODY_SITE) or cells.mentions(vocabulary.AMOUNT) or cells.column.type == "date":
         return False

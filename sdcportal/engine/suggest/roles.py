@@ -40,7 +40,7 @@ _DESIGN_PARTS = {
     "strata": "sampling stratum",
     "psu": "primary sampling unit",
     "replicates": "replicate weight",
-    "family": "id of a household or family",
+    "family": "id of a household, family or matched set",
 }
 _SECOND_PART = (
     "It looks like a second weight, stratum or cluster. "

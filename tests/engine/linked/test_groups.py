@@ -239,3 +239,10 @@ def test_a_sparse_amount_is_drawn_given_the_relatives(tmp_path):
         (upload.relate == "Head") & (upload.hhid % 5 < 2) | (upload.index % 9 == 0)
     )
     assert release(tmp_path, written(tmp_path, homes=upload), RECIPE + 'variables = ["wage"]\n').status != 1
+
+
+def test_pairs_and_investigators_are_masked_and_not_withheld():
+    frame = couples().rename(columns={"household_id": "pair"}).sample(frac=1, random_state=0)
+    roles = roles_of(frame.assign(InvestId=1 + frame.pair % 40, invest=1000 + frame.sbp.astype(int) * 5))
+    assert roles["pair"].design == "family"
+    assert (roles["InvestId"].change.mask, bool(roles["invest"].change.mask)) == (True, False)
