@@ -15,6 +15,7 @@ from sdcportal.engine.plan.conditions import quote_answer, quote_name
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.tables import MAIN
 from sdcportal.engine.plan.variables import VariablePlan
+from sdcportal.engine.recognize.repeated_ids import TableMeanings
 from sdcportal.engine.records.classification import column_types
 from sdcportal.engine.records.conversion import convert
 from sdcportal.engine.records.links import Links
@@ -24,22 +25,27 @@ from sdcportal.engine.tables.upload import Upload, further_tables
 MAX_GATE_LEVELS = 8
 MIN_EXPECTED = 15
 """The people who would have answered by chance, among those who did not."""
-_OWN_TO_MAIN = {"asked_when", "derived", "not_on", "top_code_age_at", "bands", "bottom_code", "top_code", "merge_below"}
+_OWN_TO_MAIN = {"asked_when", "derived", "not_on", "top_code_age_at", "bands", "bottom_code", "merge_below"}
 
 
 def with_person_skips(upload: Table, plan: Plan, links: Links) -> tuple[Table, Plan]:
     if not plan.tables or MAIN in links.orders:
         return upload, plan
     gates, tables, plans = dict(_gates(upload, plan)), dict(further_tables(upload)), dict(plan.tables)
+    ages = dict(_ages(upload, plan))
     for name, own in plan.tables.items():
         table, entries, order = dict(tables[name]), dict(own.variables), links.orders[name]
         owners = np.zeros(row_count(table), dtype=np.int64)
         owners[order.rows] = order.person
         usable = {gate: answers for gate, answers in gates.items() if gate not in (*table, *plan.design.frame)}
+        # A table with an age of its own has skip rules on that one.
+        has_age = bool(TableMeanings(table).columns("age"))
+        usable_ages = {gate: values for gate, values in ages.items() if not has_age and gate not in table}
         for column, entry in own.variables.items():
             if column not in table or entry.asked_when or entry.derived or entry.role == "direct":
                 continue
-            if found := _skip_rule(~np.isnan(table[column].values[order.rows]), order.person, usable):
+            given = ~np.isnan(table[column].values[order.rows])
+            if found := _skip_rule(given, order.person, usable) or _age_rule(given, order.person, usable_ages):
                 gate, entries[column] = found[0], entry.model_copy(update={"asked_when": found[1]})
                 table |= rows_of({gate: upload[gate]}, owners)
                 settings = plan.variables[gate].model_dump(exclude_defaults=True, exclude=_OWN_TO_MAIN)
@@ -57,6 +63,35 @@ def _gates(upload: Table, plan: Plan) -> Iterator[tuple[str, tuple[FloatArray, t
             answers = as_levels(converted.values, converted.levels or None)
             if len(answers[1]) <= MAX_GATE_LEVELS:
                 yield name, answers
+
+
+def _ages(upload: Table, plan: Plan) -> Iterator[tuple[str, FloatArray]]:
+    """Those that are released as they are, but for a top code."""
+    released = released_names(plan, column_types(upload))
+    for name in TableMeanings(upload).columns("age"):
+        entry = plan.variables.get(name, VariablePlan())
+        is_plain = not (entry.derived or entry.model_copy(update={"top_code": None}).protected)
+        if name in released and name not in plan.design.frame and entry.role == "quasi" and is_plain:
+            converted = convert(name, upload[name], entry)
+            if not converted.levels:
+                yield name, converted.values
+
+
+def _age_rule(given: np.ndarray, person: IntArray, ages: dict[str, FloatArray]) -> tuple[str, str] | None:
+    """The whole years outside of which nobody has a value, as when a survey asks only adults about their work."""
+    if given.all() or not given.any():
+        return None
+    answered = pd.Series(given).groupby(person).any()
+    for gate, values in ages.items():
+        age = values[answered.index]
+        if np.isnan(own := age[answered.to_numpy()]).all():
+            continue
+        low, high = np.floor(np.nanmin(own)), np.floor(np.nanmax(own)) + 1
+        share = answered[(low <= age) & (age < high)].mean()
+        edges = {f">= {low:g}": age < low, f"< {high:g}": age >= high}
+        if rules := [f"{quote_name(gate)} {edge}" for edge, out in edges.items() if out.sum() * share >= MIN_EXPECTED]:
+            return gate, " and ".join(rules)
+    return None
 
 
 def _skip_rule(

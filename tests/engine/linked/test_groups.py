@@ -246,3 +246,16 @@ def test_pairs_and_investigators_are_masked_and_not_withheld():
     roles = roles_of(frame.assign(InvestId=1 + frame.pair % 40, invest=1000 + frame.sbp.astype(int) * 5))
     assert roles["pair"].design == "family"
     assert (roles["InvestId"].change.mask, bool(roles["invest"].change.mask)) == (True, False)
+
+
+def test_a_further_tables_question_to_adults_is_not_imputed_for_children(tmp_path):
+    people = households()[["age", "sex"]].assign(person_no=lambda each: 100 + each.index)
+    people.loc[people.age > 57, "age"] += 35
+    hours = np.random.default_rng(0).normal(35, 8, len(people)).round()
+    work = people[["person_no"]].assign(hours=np.where(people.age >= 16, hours, np.nan), score=people.index % 7)
+    result = release(tmp_path, written(tmp_path, people=people, work=work))
+    file, rows = result.table().sort_index(), result.table("work").sort_index()
+    assert rows.hours.isna().equals(people.age < 16)
+    assert rows.hours.isna().equals(file.age < 16)
+    assert rows.age.tolist() == file.age.tolist()
+    assert file.age.max() == 90
