@@ -67,8 +67,10 @@ def test_a_visit_time_with_no_unit_links_the_rows_and_is_blurred(tmp_path, unit)
     assert (released.visit == upload.visit).all()
 
 
-def test_exact_ages_at_visits_give_neither_the_true_gaps_nor_the_true_age(tmp_path):
+@pytest.mark.parametrize("numbered", [False, True])
+def test_exact_ages_at_visits_give_neither_the_true_gaps_nor_the_true_age(tmp_path, numbered):
     rows = visits()
+    rows = rows.assign(visit=rows.index % 4) if numbered else rows
     upload = rows.assign(age=(50 + (rows.born + rows.days) / 365.25).round(4)).drop(columns=["days", "born"])
     released = release(tmp_path, written(tmp_path, cohort=upload), BLURRED).table().sort_index()
     true, gaps = (each.age.groupby(upload.id).diff().dropna() * 365.25 for each in (upload, released))
@@ -109,3 +111,23 @@ def test_the_end_of_each_spell_is_blurred_with_the_start_of_the_next(tmp_path):
     released = release(tmp_path, written(tmp_path, cohort=upload), BLURRED).table().sort_index()
     assert (released.time1 == upload.time1.to_numpy()).mean() < 0.15
     assert (released.time0 == released.time1.groupby(upload.id.to_numpy()).shift()).sum() == 600
+
+
+def test_ages_and_gaps_in_numbered_visits_agree_with_the_blurred_dates(tmp_path):
+    rows = visits()
+    start, end = pd.Timestamp("2010-01-01") + pd.to_timedelta(rows.born % 900, "D"), 3000 + rows.born % 777
+    people = rows[["id", "sex"]].assign(enrol_date=start, last_date=start + pd.to_timedelta(end, "D")).drop_duplicates()
+    upload = rows[["id", "score"]].assign(visit=rows.index % 4, visit_date=start + pd.to_timedelta(rows.days, "D"))
+    upload = upload.assign(age=(50 + (rows.born + rows.days) / 365.25).round(2), q1=end - rows.days)
+    upload["q2"] = rows.days.groupby(rows.id).diff()
+    result = release(
+        tmp_path, written(tmp_path, people=people, visits=upload), QUICK, lambda plan: plan + "blur = 0.05\n"
+    )
+    released = result.table("visits").sort_index()
+    last = released.person_id.map(result.table().set_index("person_id").last_date)
+    along = released.groupby("person_id")
+    assert (released.visit_date == rows.days)[released.visit > 0].mean() < 0.15
+    assert (released.q1 == last - released.visit_date).all()
+    assert (released.q2 == along.visit_date.diff())[released.visit > 0].all()
+    assert np.abs(along.age.diff() * 365.25 - along.visit_date.diff()).max() < 8
+    assert "years_followed" not in released

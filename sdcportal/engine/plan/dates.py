@@ -11,7 +11,7 @@ INDEX_YEAR, AGE_AT_INDEX = "index_year", "age_at_index"
 FIRST_DATE = "first_date"
 """The index date that a run adds where people have none of their own."""
 YEARS_FOLLOWED = "years_followed"
-"""The time that a run adds where an exact age orders a person's rows."""
+"""The time that a run adds where only exact ages tell the days between a person's rows."""
 ADDED_LABELS = {INDEX_YEAR: "Year of the index date", AGE_AT_INDEX: "Age at the index date, in whole years"}
 
 TimeUnit = Literal["hours", "days", "weeks", "months", "years"]

@@ -1,4 +1,6 @@
-"""Rows that are ordered by an exact age. Two such ages give the days between them, so those must be blurred."""
+"""Exact ages at two visits give the days between them. Where nothing else does, a column is added to be blurred."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -6,24 +8,38 @@ import pandas as pd
 from sdcportal.engine.plan.dates import YEARS_FOLLOWED
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import is_exact_age
+from sdcportal.engine.recognize.times import find_durations, is_exact_age
 from sdcportal.engine.records.links import RowOrder
 from sdcportal.engine.tables.source import unused_name
-from sdcportal.engine.tables.table import Column
+from sdcportal.engine.tables.table import Column, Table, row_count
 
+MIN_CORRELATION = 0.99
 # With fewer, an age's last digits would outlast the blur, and tell the true days.
 _DECIMALS = 12
 
 
-def add_years_followed(columns: dict[str, Column], entries: dict[str, VariablePlan], time: str, order: RowOrder) -> str:
-    """Adds the time since the person's first row, which the age then follows. Returns the name of the rows' time."""
-    column, entry = columns[time], entries.get(time, VariablePlan())
-    left_alone = entry.role == "direct" or entry.release is False or entry.duration
-    if left_alone or column.type != "number" or not is_exact_age(Cells(time, column)):
-        return time
-    ages, years = pd.Series(column.values[order.rows]), np.full(len(column.values), np.nan)
-    years[order.rows] = (ages - ages.groupby(order.person).transform("min")).round(_DECIMALS)
-    name = unused_name(YEARS_FOLLOWED, columns)
-    columns[name] = Column("number", years)
-    entries[name] = VariablePlan(role="clinical", duration="years", label="Years since the person's first row")
-    return name
+def years_followed(
+    table: Table, entries: Mapping[str, VariablePlan], order: RowOrder, with_dates: bool
+) -> tuple[str, Column, VariablePlan] | None:
+    """The time since the person's first row, which the age then follows."""
+    own = {name: entries.get(name, VariablePlan()) for name in table}
+    released = {name: table[name] for name, each in own.items() if each.role != "direct" and each.release is not False}
+    numbers = {name: column for name, column in released.items() if column.type == "number" and not own[name].duration}
+
+    def since_first(name: str) -> pd.Series:
+        values = pd.Series(table[name].values[order.rows])
+        return values - values.groupby(order.person).transform("min")
+
+    ages = (since_first(name) for name, column in numbers.items() if is_exact_age(Cells(name, column)))
+    if (elapsed := next((each for each in ages if each.max() > 0), None)) is None:
+        return None
+    stated = {name: each.duration for name, each in own.items() if each.duration and each.duration != "no"}
+    times = [name for name, each in find_durations(released, (), stated).items() if each.to_the_day]
+    times += [name for name, column in released.items() if column.type == "date" and with_dates]
+    changing = (each for each in map(since_first, times) if each.max() > 0)
+    if any(elapsed.corr(each) >= MIN_CORRELATION for each in changing):
+        return None
+    years = np.full(row_count(table), np.nan)
+    years[order.rows] = elapsed.round(_DECIMALS)
+    entry = VariablePlan(role="clinical", duration="years", label="Years since the person's first row")
+    return unused_name(YEARS_FOLLOWED, table), Column("number", years), entry

@@ -15,7 +15,7 @@ from sdcportal.engine.plan.tables import MAIN, qualified
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.times import birth_date, index_date, unit_of_visits
-from sdcportal.engine.records.age_scale import add_years_followed
+from sdcportal.engine.records.age_scale import years_followed
 from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded
@@ -25,12 +25,15 @@ from sdcportal.engine.records.joins import protecting_plan, with_children
 from sdcportal.engine.records.links import Links
 from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.records.released_times import TimeRelease, days_from_index
+from sdcportal.engine.records.row_gaps import row_gaps, with_gaps_following
 from sdcportal.engine.records.steadiness import AlongRows
 from sdcportal.engine.records.time_orders import timings_of
 from sdcportal.engine.tables.cdisc import reference_date
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count
 from sdcportal.engine.tables.upload import Upload, further_tables
+
+MIN_FIT = 0.8
 
 
 def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Plan]:
@@ -42,10 +45,9 @@ def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Pl
         return upload, plan
     tables = {MAIN: dict(upload), **{name: dict(table) for name, table in further_tables(upload).items()}}
     entries = {name: dict(_with_unit_stated(table, plan_of_table(plan, name))) for name, table in tables.items()}
-    times = {name: plan_of_table(plan, name).design.time for name in tables}
     for table, order in links.orders.items():
-        if time := times[table]:
-            times[table] = add_years_followed(tables[table], entries[table], time, order)
+        if added := years_followed(tables[table], entries[table], order, plan.dates is not None):
+            tables[table][added[0]], entries[table][added[0]] = added[1:]
     dates = plan.dates
     if dates and (found := _index_of_people(tables, plan, links)):
         name, column = found
@@ -58,12 +60,8 @@ def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Pl
         dates = dates.model_copy(update={"index": name})
     else:
         dates = None
-    further = {
-        name: table.model_copy(update={"variables": entries[name], "time": times[name]})
-        for name, table in plan.tables.items()
-    }
-    design = plan.design.model_copy(update={"time": times[MAIN]})
-    plan = plan.model_copy(update={"variables": entries[MAIN], "tables": further, "dates": dates, "design": design})
+    further = {name: table.model_copy(update={"variables": entries[name]}) for name, table in plan.tables.items()}
+    plan = plan.model_copy(update={"variables": entries[MAIN], "tables": further, "dates": dates})
     return Upload(tables.pop(MAIN), tables), plan
 
 
@@ -205,7 +203,11 @@ def with_rows_timed(
             original = _with_rows(original, table, own.original(child.records))
             true = own.observed([each.children[table].records for each in before.observed])
             observed = [_with_rows(people, table, each) for people, each in zip(observed, true, strict=True)]
-            rows = own.files(rows, time_map)
+            gaps = row_gaps(child, None if table == MAIN else before.original)
+            rows = [
+                with_gaps_following(each, file.children[table], None if table == MAIN else file, gaps, time_map)
+                for each, file in zip(own.files(rows, time_map), before.files, strict=True)
+            ]
         files = [
             _with_rows(people, table, _following(each, table, unreleased, people))
             for people, each, unreleased in zip(files, rows, before.files, strict=True)
@@ -242,15 +244,18 @@ def _following(rows: Records, table: str, before: Records, after: Records) -> Re
 
 def _with_the_clock(child: ChildTable, blurred: Records, offsets: FloatArray) -> FloatArray:
     """What the blur of each row's time adds to a column that has these offsets."""
-    time = child.layout.time
-    if time is None or time not in timings_of(blurred) or blurred.variable(time).categorical:
+    first = np.searchsorted(child.person, child.person)
+    times = {name: days_from_index(child.records, name) for name in _own_times(child) if name in timings_of(blurred)}
+    since, gained = {name: np.nan_to_num(days - days[first]) for name, days in times.items()}, offsets - offsets[first]
+    # The rows may be ordered by a visit's number, while the column follows its date.
+    fits = {name: float((days @ gained) ** 2 / (days @ days * (gained @ gained) or 1)) for name, days in since.items()}
+    time = max(fits, key=lambda name: (round(fits[name], 4), name == child.layout.time), default=None)
+    if time is None or (time != child.layout.time and fits[time] < MIN_FIT):
         return np.zeros(len(offsets))
-    true, first = days_from_index(child.records, time), np.searchsorted(child.person, child.person)
     moved = (
         blurred[time] - child.records[time] if blurred.variable(time).type != "date" else _moved(child, blurred, time)
     )
-    elapsed, gained = np.nan_to_num(true - true[first]), offsets - offsets[first]
-    unit = timings_of(blurred)[time].days
+    elapsed, unit = since[time], timings_of(blurred)[time].days
     return np.nan_to_num(moved * unit) * float(elapsed @ gained / (elapsed @ elapsed or 1))
 
 

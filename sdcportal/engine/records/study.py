@@ -17,6 +17,7 @@ from sdcportal.engine.records.consent import consenting
 from sdcportal.engine.records.joins import with_children, with_firsts_updated, with_rows_following
 from sdcportal.engine.records.links import Links, RowOrder, in_table, link_tables
 from sdcportal.engine.records.records import Records
+from sdcportal.engine.records.row_gaps import with_gaps_marked
 from sdcportal.engine.records.row_times import with_index_dates, with_latest_times
 from sdcportal.engine.records.sequences import with_rare_sequences_hidden
 from sdcportal.engine.records.splitting import Meanings, child_table, first_rows, repeated_visits, split
@@ -55,6 +56,7 @@ def classify_study(upload: Table, plan: Plan, links: Links) -> ClassifiedStudy:
                 "each person. Withhold it, or rename it in the file."
             )
     raw = {name: child_table(classified[name], order) for name, order in links.orders.items()}
+    raw = {name: with_gaps_marked(child, None if MAIN in raw else classified[MAIN]) for name, child in raw.items()}
     people = first_rows(raw[MAIN]) if MAIN in raw else classified[MAIN]
     meanings = {name: _meanings(table) for name, table in tables.items()}
     sequences = {}
