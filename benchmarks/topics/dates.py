@@ -74,7 +74,8 @@ def _days(numbers: pd.Series | np.ndarray) -> pd.TimedeltaIndex:
 
 
 def _adam(name: str) -> pd.DataFrame:
-    table = pyreadstat.read_xport(ADAM / f"{name}.xpt")[0]
+    with (ADAM / f"{name}.xpt").open("rb") as file:
+        table = pyreadstat.read_xport(file)[0]
     return table.assign(**{each: pd.to_datetime(table[each]) for each in table if each.endswith(("DT", "DTC"))})
 
 
