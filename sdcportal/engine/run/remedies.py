@@ -213,7 +213,7 @@ def _coarsen_keys(case: _Case) -> Iterator[Addition]:
         keys - kept_on_purpose(records.codebook, case.plan), key=lambda key: (-len(np.unique(records[key])), key)
     ):
         if entry := coarsened_keys(records, case.plan, [key]).get(key):
-            reason = "Even after replacement, its exact values let an intruder find too many people."
+            reason = "Even after replacement, the exact values let an intruder find too many people."
             yield Addition(column=key, reason=reason, bands=entry.bands, merge_below=entry.merge_below)
             return
 
