@@ -10,6 +10,7 @@ from sdcportal.engine.core import BoolArray, FloatArray, IntArray, group_sizes
 from sdcportal.engine.recognize import text, vocabulary
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.column import recognize
+from sdcportal.engine.recognize.copies import in_order
 from sdcportal.engine.recognize.row_groups import RANDOM_ROWS, RowGroups, codes_of
 from sdcportal.engine.recognize.vocabulary import any_of
 
@@ -75,8 +76,10 @@ def _unnamed_families(columns: Sequence[Cells]) -> Iterator[Cells]:
 def _could_number_families(cells: Cells) -> bool:
     if not has_small_groups(cells) or np.count_nonzero(cells.counts > 1) < MIN_FAMILIES:
         return False
-    runs = 1 + np.count_nonzero(np.diff(cells.column.values))
-    kinds = ("record_number", "unknown") if NEARLY_ALL * runs <= cells.distinct else ("record_number",)
+    # An amount that a group shares comes in runs too, but only its id counts upwards.
+    steps = np.diff(in_order(cells.column))
+    is_sorted = np.count_nonzero(steps < 0) <= (1 - NEARLY_ALL) * cells.distinct
+    kinds = ("record_number", "unknown") if is_sorted else ("record_number",)
     return recognize(cells.name, cells.column).kind in kinds
 
 

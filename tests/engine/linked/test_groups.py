@@ -157,6 +157,10 @@ def test_a_file_that_is_sorted_by_a_measurement_has_no_households():
     assert roles_of(frame.assign(root=frame.q1**0.5, tens=frame.q1 // 10))["q1"].design is None
 
 
+def test_an_amount_that_a_group_shares_is_not_its_id():
+    assert roles_of(households().drop(columns="hhid").rename(columns={"rent": "q1"}))["q1"].design is None
+
+
 def test_a_weight_that_households_share_is_the_surveys_and_its_clusters_are_psus():
     frame = households().assign(cluster=lambda each: 5000 + each.hhid // 12)
     assert roles_of(frame)["cluster"].change.mask
