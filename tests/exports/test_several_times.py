@@ -131,3 +131,25 @@ def test_ages_and_gaps_in_numbered_visits_agree_with_the_blurred_dates(tmp_path)
     assert (released.q2 == along.visit_date.diff())[released.visit > 0].all()
     assert np.abs(along.age.diff() * 365.25 - along.visit_date.diff()).max() < 8
     assert "years_followed" not in released
+
+
+@pytest.mark.parametrize(("name", "per_day"), [("weeks", 1 / 7), ("age_months", 12 / 365.25), ("age_days", 1)])
+def test_any_column_that_tells_the_days_between_numbered_visits_is_blurred(tmp_path, name, per_day):
+    rows = visits(150)
+    upload = rows.assign(visit=rows.index % 4, **{name: ((rows.days + rows.born * ("age" in name)) * per_day).round(1)})
+    files = written(tmp_path, cohort=upload.drop(columns=["days", "born"]))
+    released = release(tmp_path, files, BLURRED).table().sort_index()
+    true, gaps = (each[name].groupby(upload.id).diff().dropna() for each in (upload, released))
+    assert np.isclose(gaps, true).mean() < 0.25
+    assert np.abs(np.log(gaps / true)).max() < 0.3
+
+
+def test_an_age_at_death_is_the_drawn_age_plus_the_time_and_the_living_have_none(tmp_path):
+    upload = cohort(400)
+    days, age = (upload.last_contact_date - upload.dx_date).dt.days, (upload.dx_date - upload.dob).dt.days / 365.25 - 12
+    upload = upload[["sex", "dead"]].assign(futime=days, age=age // 1)
+    upload["age_death"] = ((age + days / 365.25) // 1).where(upload.dead == 1)
+    released = release(tmp_path, written(tmp_path, cohort=upload), BLURRED).table().sort_index()
+    assert (released.age == upload.age).mean() < 0.2
+    assert (released.age_death.notna() == (upload.dead == 1)).all()
+    assert (released.age_death - released.age - released.futime / 365.25).abs().max() <= 0.51

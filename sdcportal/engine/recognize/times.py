@@ -12,13 +12,13 @@ from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.dates import DAYS_IN, TimeUnit, Timing
 from sdcportal.engine.recognize.ages import MAX_LIFE
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.vocabulary import AGE, BIRTH, NOT_AN_AGE, NOT_YEARS, any_of, split_words
+from sdcportal.engine.recognize.vocabulary import AGE, AGE_UNITS, BIRTH, NOT_AN_AGE, NOT_YEARS, any_of, split_words
 from sdcportal.engine.tables.table import Table
 
 MIN_DISTINCT = 8
 MAX_STEP = 4
 """In days. Months with one decimal, or years with two, all but give the day."""
-MIN_AGREEMENT = 0.9
+MIN_AGREEMENT, MIN_SUMS = 0.9, 0.98
 MIN_TIED_SHARE, MIN_TIES_OVER_CHANCE = 0.1, 5
 MAX_SCHEDULED = 32
 """A column with no more values than this counts the visits, or the days of a month."""
@@ -154,9 +154,9 @@ def _are_tied(values: FloatArray, times: FloatArray) -> bool:
     return bool(counts.sum() - counts.max() >= max(MIN_TIED_SHARE * rows.sum(), MIN_TIES_OVER_CHANCE * by_chance))
 
 
-def unit_of_visits(cells: Cells) -> TimeUnit | None:
-    """Of the column that orders a person's rows, if it tells the day. A visit's number and an age do not count."""
-    if cells.mentions(_DAY):
+def unit_of_visits(cells: Cells, orders_rows: bool) -> TimeUnit | None:
+    """Of a column that rises along a person's rows, if it tells the day. A visit's number and an age do not count."""
+    if orders_rows and cells.mentions(_DAY, unless=AGE):
         return "days"
     is_time = cells.mentions(_ELAPSED) or any(cells.mentions(words) for words in _UNIT_WORDS.values())
     if not is_time or cells.mentions(_NOT_A_TIME) or cells.distinct <= MAX_SCHEDULED:
@@ -167,10 +167,12 @@ def unit_of_visits(cells: Cells) -> TimeUnit | None:
     return min(DAYS_IN, key=lambda unit: abs(DAYS_IN[unit] - timing.days))
 
 
-def is_exact_age(cells: Cells) -> bool:
-    """An age in years with enough decimals to tell the day."""
-    fine = cells.distinct > MAX_SCHEDULED and np.diff(cells.numbers).min() * DAYS_IN["years"] <= MAX_STEP
-    return bool(fine) and is_age_in_years(cells)
+def units_in_year(cells: Cells) -> float | None:
+    """Of an age that is given finely enough to tell the day."""
+    if cells.distinct <= MAX_SCHEDULED or not cells.mentions(AGE, unless=NOT_AN_AGE):
+        return None
+    units = next((each for each, words in AGE_UNITS.items() if cells.mentions(words)), 1.0)
+    return units if np.diff(cells.numbers).min() * DAYS_IN["years"] / units <= MAX_STEP else None
 
 
 def _is_follow_up(cells: Cells, unit: TimeUnit | None) -> bool:
@@ -241,6 +243,21 @@ def find_products(time: FloatArray, numbers: Mapping[str, FloatArray]) -> Iterat
         if len(np.unique(time[rows][given])) >= MIN_DISTINCT:
             close = np.abs(values[:, given] * time[rows][given] - total[given]) <= 0.01 * total[given]
             yield from ((name, names[at]) for at in np.flatnonzero(close.mean(axis=1) >= MIN_AGREEMENT)[:1])
+
+
+def find_later_age(
+    age: FloatArray, ages: Mapping[str, FloatArray], years: Mapping[str, FloatArray]
+) -> tuple[str, str] | None:
+    """The other age and the time whose sum this age is, as far as rounding lets one tell."""
+    rows = np.flatnonzero(~np.isnan(age))
+    rows, misses = rows[:: 1 + len(rows) // 2000], {}
+    for name, first in ages.items() if len(rows) >= MAX_SCHEDULED else ():
+        allowed = 2 * max(rounding_error(each[rows][~np.isnan(each[rows])]) for each in (age, first)) + 2 / 365
+        gap = age[rows] - first[rows]
+        for time, values in years.items() if np.sum(gap > 2 * allowed) > len(rows) / 10 else ():
+            if np.mean((errors := np.abs(gap - values[rows])) <= allowed) >= MIN_SUMS:
+                misses[name, time] = np.nanmean(errors)
+    return min(misses, key=misses.__getitem__, default=None)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 from sdcportal.engine.plan.dates import YEARS_FOLLOWED
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import find_durations, is_exact_age
+from sdcportal.engine.recognize.times import find_durations, units_in_year
 from sdcportal.engine.records.links import RowOrder
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count
@@ -24,13 +24,14 @@ def years_followed(
     """The time since the person's first row, which the age then follows."""
     own = {name: entries.get(name, VariablePlan()) for name in table}
     released = {name: table[name] for name, each in own.items() if each.role != "direct" and each.release is not False}
-    numbers = {name: column for name, column in released.items() if column.type == "number" and not own[name].duration}
+    numbers = (name for name, each in released.items() if each.type in ("integer", "number") and not own[name].duration)
+    exact = {name: units for name in numbers if (units := units_in_year(Cells(name, table[name])))}
 
     def since_first(name: str) -> pd.Series:
         values = pd.Series(table[name].values[order.rows])
         return values - values.groupby(order.person).transform("min")
 
-    ages = (since_first(name) for name, column in numbers.items() if is_exact_age(Cells(name, column)))
+    ages = (since_first(name) / units for name, units in exact.items())
     if (elapsed := next((each for each in ages if each.max() > 0), None)) is None:
         return None
     stated = {name: each.duration for name, each in own.items() if each.duration and each.duration != "no"}

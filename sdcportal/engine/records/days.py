@@ -22,6 +22,7 @@ from sdcportal.engine.recognize.times import (
     birth_date,
     find_difference,
     find_durations,
+    find_later_age,
     find_products,
     index_date,
     is_age_in_years,
@@ -198,7 +199,8 @@ def with_times(records: Records, plan: Plan) -> Records:
     age = _age_at_index(records, births[0], numbers) if births else None
     records = _ungated_by(records, [age], births[0]) if age else records
     records = _with_differences(records, [name for name in numbers if name != age], age)
-    records = _with_products(records, numbers)
+    # Along a person's rows, ages follow the clock instead.
+    records = _with_products(records if plan.design.time else _with_later_ages(records, numbers), numbers)
     if births:
         records = _with_age(records, births[0], age, plan)
     if INDEX_DATE not in records.codebook:
@@ -278,6 +280,30 @@ def _has_own_values(values: FloatArray, found: TimeDifference, points: Mapping[s
     if found.earlier:
         return found.misses > MAX_ENTRY_ERRORS
     return bool(np.any(np.abs(values * found.days - points[found.later] - found.added) > MAX_STEP))
+
+
+def _with_later_ages(records: Records, numbers: list[str]) -> Records:
+    """An age at a later time is the first age plus that time. Drawn apart, the three would contradict each other."""
+    free = (name for name in numbers if not (records.variable(name).time or records.variable(name).derived))
+    ages = [name for name, column in columns_of(records, [*free]).items() if is_age_in_years(Cells(name, column))]
+    times = {name: each.days / YEAR for name, each in timings_of(records).items() if each.kind in ("date", "duration")}
+    for later in ages[::-1]:
+        earlier = [name for name in ages if name != later and not records.variable(name).derived]
+        if found := find_later_age(
+            records[later],
+            {name: records[name] for name in earlier},
+            {name: records[name] * years for name, years in times.items()},
+        ):
+            first, time = found
+            # An age in whole years is half a year short.
+            short = np.nanmean(records[later] - records[first] - records[time] * times[time])
+            formula = f"{quote_name(first)} + {quote_name(time)} * {times[time]:.10g}"
+            formula += "" if abs(short) < 0.25 else " + 0.5" if short > 0 else " - 0.5"
+            # An age at death is blank for the living, though they have a time of follow-up.
+            blank = np.isnan(records[later]) & ~np.isnan(records[first] + records[time])
+            records = replace(records, coded_skips={**records.coded_skips, later: blank | records.skipped(later)})
+            records = _updated(_ungated_by(records, found, later), {later: {"derived": formula}})
+    return records
 
 
 def _with_products(records: Records, numbers: list[str]) -> Records:

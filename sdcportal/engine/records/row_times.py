@@ -14,15 +14,15 @@ from sdcportal.engine.plan.table_plans import PERSONS_INDEX, plan_of_table
 from sdcportal.engine.plan.tables import MAIN, qualified
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import birth_date, index_date, unit_of_visits
+from sdcportal.engine.recognize.times import MAX_SCHEDULED, birth_date, index_date, unit_of_visits
 from sdcportal.engine.records.age_scale import years_followed
 from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded
 from sdcportal.engine.records.conversion import convert
-from sdcportal.engine.records.days import INDEX_DATE
+from sdcportal.engine.records.days import INDEX_DATE, MAX_ENTRY_ERRORS
 from sdcportal.engine.records.joins import protecting_plan, with_children
-from sdcportal.engine.records.links import Links
+from sdcportal.engine.records.links import Links, RowOrder
 from sdcportal.engine.records.records import Comparison, Records
 from sdcportal.engine.records.released_times import TimeRelease, days_from_index
 from sdcportal.engine.records.row_gaps import row_gaps, with_gaps_following
@@ -44,7 +44,10 @@ def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Pl
     if not links.orders:
         return upload, plan
     tables = {MAIN: dict(upload), **{name: dict(table) for name, table in further_tables(upload).items()}}
-    entries = {name: dict(_with_unit_stated(table, plan_of_table(plan, name))) for name, table in tables.items()}
+    entries = {
+        name: dict(_with_units_stated(table, plan_of_table(plan, name), links.orders.get(name)))
+        for name, table in tables.items()
+    }
     for table, order in links.orders.items():
         if added := years_followed(tables[table], entries[table], order, plan.dates is not None):
             tables[table][added[0]], entries[table][added[0]] = added[1:]
@@ -65,14 +68,21 @@ def with_index_dates(upload: Table, plan: Plan, links: Links) -> tuple[Table, Pl
     return Upload(tables.pop(MAIN), tables), plan
 
 
-def _with_unit_stated(table: Table, plan: Plan) -> Iterator[tuple[str, VariablePlan]]:
+def _with_units_stated(table: Table, plan: Plan, order: RowOrder | None) -> Iterator[tuple[str, VariablePlan]]:
     """The day of a visit is a time on the person's time line, however few words its name has."""
     yield from plan.variables.items()
-    time = plan.design.time
-    if time and table[time].type in ("integer", "number") and (unit := unit_of_visits(Cells(time, table[time]))):
-        entry = plan.variables.get(time, VariablePlan())
-        if entry.duration is None and entry.type in (None, "integer", "number"):
-            yield time, entry.model_copy(update={"duration": unit})
+    for name, column in table.items():
+        entry, orders_rows = plan.variables.get(name, VariablePlan()), name == plan.design.time
+        is_open = entry.duration is None and {column.type, entry.type} <= {None, "integer", "number"}
+        unit = unit_of_visits(Cells(name, column), orders_rows) if is_open else None
+        if unit and (orders_rows or (order and _rises(column, order))):
+            yield name, entry.model_copy(update={"duration": unit})
+
+
+def _rises(column: Column, order: RowOrder) -> bool:
+    steps = np.diff(column.values[order.rows])[np.diff(order.person) == 0]
+    rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(rising > MAX_SCHEDULED and falling <= MAX_ENTRY_ERRORS * rising)
 
 
 def _dates_in(table: Table, plan: Plan) -> dict[str, Column]:
@@ -209,7 +219,7 @@ def with_rows_timed(
                 for each, file in zip(own.files(rows, time_map), before.files, strict=True)
             ]
         files = [
-            _with_rows(people, table, _following(each, table, unreleased, people))
+            _with_rows(people, table, _following(each, table, unreleased, people, time_map))
             for people, each, unreleased in zip(files, rows, before.files, strict=True)
         ]
     return replace(after, original=original, observed=observed, files=files)
@@ -219,7 +229,7 @@ def _with_rows(people: Records, table: str, rows: Records) -> Records:
     return with_children(people, {table: replace(people.children[table], records=rows)})
 
 
-def _following(rows: Records, table: str, before: Records, after: Records) -> Records:
+def _following(rows: Records, table: str, before: Records, after: Records, time_map: TimeMap) -> Records:
     """Rows follow a top-coded age. An age at a visit follows the blurred time, or it would give the true one."""
     child = before.children[table]
     for name in rows.columns if table == MAIN else ():
@@ -233,7 +243,7 @@ def _following(rows: Records, table: str, before: Records, after: Records) -> Re
         if is_time or variable.categorical or after.variable(follows.source).categorical:
             continue
         change = np.nan_to_num(follows.sign * (after[follows.source] - before[follows.source]))[child.person]
-        moved = rows[name] + change + _with_the_clock(child, rows, offsets)
+        moved = rows[name] + change + _with_the_clock(child, rows, offsets, time_map)
         top = variable.coarsening and variable.coarsening.top
         if not np.array_equal(
             values := rounded(np.minimum(moved, top or np.inf), variable), rows[name], equal_nan=True
@@ -242,7 +252,7 @@ def _following(rows: Records, table: str, before: Records, after: Records) -> Re
     return rows
 
 
-def _with_the_clock(child: ChildTable, blurred: Records, offsets: FloatArray) -> FloatArray:
+def _with_the_clock(child: ChildTable, blurred: Records, offsets: FloatArray, time_map: TimeMap) -> FloatArray:
     """What the blur of each row's time adds to a column that has these offsets."""
     first = np.searchsorted(child.person, child.person)
     times = {name: days_from_index(child.records, name) for name in _own_times(child) if name in timings_of(blurred)}
@@ -252,14 +262,5 @@ def _with_the_clock(child: ChildTable, blurred: Records, offsets: FloatArray) ->
     time = max(fits, key=lambda name: (round(fits[name], 4), name == child.layout.time), default=None)
     if time is None or (time != child.layout.time and fits[time] < MIN_FIT):
         return np.zeros(len(offsets))
-    moved = (
-        blurred[time] - child.records[time] if blurred.variable(time).type != "date" else _moved(child, blurred, time)
-    )
-    elapsed, unit = since[time], timings_of(blurred)[time].days
-    return np.nan_to_num(moved * unit) * float(elapsed @ gained / (elapsed @ elapsed or 1))
-
-
-def _moved(child: ChildTable, shifted: Records, time: str) -> FloatArray:
-    """Under the shift, the change in the time since the person's first row."""
-    first = np.searchsorted(child.person, child.person)
-    return (shifted[time] - shifted[time][first]) - (child.records[time] - child.records[time][first])
+    moved = np.nan_to_num(time_map(child.person, times[time]) - times[time])
+    return moved * float(since[time] @ gained / (since[time] @ since[time] or 1))
