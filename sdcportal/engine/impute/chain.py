@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
+import pandas as pd
 
 from sdcportal.engine.core import FloatArray, Frozen, IntArray, Progress, in_steps, no_progress
 from sdcportal.engine.fitting.predictors import PredictorMatrix
@@ -15,6 +16,7 @@ from sdcportal.engine.records.constraints import Constraints
 from sdcportal.engine.records.derived import given_results, own_results
 from sdcportal.engine.records.learnt_checks import RANGE_COST, RESULT_COST
 from sdcportal.engine.records.records import DraftRows, Records, with_inputs
+from sdcportal.engine.records.relatives import families_of, shared_variables
 
 MAX_REPAIRS = 10
 RANGE_REPAIRS = 3
@@ -83,6 +85,8 @@ class _ImputationChain:
         constraints = Constraints(original, skips_may_open=True, given=given_results(original))
         self._steps = [ImputationStep(model, original, constraints, self._dependents[model.name]) for model in models]
         self._unfilled = {model.name for model in models}
+        self._family = family = families_of(original)
+        self._shared = () if family is None else shared_variables(original, sorted(self._unfilled), family)
         always_asked = [
             name
             for name in original.codebook.variables
@@ -164,6 +168,12 @@ class _ImputationChain:
         blank, column = np.flatnonzero(step.blank), self.records[step.name].copy()
         column[blank] = np.nan
         column[rows] = values
+        if step.name in self._shared:
+            # A household has one rent: the one that a member gave, or else the first that was drawn.
+            given, drawn = (
+                pd.Series(each).groupby(self._family).transform("first") for each in (self._original[step.name], column)
+            )
+            column[rows] = given.fillna(drawn).to_numpy()[rows] + 0 * values
         self.records = self.records.with_columns({step.name: column})
         self._add_to_sweep(step.name, column)
         self._matrix.update(self.records, step.name, blank)
