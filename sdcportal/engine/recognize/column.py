@@ -57,13 +57,19 @@ def recognize(name: str, column: Column) -> Recognition:
 
 
 def recognize_table(table: Table) -> dict[str, Recognition]:
-    """`recognize` for each column, plus pairs: a latitude beside a longitude, and a day count that tracks a year."""
+    """`recognize` for each column, plus pairs: coordinates, a day and a month, and days that track a year."""
     found = {name: recognize(name, column) for name, column in table.items()}
     for pair in pairwise(table):
         for name, other in (pair, pair[::-1]):
             beside = found[other].kind == "place" and found[name].kind == "unknown"
             if beside and all(numerals.could_be_coordinates(Cells(each, table[each])) for each in (name, other)):
                 found[name] = _by_values("place", "coordinates")
+            unknown = {found[name].kind, found[other].kind} in ({"unknown"}, {"unknown", "date_part"})
+            if unknown and numerals.are_day_and_month(Cells(name, table[name]), Cells(other, table[other])):
+                found[name], found[other] = (
+                    _by_values("date_part", "days of the month"),
+                    _by_values("date_part", "months"),
+                )
     year_columns = list(islice(_year_columns(table, found), MAX_YEAR_COLUMNS))
     for name, column in table.items():
         wide = found[name].kind == "unknown" and column.type == "integer" and np.any(np.abs(column.values) > 366)

@@ -28,6 +28,7 @@ from sdcportal.engine.recognize.vocabulary import (
     WEEK,
     YEAR,
 )
+from sdcportal.engine.tables.table import Column, level_numbers, recoded
 
 # This many values one step apart, with no tie, is unlikely in a measurement: about half as many ties are expected.
 MIN_CLOSE_NEIGHBOURS = 20
@@ -245,6 +246,23 @@ def _are_second_counts(cells: Cells) -> bool:
     if np.mean(cells.numbers % 86_400 == 0) > 0.95:
         return True
     return any(start <= low and high <= end for start, end in ((3e8, 2.4e9), (3e11, 2.4e12), (1e10, 1.45e10)))
+
+
+def _as_numbers(column: Column) -> FloatArray:
+    return recoded(column.values, level_numbers(column.levels)) if column.levels else column.values
+
+
+def are_day_and_month(day: Cells, month: Cells) -> bool:
+    """By the values alone: both fill their range evenly, and no month has more days than the calendar gives it."""
+    if not (day.whole and month.whole and 28 <= day.distinct < 40 and 12 <= month.distinct < 20):
+        return False
+    days, months = (_as_numbers(each.column) for each in (day, month))
+    answered = ~(np.isnan(days + months) | np.isin(days, (0, *_NO_ANSWER)) | np.isin(months, (0, *_NO_ANSWER)))
+    days, months = days[answered], months[answered]
+    if not len(days) or min(days.min(), months.min()) < 1 or days.max() > 31 or months.max() > 12:
+        return False
+    impossible = days > np.array([31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])[months.astype(int) - 1]
+    return bool(9 < days.mean() < 18 and 4.5 < months.mean() < 7.5 and impossible.mean() <= 0.003)
 
 
 def part_of_a_date(cells: Cells) -> str | None:

@@ -13,6 +13,7 @@ from sdcportal.engine.suggest import find_study
 from sdcportal.engine.suggest.roles import suggest_roles
 from sdcportal.engine.suggest.suggestion import entries_from
 from sdcportal.engine.tables import read_table, read_upload
+from tests.engine.impute.imputing import impute
 from tests.engine.linked.cohort import cohort, long_file, release, written
 
 RECIPE = "[synthesize]\nreplace_giveaways = false\ncopies = 2\n"
@@ -263,3 +264,22 @@ def test_a_further_tables_question_to_adults_is_not_imputed_for_children(tmp_pat
     assert rows.hours.isna().equals(file.age < 16)
     assert rows.age.tolist() == file.age.tolist()
     assert file.age.max() == 90
+
+
+def test_a_households_missing_answer_is_imputed_once_or_taken_from_a_member():
+    frame = households()
+    lacks = (frame.hhid % 4 == 0) | (frame.index % 7 == 0)
+    plan = {"design": {"family": "hhid"}, "impute": {}}
+    (table,) = impute(frame.assign(rent=frame.rent.mask(lacks)), plan).tables
+    rent = pd.Series(table["rent"])
+    assert (rent.groupby(frame.hhid).nunique(dropna=False) == 1).all()
+    assert rent.notna().all()
+    assert (rent == frame.rent)[~lacks.groupby(frame.hhid).transform("all")].all()
+
+
+def test_a_day_and_a_month_with_meaningless_names_are_withheld():
+    rng = np.random.default_rng(1)
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(20_000, size=1500), "D")
+    codes = {"q4": rng.integers(1, 32, 1500), "q5": rng.integers(1, 13, 1500)}
+    roles = roles_of(pd.DataFrame({"q1": born.day, "q2": born.month, "q3": rng.normal(size=1500), **codes}))
+    assert [name for name, each in roles.items() if each.change.role == "direct"] == ["q1", "q2"]
