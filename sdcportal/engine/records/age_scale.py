@@ -8,7 +8,7 @@ import pandas as pd
 from sdcportal.engine.plan.dates import YEARS_FOLLOWED
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import find_durations, units_in_year
+from sdcportal.engine.recognize.durations import find_durations, units_in_year
 from sdcportal.engine.records.links import RowOrder
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count

@@ -16,8 +16,9 @@ from sdcportal.engine.recognize.column import holds_unread_dates
 from sdcportal.engine.recognize.replicates import replicate_sets
 from sdcportal.engine.records.bands import band_labels
 from sdcportal.engine.records.conversion import convert, decimals_of, kinds_of_missing
-from sdcportal.engine.records.days import with_days, with_times
+from sdcportal.engine.records.days import with_days
 from sdcportal.engine.records.derived import with_derived
+from sdcportal.engine.records.durations import with_times
 from sdcportal.engine.records.follow_up import with_follow_ups
 from sdcportal.engine.records.recoding import coarsening_of
 from sdcportal.engine.records.records import Records, with_inputs

@@ -12,7 +12,8 @@ from sdcportal.engine.plan.dates import AGE_AT_INDEX, INDEX_YEAR, MAX_SHIFT, Tim
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.variables import MAX_AGE
 from sdcportal.engine.recognize.ages import birth_years
-from sdcportal.engine.recognize.times import baseline_ages, rounding_error
+from sdcportal.engine.recognize.durations import rounding_error
+from sdcportal.engine.recognize.times import baseline_ages
 from sdcportal.engine.records.bands import band_of
 from sdcportal.engine.records.blur import NO_TIMES, Gaps, Strength, TimeMap
 from sdcportal.engine.records.consistency import derive, rounded

@@ -7,7 +7,8 @@ import pandas as pd
 
 from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.dates import Timing
-from sdcportal.engine.recognize.times import TimeDifference, find_difference, rounding_error
+from sdcportal.engine.recognize.durations import rounding_error
+from sdcportal.engine.recognize.time_formulas import TimeDifference, find_difference
 from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded

@@ -14,13 +14,15 @@ from sdcportal.engine.plan.table_plans import PERSONS_INDEX, plan_of_table
 from sdcportal.engine.plan.tables import MAIN, qualified
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.times import MAX_SCHEDULED, birth_date, index_date, unit_of_visits
+from sdcportal.engine.recognize.durations import MAX_SCHEDULED, unit_of_visits
+from sdcportal.engine.recognize.times import birth_date, index_date
 from sdcportal.engine.records.age_scale import years_followed
 from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded
 from sdcportal.engine.records.conversion import convert
-from sdcportal.engine.records.days import INDEX_DATE, MAX_ENTRY_ERRORS
+from sdcportal.engine.records.days import INDEX_DATE
+from sdcportal.engine.records.durations import MAX_ENTRY_ERRORS
 from sdcportal.engine.records.joins import protecting_plan, with_children
 from sdcportal.engine.records.links import Links, RowOrder
 from sdcportal.engine.records.records import Comparison, Records

@@ -10,7 +10,7 @@ import pandas as pd
 from sdcportal.engine.core import FloatArray, listed
 from sdcportal.engine.evidence.risk import MatchRisk
 from sdcportal.engine.plan.plan import Plan
-from sdcportal.engine.recognize.times import find_durations
+from sdcportal.engine.recognize.durations import find_durations
 from sdcportal.engine.records.days import columns_of
 from sdcportal.engine.records.donors import is_coded
 from sdcportal.engine.records.records import Comparison, Records

@@ -4,7 +4,8 @@ import numpy as np
 
 from sdcportal.engine.core import MIN_CELL, FloatArray
 from sdcportal.engine.plan.dates import PERCENTILES, Spread, TimeLine
-from sdcportal.engine.recognize.times import birth_date, find_durations, index_date
+from sdcportal.engine.recognize.durations import find_durations
+from sdcportal.engine.recognize.times import birth_date, index_date
 from sdcportal.engine.records.days import columns_of
 from sdcportal.engine.records.follow_up import recognized_follow_ups
 from sdcportal.engine.records.records import Records

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sdcportal.engine.recognize.times import birth_date, find_durations, index_date
+from sdcportal.engine.recognize.durations import find_durations
+from sdcportal.engine.recognize.times import birth_date, index_date
 from sdcportal.engine.tables.table import Column
 
 DAYS = np.random.default_rng(0).integers(1, 3000, 300).astype(float)
