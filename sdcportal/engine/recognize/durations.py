@@ -141,9 +141,10 @@ def _is_span(cells: Cells, unit: TimeUnit | None) -> bool:
 
 def _is_made_of_days(cells: Cells) -> bool:
     """Whatever its name, a number that is whole days over 365.25 was computed from two dates."""
-    if cells.whole or cells.distinct <= MAX_SCHEDULED or cells.mentions(_NOT_A_TIME):
+    fractions = cells.numbers[cells.numbers % 1 != 0]
+    if len(fractions) <= max(MAX_SCHEDULED, cells.distinct / 2) or cells.mentions(_NOT_A_TIME):
         return False
-    sample = cells.numbers[:: 1 + cells.distinct // 200]
+    sample = fractions[:: 1 + len(fractions) // 200]
     # Many measurements are whole multiples of a thirtieth or a 365th.
     return rounding_error(sample) < 1e-3 and _day_length(sample, ["years", "months"]) in (365.25, 365.25 / 12)
 

@@ -47,6 +47,7 @@ def test_whole_months_do_not_give_the_day():
         ("weight_followup", DAYS / 10),
         ("age_days", DAYS),
         ("daily_dose", (DAYS / 365).round(4)),
+        ("mortgage", np.append(DAYS * 1000, 1234.567)),
         ("creatinine", (DAYS / 884).round(3)),
         ("poor_health_days", DAYS % 31),
         ("hours_worked", DAYS),
