@@ -32,6 +32,8 @@ class RowLayout(Frozen):
     follows: dict[str, Follows] = {}
     firsts: dict[str, str] = {}
     """For each column that changes along a person's rows, the person's variable that holds its first value."""
+    ancestors: dict[str, tuple[str, ...]] = {}
+    """What each derived column is computed from. A protection takes away its formula, but it still follows them."""
 
 
 @dataclass(frozen=True)

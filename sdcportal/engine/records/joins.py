@@ -173,7 +173,10 @@ def replaced_columns(child: ChildTable, synthesized: Collection[str]) -> tuple[s
     codebook = child.records.codebook
     names = {name for name, follows in child.layout.follows.items() if follows.source in synthesized}
     names.update(drawn_along_rows(child, synthesized))
-    return tuple(name for name in codebook.variables if name in names or names & codebook.ancestors(name))
+    sources = {
+        name: {name, *codebook.ancestors(name), *child.layout.ancestors.get(name, ())} for name in codebook.variables
+    }
+    return tuple(name for name, each in sources.items() if names & each)
 
 
 def protecting_plan(plan: Plan, table: str, child: ChildTable) -> Plan:

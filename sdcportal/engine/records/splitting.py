@@ -72,7 +72,8 @@ def split(people: Records, table: str, child: ChildTable, meanings: Meanings, of
         if name in changing or sources - splitter.steady:
             is_fixed = name in fixed or bool(codebook[name].time) or (bool(sources) and sources <= fixed)
             splitter.lift_first(name, drawable=not is_fixed and (table == MAIN or not sources))
-    layout = RowLayout(time=time, kind=kind, follows=splitter.follows, firsts=splitter.firsts)
+    ancestors = {name: tuple(sorted(codebook.ancestors(name))) for name in codebook.variables if name not in plain}
+    layout = RowLayout(time=time, kind=kind, follows=splitter.follows, firsts=splitter.firsts, ancestors=ancestors)
     return with_children(splitter.people, {table: replace(child, layout=layout, offsets=splitter.offsets)})
 
 

@@ -1,5 +1,6 @@
 """What a person's rows tell together: rare codes and sequences, the edges of bands, and rules."""
 
+import json
 import re
 
 import numpy as np
@@ -253,3 +254,20 @@ def test_no_note_quotes_an_answer_that_one_person_gives_in_many_rows(tmp_path):
     result = released(tmp_path, "[impute]\nm = 2\n" + KEEP, lambda plan: plan.replace("asked_when", "#"), **tables)
     assert "a group of under 5 people" in result.said
     assert "prion" not in result.said + str(result.evidence)
+
+
+def test_a_protected_grouping_of_a_replaced_key_is_listed_as_synthesised(tmp_path):
+    upload = long_file(150)
+    number = upload.patient_id - 7000
+    upload["centre"] = "C" + (number // 3).where(number < 30, 10 + number % 4).astype(str)
+    north, south = ([f"C{each}" for each in range(start, 14, 2)] for start in (0, 1))
+    upload["zone"] = np.where(upload.centre.isin(north), "north", "south")
+
+    def with_formula(plan):
+        plan = re.sub(r"(?ms)^\[variables\.(centre|zone)\]\n.*?\n\n", "", plan)
+        zone = f"'north' if centre in {north} else 'south' if centre in {south} else missing()"
+        return plan + f'[variables.centre]\nrole = "quasi"\n[variables.zone]\nrole = "clinical"\nderived = "{zone}"\n'
+
+    result = release(tmp_path, written(tmp_path, visits=upload), edit=with_formula)
+    assert (result.table().sort_index().zone != upload.zone).mean() > 0.2
+    assert "zone" in json.loads((result.out / "candidate/manifest.json").read_text())["synthesized"]
