@@ -104,7 +104,7 @@ def _core(people, rng):
         "instrument": by_frailty(list(INSTRUMENTS), list(INSTRUMENTS.values()), 0.6),
         "cancer": by_frailty(["colorectal", "lung"], [0.5, 0.5], 0.4),
         "site": rng.choice(list("ABCDEFG"), people),
-        "age": (66 + 4 * frailty + 10 * rng.normal(size=people)).clip(21, 95).round(),
+        "age": (66 + 4 * frailty + 10 * rng.normal(size=people)).clip(21, 90).round(),
         "sex": rng.choice(["female", "male"], people),
         "race": by_frailty(races, [0.7, 0.12, 0.07, 0.06, 0.05], 0.15),
         "education": by_frailty(schooling, [0.25, 0.28, 0.3, 0.17], 0.3),

@@ -156,7 +156,7 @@ def _giveaways(evidence: RiskEvidence, policy: Policy) -> Section:
             [
                 [
                     each.variable,
-                    "; ".join(map(source_words, each.sources)),
+                    "; ".join(map(source_words, each.sources[:3])),
                     "by a model" if each.by_models else "for certain",
                     percent(each.share),
                 ]

@@ -17,6 +17,7 @@ from sdcportal.engine.records.outcomes import treatment_and_outcomes
 from sdcportal.engine.records.records import Records, with_inputs
 from sdcportal.engine.records.splitting import repeated_visits
 from sdcportal.engine.records.time_orders import timings_of
+from sdcportal.engine.risk.giveaways import MAX_SOURCES
 from sdcportal.engine.risk.measures import intervals
 from sdcportal.engine.risk.prescreen import (
     addable_columns,
@@ -161,7 +162,8 @@ def _sources(case: _Case, giveaway: Giveaway) -> Iterator[str]:
     if giveaway.by_models and excess > 0:
         # A model needs nearly all that it knows to determine a value, so losing one large part is often enough.
         enough = unspared and unspared[0].share >= MIN_PART * sources[0].share
-        yield from (source.column for source in (unspared if enough else sources)[: case.trials])
+        is_spread = len(giveaway.sources) > MAX_SOURCES
+        yield from (source.column for source in (unspared if enough else sources)[: None if is_spread else case.trials])
         return
     for source in unspared if sum(each.share for each in unspared) >= excess else sources:
         if excess > 0:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdcportal.engine.core import Progress, Seed, in_steps, part
 from sdcportal.engine.evidence.escalation import Addition, Escalation
-from sdcportal.engine.evidence.risk import IntruderRisk, RiskEvidence
+from sdcportal.engine.evidence.risk import Giveaway, IntruderRisk, RiskEvidence
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.policy import ADDRESS_INTRUDER, Policy
 from sdcportal.engine.records.earlier import EarlierRelease
@@ -24,7 +24,7 @@ from sdcportal.engine.synthesize.stage import synthesized_variables
 MARGIN = 1.5
 """How far below a limit a trial must be, in standard errors of a share."""
 MAX_MARGIN_SHARE = 0.5
-SMALL_SAMPLE_SHARE = 0.7
+SMALL_SAMPLE_SHARE, ERROR_SAVED = 0.7, 0.1
 MIN_SAMPLE, FIRST_SAMPLE, MAX_SAMPLE = 500, 3_000, 20_000
 ENOUGH_RECORDS, MAX_REPEATS, MAX_REPEATED_CELLS = 1_000, 4, 50_000
 CROWDING = 0.75
@@ -128,8 +128,15 @@ def try_risk(data: TrialData, plan: Plan, seed: Seed, progress: Progress) -> Ris
         for number, step in in_steps(range(max(repeats, 1)), progress)
     ]
     intruders = tuple(map(_averaged, zip(*(draw.intruders for draw in draws), strict=False)))
-    evidence = draws[0].model_copy(update={"intruders": intruders})
+    found = (_in_whole_file(each) if data.share < 1 else each for each in draws[0].giveaways)
+    evidence = draws[0].model_copy(update={"intruders": intruders, "giveaways": tuple(found)})
     return RiskTrial(evidence, _policy_in_sample(plan.policy, data.share), data.share)
+
+
+def _in_whole_file(giveaway: Giveaway) -> Giveaway:
+    """Its share rises as the model's error falls, and a model of the whole file errs less."""
+    gain = ERROR_SAVED * (1 - giveaway.share) * giveaway.by_models
+    return giveaway.model_copy(update={"share": giveaway.share + gain})
 
 
 def _averaged(draws: Sequence[IntruderRisk]) -> IntruderRisk:

@@ -138,3 +138,14 @@ def test_each_imputation_gets_two_copies_where_many_columns_are_drawn(drawn, ask
     plan = plan_of({"variables": {name: {"role": "clinical"} for name in frame}, "impute": {}, "synthesize": recipe})
     prepared = pipeline.prepare(table_of(frame), plan, None, (), Seed(1), no_progress)
     assert prepared.resolved_plan(plan).copies == copies
+
+
+def test_a_key_that_many_columns_determine_together_is_protected_in_few_trials():
+    rng = np.random.default_rng(3)
+    age = rng.normal(50, 10, 900).round()
+    frame = pd.DataFrame({"age": age} | {f"score_{each}": rng.normal(age, 7).round(1) for each in range(50)})
+    policy = {"max_revealed_share": 0.2, "max_expected_match_rate": 1, "max_true_match_rate": 1}
+    evidence, failed, _ = run(frame, policy=policy)
+    assert "giveaways" not in failed
+    assert 20 < len(added(evidence)) < 50
+    assert evidence.escalation.trials <= 9

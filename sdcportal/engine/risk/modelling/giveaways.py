@@ -23,6 +23,8 @@ ORDINARY_ERROR = 0.25
 """As a share of a blind guess's error. It is a kappa of 0.75 for a category, and a correlation of 0.97 for a number."""
 ORDINARY_ERROR_IN_BAND = 0.5
 """The same, beside a guess from the band in which the skip rules put a number."""
+LARGE_PART = 0.25
+"""Where many columns each tell a little, enough are named to make up this share of what the model knows."""
 MIN_GROUP = 20
 MAX_RECORDS = 20_000
 
@@ -52,14 +54,16 @@ def modelled_giveaway(models: KeyModels, comparison: Comparison, name: str, evid
         return nothing
     chances = key.model.from_columns(FeatureRows(key.features, rows))[:, :-1]
     chances, values = chances / chances.sum(axis=1, keepdims=True), key.values[rows]
-    strongest = [at for at in np.argsort(-parts, kind="stable")[:MAX_SOURCES] if parts[at] >= 0.1 * parts.max()]
+    ranked = np.argsort(-parts, kind="stable")
+    listed = max(MAX_SOURCES, 1 + int(np.searchsorted(parts[ranked].cumsum(), LARGE_PART * parts.sum())))
+    strongest = [at for at in ranked[:listed] if parts[at] >= 0.1 * parts.max()]
     is_number = key.model.scale.amounts is not None
     error_left = partial(_number_error, _bands(comparison, name, rows)) if is_number else _category_error
     # An answer that nearly everyone gives is no secret.
     secret = np.bincount(values)[values] < NEAR_CERTAIN * len(values)
     share = max(
         secret[group].sum() / counted * (1 - error_left(chances, values, group) / ORDINARY_ERROR)
-        for group in _groups([key.features.sources[at] for at in strongest], comparison, rows, is_number)
+        for group in _groups([key.features.sources[at] for at in strongest[:MAX_SOURCES]], comparison, rows, is_number)
         if group.sum() >= MIN_GROUP
     )
     if share <= 0:
