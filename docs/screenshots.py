@@ -8,7 +8,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from sdcportal.samples.studies import COHORT
 from tests.browser.portal import demo_passwords, running_portal, sign_in
-from tests.browser.steps import RUN_MILLISECONDS, click, upload
+from tests.browser.steps import RUN_MILLISECONDS, click, start_study, upload
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -37,21 +37,11 @@ def main() -> None:
         steward.goto(release_url.partition("releases/")[0] + "codebook/")
         _save(steward, "classify")
         # The demo's own cohort has its links confirmed already.
-        study_url = _new_study(page_of("coordinator"))
+        study_url = start_study(page_of("coordinator"), "Cohort study", "steward@example.org")
         upload(steward, study_url, COHORT.filename, COHORT.data(), COHORT.further())
         click(steward, "Next: tables and links")
         steward.get_by_text("Every row fits").first.wait_for(timeout=RUN_MILLISECONDS)
         _save(steward, "links")
-
-
-def _new_study(coordinator: Page) -> str:
-    click(coordinator, "New study")
-    coordinator.get_by_label("Name").fill("Cohort study")
-    click(coordinator, "Create the study")
-    coordinator.get_by_label("E-mail address").fill("steward@example.org")
-    coordinator.locator("[type=radio][value=steward]").check()
-    click(coordinator, "Add the member")
-    return coordinator.url.partition("team/")[0]
 
 
 def _save(page: Page, name: str) -> None:

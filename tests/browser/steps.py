@@ -22,6 +22,17 @@ def file_of(name, content):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
 
+def start_study(coordinator, name, stewards_email):
+    """Returns the study's address."""
+    click(coordinator, "New study")
+    coordinator.get_by_label("Name").fill(name)
+    click(coordinator, "Create the study")
+    coordinator.get_by_label("E-mail address").fill(stewards_email)
+    coordinator.locator("[type=radio][value=steward]").check()
+    click(coordinator, "Add the member")
+    return coordinator.url.partition("team/")[0]
+
+
 def upload(page, study_url, filename, content, more=()):
     page.goto(f"{study_url}data/")
     page.locator("[name=file]").set_input_files([file_of(*each) for each in ((filename, content), *more)])

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.apps.inbox import code_of
 from tests.browser.portal import PASSWORD
-from tests.browser.steps import click
+from tests.browser.steps import click, start_study
 from tests.services.servers import until
 from tests.services.site import SDCPORTAL
 
@@ -46,12 +46,7 @@ def test_the_first_administrator_gets_in_and_brings_a_colleague(portal, page_of,
     grace = page_of()
     key = join(grace, re.search(LINK, printed)[0], "Grace Hopper", look)
 
-    click(grace, "New study")
-    grace.get_by_label("Name").fill("Harbour cohort")
-    click(grace, "Create the study")
-    grace.get_by_label("E-mail address").fill("ada@example.org")
-    grace.locator("[type=radio][value=steward]").check()
-    click(grace, "Add the member")
+    start_study(grace, "Harbour cohort", "ada@example.org")
     expect(grace.get_by_role("status")).to_contain_text("terminal where the portal was started")
     look(grace, "team-invited")
     ada = page_of()

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcportal.engine.core import FloatArray, IntArray
-
-_CHUNK = 4096
+from sdcportal.engine.families.newton import ROWS_AT_ONCE
 
 
 def crosstab(first: IntArray, second: IntArray) -> IntArray:
@@ -40,8 +39,8 @@ def pairwise_correlations(columns: Sequence[FloatArray]) -> tuple[FloatArray, Fl
     """
     pairs, sums, squares, products = np.zeros((4, len(columns), len(columns)))
     centres = np.array([np.nansum(values) / max((~np.isnan(values)).sum(), 1) for values in columns])
-    for start in range(0, len(columns[0]) if len(columns) else 0, _CHUNK):
-        x = np.array([values[start : start + _CHUNK] for values in columns]) - centres[:, None]
+    for start in range(0, len(columns[0]) if len(columns) else 0, ROWS_AT_ONCE):
+        x = np.array([values[start : start + ROWS_AT_ONCE] for values in columns]) - centres[:, None]
         present = (~np.isnan(x)).astype(float)
         x[present == 0] = 0
         pairs += present @ present.T

@@ -40,6 +40,11 @@ class BirthYears:
         return {name: count for name, year in years.items() if (count := int(np.sum(year - self.years > MAX_AGE)))}
 
 
+def units_per_year(age: Cells) -> float:
+    """12 for an age that is named as months, and so on. Any other is in years."""
+    return next((each for each, unit in AGE_UNITS.items() if age.mentions(unit)), 1.0)
+
+
 def old_ages(name: str, column: Column) -> OldAges | None:
     """The ages over 90 in a column of ages. 90 itself is allowed, since it stands for "90 or older"."""
     cells = Cells(name, column)
@@ -47,7 +52,7 @@ def old_ages(name: str, column: Column) -> OldAges | None:
         return None
     unlabelled = ~np.isin(cells.numbers, level_numbers(list(column.value_labels)))
     numbers, counts = cells.numbers[unlabelled], cells.number_counts[unlabelled]
-    per_year = next((each for each, unit in AGE_UNITS.items() if cells.mentions(unit)), 1.0)
+    per_year = units_per_year(cells)
     top, limit = math.ceil(MAX_AGE * per_year), MAX_LIFE * per_year
     if cells.mentions(SQUARED) and len(numbers) and cells.quantiles(0.5)[0] > MAX_LIFE:
         top, limit = MAX_AGE**2, MAX_LIFE**2

@@ -8,9 +8,9 @@ import pandas as pd
 
 from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.dates import DAYS_IN, TimeUnit, Timing
-from sdcportal.engine.recognize.ages import MAX_LIFE
+from sdcportal.engine.recognize.ages import MAX_LIFE, units_per_year
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.vocabulary import AGE, AGE_UNITS, NOT_AN_AGE, any_of, split_words
+from sdcportal.engine.recognize.vocabulary import AGE, NOT_AN_AGE, any_of, split_words
 from sdcportal.engine.tables.table import Table
 
 MIN_DISTINCT = 8
@@ -116,11 +116,11 @@ def unit_of_visits(cells: Cells, orders_rows: bool) -> TimeUnit | None:
     return min(DAYS_IN, key=lambda unit: abs(DAYS_IN[unit] - timing.days))
 
 
-def units_in_year(cells: Cells) -> float | None:
-    """Of an age that is given finely enough to tell the day."""
+def exact_age_units(cells: Cells) -> float | None:
+    """The units per year of an age that is given finely enough to tell the day."""
     if cells.distinct <= MAX_SCHEDULED or not cells.mentions(AGE, unless=NOT_AN_AGE):
         return None
-    units = next((each for each, words in AGE_UNITS.items() if cells.mentions(words)), 1.0)
+    units = units_per_year(cells)
     return units if np.diff(cells.numbers).min() * DAYS_IN["years"] / units <= MAX_STEP else None
 
 

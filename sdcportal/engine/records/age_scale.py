@@ -8,7 +8,7 @@ import pandas as pd
 from sdcportal.engine.plan.dates import YEARS_FOLLOWED
 from sdcportal.engine.plan.variables import VariablePlan
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.durations import find_durations, units_in_year
+from sdcportal.engine.recognize.durations import exact_age_units, find_durations
 from sdcportal.engine.records.links import RowOrder
 from sdcportal.engine.tables.source import unused_name
 from sdcportal.engine.tables.table import Column, Table, row_count
@@ -25,7 +25,7 @@ def years_followed(
     own = {name: entries.get(name, VariablePlan()) for name in table}
     released = {name: table[name] for name, each in own.items() if each.role != "direct" and each.release is not False}
     numbers = (name for name, each in released.items() if each.type in ("integer", "number") and not own[name].duration)
-    exact = {name: units for name in numbers if (units := units_in_year(Cells(name, table[name])))}
+    exact = {name: units for name in numbers if (units := exact_age_units(Cells(name, table[name])))}
 
     def since_first(name: str) -> pd.Series:
         values = pd.Series(table[name].values[order.rows])

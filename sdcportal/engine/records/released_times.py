@@ -25,7 +25,7 @@ from sdcportal.engine.records.follow_up import event_kinds
 from sdcportal.engine.records.protections import protect
 from sdcportal.engine.records.records import Records
 from sdcportal.engine.records.time_followers import TimeFollowers
-from sdcportal.engine.records.time_orders import keeping_orders, own_times, time_orders, timings_of, with_times_changed
+from sdcportal.engine.records.time_orders import keeping_orders, own_times, time_orders, timings_of, with_times_set
 
 _MINUTES_A_DAY, _MAX_STATUSES = 1440, 1000
 _UNCHANGED = Coarsening(sentence="")
@@ -309,7 +309,7 @@ def _as_measured(time_map: TimeMap) -> Strength:
 
 
 def _top_coded(file: Records, name: str, values: FloatArray, sentence: str) -> Records:
-    coded = with_times_changed(file, {name: values}).with_columns({name: values})
+    coded = with_times_set(file, {name: values})
     coded = without_outdated(file, coded, [name], formulas=False)
     coarsening = coded.variable(name).coarsening or _UNCHANGED
     coarsening = coarsening.model_copy(update={"sentence": f"{coarsening.sentence} {sentence} {_TOP_CODED}".strip()})

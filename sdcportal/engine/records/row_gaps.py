@@ -13,7 +13,7 @@ from sdcportal.engine.records.blur import TimeMap
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.consistency import rounded
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.time_orders import own_times, with_times_changed
+from sdcportal.engine.records.time_orders import own_times, with_times_set
 
 
 def row_gaps(child: ChildTable, people: Records | None) -> dict[str, TimeDifference]:
@@ -53,7 +53,7 @@ def with_gaps_following(
             is_gap = np.abs(later - earlier + gap.added - values * gap.days) <= allowed
             days = time_map(child.person, later) - time_map(child.person, earlier) + gap.added
             columns[name] = np.where(is_gap, rounded(days / gap.days, variable), blurred[name])
-    return with_times_changed(blurred, columns).with_columns(columns)
+    return with_times_set(blurred, columns)
 
 
 def _points(child: ChildTable, people: Records | None) -> dict[str, FloatArray]:

@@ -13,7 +13,7 @@ from sdcportal.engine.records.learnt_checks import formula_of
 from sdcportal.engine.records.protections import codings_of
 from sdcportal.engine.records.recoding import Recoding
 from sdcportal.engine.records.records import Records
-from sdcportal.engine.records.time_orders import with_times_changed
+from sdcportal.engine.records.time_orders import with_times_set
 
 
 class TimeFollowers:
@@ -26,14 +26,14 @@ class TimeFollowers:
         """The protected table with these times, and with all that follows them."""
         related = _keeping_relations(table, times, self._original.codebook.learnt.relations)
         changed = times | {name: self._protected(table, name, values) for name, values in related}
-        after, codebook = _with(table, changed), self._original.codebook
+        after, codebook = with_times_set(table, changed), self._original.codebook
         for name in codebook.in_dependency_order:
             moved = any(after[source] is not table[source] for source in codebook[name].sources)
             lost = moved and not (codebook[name].time or table.variable(name).derived)
             if lost and (coding := self._codings.get(name)) and not coding.from_exact_sources:
                 old, new = (self._by_formula(each, name) for each in (table, after))
                 stays = (old == new) | np.isnan(new + table[name])
-                after = _with(after, {name: np.where(stays, table[name], coding.recode(new))})
+                after = with_times_set(after, {name: np.where(stays, table[name], coding.recode(new))})
         return after
 
     @cached_property
@@ -49,10 +49,6 @@ class TimeFollowers:
             return values
         at_code = (table[name] == coarsening.top) | (table[name] == coarsening.bottom)
         return np.where(at_code, table[name], self._codings[name].recode(values))
-
-
-def _with(table: Records, columns: dict[str, FloatArray]) -> Records:
-    return with_times_changed(table, columns).with_columns(columns)
 
 
 def _keeping_relations(

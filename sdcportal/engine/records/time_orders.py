@@ -108,6 +108,11 @@ def with_times_changed(table: Records, columns: Mapping[str, FloatArray]) -> Rec
     return table.with_columns({name: np.where(rows, after[name], table[name]) for name, rows in followers.items()})
 
 
+def with_times_set(table: Records, columns: Mapping[str, FloatArray]) -> Records:
+    """As `with_times_changed`, but a column that has a formula of its own keeps the values given here."""
+    return with_times_changed(table, columns).with_columns(columns)
+
+
 def _differs(values: FloatArray, others: FloatArray) -> BoolArray:
     return (values != others) & ~np.isnan(values)
 
