@@ -7,13 +7,13 @@ import pandas as pd
 
 from sdcportal.engine.core import BoolArray, FloatArray, listed
 from sdcportal.engine.plan.design import Repetition
+from sdcportal.engine.recognize.meanings import TableMeanings
 from sdcportal.engine.recognize.repeated_ids import (
     MAX_COLUMNS_COMPARED,
     MAX_CONDITIONS,
     MIN_PEOPLE_UNNAMED,
     UNRELATED,
     IdEvidence,
-    TableMeanings,
 )
 from sdcportal.engine.recognize.row_groups import RowGroups, codes_of
 from sdcportal.engine.tables.table import row_count

@@ -9,7 +9,8 @@ import pandas as pd
 from sdcportal.engine.core import InputError, group_numbers, listed
 from sdcportal.engine.recognize.cells import Cells
 from sdcportal.engine.recognize.groups import has_small_groups
-from sdcportal.engine.recognize.repeated_ids import IdEvidence, TableMeanings, person_ids
+from sdcportal.engine.recognize.meanings import TableMeanings
+from sdcportal.engine.recognize.repeated_ids import IdEvidence, person_ids
 from sdcportal.engine.recognize.repeats import find_repetitions, repetitions_beside
 from sdcportal.engine.recognize.row_groups import RowGroups
 from sdcportal.engine.tables.joining import person_keys

@@ -10,12 +10,12 @@ from sdcportal.engine.core import BoolArray, IntArray, group_sizes, listed
 from sdcportal.engine.plan.design import Repetition, unexplained_repetitions
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.recognize.consecutive_rows import consecutive_rows
+from sdcportal.engine.recognize.meanings import TableMeanings
 from sdcportal.engine.recognize.repeated_ids import (
     MAX_COLUMNS_COMPARED,
     MIN_PEOPLE,
     MIN_PEOPLE_UNNAMED,
     IdEvidence,
-    TableMeanings,
     person_ids,
     repeating_ids,
 )

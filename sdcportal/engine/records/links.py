@@ -11,7 +11,8 @@ from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.table_plans import plan_of_table, require_person
 from sdcportal.engine.plan.tables import MAIN
 from sdcportal.engine.plan.variables import VariablePlan
-from sdcportal.engine.recognize.repeated_ids import TableMeanings, ids_within, numbering_place
+from sdcportal.engine.recognize.meanings import TableMeanings
+from sdcportal.engine.recognize.repeated_ids import ids_within, numbering_place
 from sdcportal.engine.records.conversion import convert
 from sdcportal.engine.tables.joining import person_keys
 from sdcportal.engine.tables.table import Column, Table, recoded, row_count

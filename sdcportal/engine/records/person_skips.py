@@ -15,7 +15,7 @@ from sdcportal.engine.plan.conditions import quote_answer, quote_name
 from sdcportal.engine.plan.plan import Plan
 from sdcportal.engine.plan.tables import MAIN
 from sdcportal.engine.plan.variables import VariablePlan
-from sdcportal.engine.recognize.repeated_ids import TableMeanings
+from sdcportal.engine.recognize.meanings import TableMeanings
 from sdcportal.engine.records.classification import column_types
 from sdcportal.engine.records.conversion import convert
 from sdcportal.engine.records.links import Links

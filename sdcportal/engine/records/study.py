@@ -10,7 +10,7 @@ from sdcportal.engine.core import InputError, format_count, listed
 from sdcportal.engine.plan.plan import Plan, require_known
 from sdcportal.engine.plan.table_plans import plan_of_table
 from sdcportal.engine.plan.tables import MAIN, PERSON_ID, qualified
-from sdcportal.engine.recognize.repeated_ids import TableMeanings
+from sdcportal.engine.recognize.meanings import TableMeanings
 from sdcportal.engine.records.children import ChildTable
 from sdcportal.engine.records.classification import as_analysed, classify
 from sdcportal.engine.records.consent import consenting

@@ -18,7 +18,7 @@ from sdcportal.engine.recognize.links import (
     likeliest_main,
     refuse_unlinked,
 )
-from sdcportal.engine.recognize.repeated_ids import TableMeanings
+from sdcportal.engine.recognize.meanings import TableMeanings
 from sdcportal.engine.tables.cdisc import SUBJECT, is_cdisc, points_at_rows, time_of
 from sdcportal.engine.tables.limits import MAX_TABLES
 from sdcportal.engine.tables.read import DataFile
