@@ -9,9 +9,9 @@ import numpy as np
 from sdcportal.engine.core import FloatArray
 from sdcportal.engine.plan.variables import MAX_AGE
 from sdcportal.engine.recognize.cells import Cells
-from sdcportal.engine.recognize.numerals import are_years
+from sdcportal.engine.recognize.numerals import are_years, numbers_in
 from sdcportal.engine.recognize.vocabulary import AGE, AGE_UNITS, AMOUNT, BIRTH, NOT_AN_AGE, SQUARED
-from sdcportal.engine.tables.table import SPAN, Column, Table, level_numbers, recoded, year_of
+from sdcportal.engine.tables.table import SPAN, Column, Table, level_numbers, year_of
 
 MAX_LIFE = 125
 
@@ -74,13 +74,9 @@ def birth_years(table: Table) -> Iterator[BirthYears]:
     if not births:
         return
     others = _years_in(cells for cells in columns if cells.name not in births)
-    ages = [_numbers(cells.column) for cells in columns if cells.mentions(AGE, unless=NOT_AN_AGE)]
+    ages = [numbers_in(cells.column) for cells in columns if cells.mentions(AGE, unless=NOT_AN_AGE)]
     for name, years in births.items():
         yield BirthYears(name, years, others, next(filter(None, (_year_of_ages(years, each) for each in ages)), None))
-
-
-def _numbers(column: Column) -> FloatArray:
-    return recoded(column.values, level_numbers(column.levels)) if column.levels else column.values
 
 
 def _years_in(columns: Iterable[Cells]) -> dict[str, FloatArray]:
@@ -89,7 +85,7 @@ def _years_in(columns: Iterable[Cells]) -> dict[str, FloatArray]:
         if cells.column.type == "date" and len(cells.present):
             years[cells.name] = year_of(cells.column.values)
         elif are_years(cells) and not cells.mentions(AMOUNT):
-            numbers = _numbers(cells.column)
+            numbers = numbers_in(cells.column)
             years[cells.name] = np.where((numbers >= 1850) & (numbers <= 2100), numbers, np.nan)
     return years
 

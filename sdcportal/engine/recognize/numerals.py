@@ -248,7 +248,7 @@ def _are_second_counts(cells: Cells) -> bool:
     return any(start <= low and high <= end for start, end in ((3e8, 2.4e9), (3e11, 2.4e12), (1e10, 1.45e10)))
 
 
-def _as_numbers(column: Column) -> FloatArray:
+def numbers_in(column: Column) -> FloatArray:
     return recoded(column.values, level_numbers(column.levels)) if column.levels else column.values
 
 
@@ -256,7 +256,7 @@ def are_day_and_month(day: Cells, month: Cells) -> bool:
     """By the values alone: both fill their range evenly, and no month has more days than the calendar gives it."""
     if not (day.whole and month.whole and 28 <= day.distinct < 40 and 12 <= month.distinct < 20):
         return False
-    days, months = (_as_numbers(each.column) for each in (day, month))
+    days, months = (numbers_in(each.column) for each in (day, month))
     answered = ~(np.isnan(days + months) | np.isin(days, (0, *_NO_ANSWER)) | np.isin(months, (0, *_NO_ANSWER)))
     days, months = days[answered], months[answered]
     if not len(days) or min(days.min(), months.min()) < 1 or days.max() > 31 or months.max() > 12:
